@@ -14,6 +14,7 @@ from mcap.stream_reader import StreamReader
 
 from uncert_seg_ros.perception.image_files import natural_key
 from uncert_seg_ros.recordings import ros1_storage
+from uncert_seg_ros.recordings.cut_sqlite import CutDatabase
 
 Record = tuple[str, int, bytes]  # topic, nanoseconds when recorded, payload
 Topics = dict[str, tuple[str, int | None]]  # type, and the count where it is known
@@ -48,9 +49,13 @@ def _uncompressed(path: Path) -> Iterator[Path]:
         yield plain
 
 
+def _has_log(path: Path) -> bool:
+    return Path(f"{path}-wal").exists()
+
+
 def _database(path: Path) -> closing[sqlite3.Connection]:
     # A power loss leaves the last messages in the -wal file, which `immutable` would skip.
-    mode = "mode=ro" if Path(f"{path}-wal").exists() else "immutable=1"
+    mode = "mode=ro" if _has_log(path) else "immutable=1"
     database = sqlite3.connect(
         f"{path.resolve().as_uri()}?{mode}", uri=True, check_same_thread=False
     )
@@ -68,10 +73,16 @@ def _sqlite_topics(path: Path) -> Topics:
 
 
 def _sqlite_records(path: Path, wanted: Collection[str]) -> Iterator[Record]:
-    with _database(path) as database:
+    with _database(path) as database, path.open("rb") as file:
         names = {i: n for i, n in database.execute("SELECT id, name FROM topics") if n in wanted}
         query = "SELECT topic_id, timestamp, data FROM messages WHERE topic_id IN ({}) ORDER BY id"
-        for topic, time, data in database.execute(query.format(",".join(map(str, names)))):
+        cut = CutDatabase(file)
+        rows = (
+            cut.messages(names)
+            if cut.needs_salvage and not _has_log(path)
+            else database.execute(query.format(",".join(map(str, names))))
+        )
+        for topic, time, data in rows:
             yield names[topic], time, data
 
 

@@ -102,9 +102,9 @@ class Bag:
             return "other"
         notes = list(self.notes)
         first = next((m for _, m in self.messages(topic) if not isinstance(m, InputError)), None)
-        self.notes[:] = notes
         if first is None:
             return "other"
+        self.notes[:] = notes  # the reading proper notes any damage again
         return "depth" if is_depth(first) else "video" if is_video(first) else "camera"
 
     def named(self, topic: str) -> str:
