@@ -1,5 +1,7 @@
 """The prototypes that are deployed: class means over the whole source set (§6.11.1)."""
 
+import logging
+
 import torch
 from tqdm import tqdm
 
@@ -9,6 +11,8 @@ from training.methods.method import as_deployed
 from training.networks.prototypes import class_sums, updated_prototypes
 from training.networks.segmentation import SegmentationNetwork
 from training.recipe import Recipe
+
+log = logging.getLogger(__name__)
 
 
 def recompute_prototypes(network: SegmentationNetwork, source: ImagePool, recipe: Recipe) -> None:
@@ -23,3 +27,10 @@ def recompute_prototypes(network: SegmentationNetwork, source: ImagePool, recipe
             sums += class_sums(branch.embed(encoded.features), known, network.classes)
         branch.prototypes.copy_(updated_prototypes(sums, branch.prototypes))
     network.cpu()
+    found = branch.prototypes.any(dim=1).tolist()
+    if lost := [name for name, has in zip(recipe.class_names, found, strict=True) if not has]:
+        log.warning(
+            "the model cannot recognise %s: no source pixel is left at the features' resolution. "
+            "Label more of each, or raise data.size",
+            ", ".join(lost),
+        )

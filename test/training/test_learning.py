@@ -10,6 +10,7 @@ from training.checkpoints import load_checkpoint
 from training.networks.build import build_network
 from training.recipe_file import load_recipe
 from training.run import train
+from training.source_prototypes import recompute_prototypes
 from uncert_seg_ros import InputError, Segmenter
 from uncert_seg_ros.files import shipped
 from uncert_seg_ros.odd.calibration import Calibration
@@ -120,16 +121,30 @@ def test_a_graph_that_differs_from_pytorch_is_refused(tmp_path, dropout_run, mon
 
 
 @pytest.mark.parametrize("name", ["deeplabv3plus", "deeplabv3"])
-def test_the_published_networks_train_and_trace(tmp_path, name):
+def test_the_published_networks_train_and_trace(tmp_path, caplog, name):
     network = f"network={{name: {name}, blocks: null}}"
-    trained = load_checkpoint(train(tiny.recipe("gamma_ssl", network, steps=1), tmp_path)).network()
+    recipe = tiny.recipe("gamma_ssl", network, steps=1)
+    trained = load_checkpoint(train(recipe, tmp_path)).network()
     graph = exporting.onnx_graph(trained, torch.zeros(1, 64, 96, 3, dtype=torch.uint8))
     info = Segmenter.load(backend="cpu").model.changed(input_size=80).info
     model = exporting.ModelFile.from_graph(graph, info)
     found = exporting._on_cpu(model)(PICTURES[0])
     score = exporting.Deployed(trained)(torch.tensor(found.coarse_image[None]))[1][0].detach()
     assert found.coarse_score == pytest.approx(score.numpy(), abs=1e-4)
-    assert trained.branch.prototypes[:2].norm(dim=1).tolist() == pytest.approx([1, 1])
+    labels = exporting.Deployed(trained)(torch.tensor(found.coarse_image[None]))[0][0]
+    assert np.mean(found.coarse_labels == labels.numpy()) > 0.99
+    warned = "".join(r.getMessage() for r in caplog.records if "cannot recognise" in r.msg)
+    lengths = [0 if name in warned else 1 for name in recipe.class_names]
+    assert trained.branch.prototypes.norm(dim=1).tolist() == pytest.approx(lengths)
+
+
+def test_a_class_too_small_for_a_prototype_is_named(caplog):
+    recipe = tiny.recipe("gamma_ssl")
+    network, labels = build_network(recipe, download=False), np.zeros((80, 128), np.uint8)
+    labels[0, : len(recipe.classes)] = range(len(recipe.classes))
+    labels[40:] = 1
+    recompute_prototypes(network, [(PICTURES[0], labels)], recipe)
+    assert f"cannot recognise {', '.join(recipe.class_names[2:])}: " in caplog.text
 
 
 def test_every_shipped_recipe_is_valid_and_the_thesis_keeps_its_values():
