@@ -23,7 +23,7 @@ from uncert_seg_ros.perception.backends.onnx_runtime import Cpu, open_session
 from uncert_seg_ros.perception.model_file import ModelFile
 from uncert_seg_ros.perception.scaling import scale_nearest
 from uncert_seg_ros.recordings.street_renderer import render_street
-from uncert_seg_ros.tools.timing import REFERENCE_GFLOPS, durations, matrix_product_gflops
+from uncert_seg_ros.tools.timing import REFERENCE_GFLOPS, durations, with_machine_speed
 
 FRAME = (720, 1280)
 
@@ -99,9 +99,9 @@ def main() -> None:
             frames // 10,
         ),
     }
-    gflops = matrix_product_gflops()
-    rates = {name: 1000 / durations(*timed).mean() for name, timed in contenders.items()}
-    gflops = max(gflops, matrix_product_gflops())  # a busy moment would flatter the scaled rates
+    rates, gflops = with_machine_speed(
+        lambda: {name: 1000 / durations(*timed).mean() for name, timed in contenders.items()}
+    )
     rows = [
         [n, r, r * REFERENCE_GFLOPS / gflops, rates["Shipped model"] / r] for n, r in rates.items()
     ]

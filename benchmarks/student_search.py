@@ -1,6 +1,7 @@
 """The light network's depth, width and input size: quality on `val` against measured speed."""
 
 import argparse
+from functools import partial
 from pathlib import Path
 
 from tabulate import tabulate
@@ -12,7 +13,7 @@ from training.plots import panels
 from training.recipe_file import load_recipe
 from training.run import train
 from uncert_seg_ros.recordings.street_renderer import render_street
-from uncert_seg_ros.tools.timing import REFERENCE_GFLOPS, durations, matrix_product_gflops
+from uncert_seg_ros.tools.timing import REFERENCE_GFLOPS, durations, with_machine_speed
 
 # Blocks a stage, width, input size and crop.
 CANDIDATES = [
@@ -31,7 +32,6 @@ def main() -> None:
     parser.add_argument("--out", type=Path, default=Path("runs/search"))
     args, rows, rgb = parser.parse_args(), [], render_street(1, 0, FRAME).rgb
     configure_logging()
-    gflops = matrix_product_gflops()
     for blocks, width, size, crop in CANDIDATES:
         shape = [
             f"network={{blocks: [{','.join(blocks)}], width: {width}}}",
@@ -41,17 +41,17 @@ def main() -> None:
         run = train(load_recipe("street_search", shape + args.overrides), args.out / name)
         camvid, india = evaluate(run, ["camvid/val", "idd_lite/val"])["results"]
         segmenter = as_segmenter(untrained(load_recipe("street", shape)), size)
-        rate = 1000 / durations(whole_frame(segmenter, rgb), 80).mean() * REFERENCE_GFLOPS / gflops
-        rows.append((name, rate, camvid["miou"], india["miou"]))
+        times, gflops = with_machine_speed(partial(durations, whole_frame(segmenter, rgb), 80))
+        rate = 1000 / times.mean() * REFERENCE_GFLOPS / gflops
+        rows.append((name, rate, camvid["miou"], india["miou"], gflops))
     print(
         tabulate(
             rows,
-            ["", "Hz at 75 GFLOP/s", "CamVid mIoU", "IDD mIoU"],
+            ["", "Hz at 75 GFLOP/s", "CamVid mIoU", "IDD mIoU", "GFLOP/s here"],
             "github",
-            ("", ".1f", ".3f", ".3f"),
+            ("", ".1f", ".3f", ".3f", ".0f"),
         )
     )
-    print(f"float32 matrix product: {gflops:.0f} GFLOP/s")
     with panels(args.out / "search.png", 1, 2) as axes:
         for axis, column, title in zip(axes, (2, 3), ("CamVid", "IDD Lite"), strict=True):
             for row in rows:

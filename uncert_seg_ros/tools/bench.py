@@ -3,6 +3,7 @@
 import array
 import time
 from dataclasses import replace
+from functools import partial
 from types import SimpleNamespace
 
 import numpy as np
@@ -20,7 +21,7 @@ from uncert_seg_ros.perception.prediction import Prediction
 from uncert_seg_ros.perception.scaling import Size, scale_image
 from uncert_seg_ros.perception.segmenter import Segmenter
 from uncert_seg_ros.recordings.rendered_drive import rendered_drive
-from uncert_seg_ros.tools.timing import REFERENCE_GFLOPS, matrix_product_gflops
+from uncert_seg_ros.tools.timing import REFERENCE_GFLOPS, with_machine_speed
 
 STAGES = ("decode", "resize", "network", "monitor", "full-size outputs", "message buffers")
 _OUTPUTS = ("labels", "confidence", "uncertainty_mask")
@@ -76,6 +77,7 @@ def _print_times(name: str, times: np.ndarray, gflops: float) -> None:
     rate = 1000 / total.mean()
     scaled = f", or {rate * REFERENCE_GFLOPS / gflops:.1f} Hz at {REFERENCE_GFLOPS} GFLOP/s"
     print(f"\n{name}: {rate:.1f} Hz{scaled if name.endswith('cpu') else ''}")
+    print(f"float32 matrix product on this CPU: {gflops:.0f} GFLOP/s")
     print(tabulate(rows, ["ms", "p50", "p90", "p99", "share"], floatfmt=".2f"))
 
 
@@ -90,9 +92,8 @@ def bench(parameters: Parameters, size: Size, frames: int, every_backend: bool) 
             model, open_backend(model, replace(parameters.backend, backend=name), size)
         )
 
-    gflops, differs = matrix_product_gflops(), False
+    differs = False
     print(f"{size[1]}x{size[0]} frames, run at {width}x{height}")
-    print(f"float32 matrix product on this CPU: {gflops:.0f} GFLOP/s")
     for name in BACKEND_NAMES if every_backend else [parameters.backend.backend]:
         try:
             segmenter = opened(name)
@@ -101,7 +102,8 @@ def bench(parameters: Parameters, size: Size, frames: int, every_backend: bool) 
                 raise
             print(f"\n{error}")
             continue
-        times = stage_times(segmenter, OddWatch(model, parameters.monitor), pictures, frames)
+        watch = OddWatch(model, parameters.monitor)
+        times, gflops = with_machine_speed(partial(stage_times, segmenter, watch, pictures, frames))
         _print_times(segmenter.backend.name, times, gflops)
         if every_backend and name != "cpu":
             equal = agreement(opened("cpu"), segmenter, pictures)
