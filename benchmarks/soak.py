@@ -21,6 +21,7 @@ from uncert_seg_ros.odd.settings import MonitorSettings
 from uncert_seg_ros.perception.outputs import stamp_seconds
 from uncert_seg_ros.ros.environment import keep_dds_private
 
+_MAX_GAP = 1.0
 _DELIVERY = 0.1  # allowed on top of the camera timeout, for the status to reach this process
 
 
@@ -35,12 +36,18 @@ class Listener(Node):
         self.longest_gap, self.unbacked = 0.0, 0
         self._last_heard: float | None = None
         self._last_stamp = 0.0
+        self.camera_started = time.monotonic()
 
     def note_gap(self) -> None:
         now = time.monotonic()
-        self.longest_gap, self._last_heard = (
-            max(self.longest_gap, now - (self._last_heard or now)),
-            now,
+        gap, self._last_heard = now - (self._last_heard or now), now
+        self.longest_gap = max(self.longest_gap, gap)
+        if gap > _MAX_GAP / 2:
+            self._report(f"a gap of {gap:.2f} s")
+
+    def _report(self, fault: str) -> None:
+        print(
+            f"{time.monotonic() - self.camera_started:.2f} s into the minute: {fault}", flush=True
         )
 
     def _on_status(self, message: DiagnosticArray) -> None:
@@ -50,6 +57,7 @@ class Listener(Node):
         self.states[state] += 1
         if state == "in_odd" and not (good and age <= MonitorSettings().camera_timeout + _DELIVERY):
             self.unbacked += 1
+            self._report(f"in_odd on a {message.header.frame_id} frame {age:.2f} s old")
         if good and stamp != self._last_stamp:
             self._last_stamp = stamp
             self.latencies.append(1000 * age)
@@ -72,14 +80,15 @@ def main() -> int:
             camera = subprocess.Popen(
                 [sys.executable, "-m", "benchmarks.camera", str(args.damaged)]
             )
-            end = time.monotonic() + 60
+            listener.camera_started = time.monotonic()
             try:
-                while time.monotonic() < end:
+                while time.monotonic() < listener.camera_started + 60:
                     executor.spin_once(0.1)
                 memory.append(node.memory_info().rss / 1e6)
             finally:
                 camera.kill()
-                camera.wait()
+            while camera.poll() is None:  # a wait would make the statuses look late
+                executor.spin_once(0.01)
             print(f"minute {minute}: {memory[-1]:.0f} MB, {dict(listener.states)}", flush=True)
         listener.note_gap()
     finally:
@@ -92,7 +101,8 @@ def main() -> int:
     )
     checks = {
         f"memory against the second minute's: {growth:+.1%}": abs(growth) <= 0.05,
-        f"longest gap in the status: {listener.longest_gap:.2f} s": listener.longest_gap <= 1,
+        f"longest gap in the status: {listener.longest_gap:.2f} s": listener.longest_gap
+        <= _MAX_GAP,
         f"in_odd without a fresh good frame: {listener.unbacked}": listener.unbacked == 0,
         f"in_odd statuses: {listener.states['in_odd']}": listener.states["in_odd"] > 0,
     }

@@ -58,6 +58,24 @@ def test_an_old_frame_is_a_doubt_where_stamps_are_trusted(start, clear):
     rig.reach("max_frame_age", clear, stamp=lambda: Time(sec=1000))
 
 
+def test_a_frame_that_waited_out_a_stall_of_the_node_is_not_fresh(start, clear):
+    rig = start()
+    rig.reach("in_odd", clear)
+    rig.process.send_signal(signal.SIGSTOP)
+    try:
+        rig.send(clear[-1])
+        rig.listen(2)
+    finally:
+        rig.process.send_signal(signal.SIGCONT)
+
+    def verdicts():
+        return [m.status[0].message for m in rig.heard["odd_status"] if m.header == rig.sent[-1]]
+
+    rig.until(verdicts)
+    assert set(verdicts()) == {"unknown"}
+    rig.reach("in_odd", clear)
+
+
 def test_live_parameters_and_a_misspelt_one(start, clear):
     rig = start(alarm_aftr=1)
 

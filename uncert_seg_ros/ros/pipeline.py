@@ -35,7 +35,7 @@ def steady_now() -> float:
 class _Arrived:
     message: Any
     arrival: float
-    age_on_arrival: float
+    taken: float  # by the camera, as far as is known
 
 
 class Pipeline:
@@ -72,12 +72,14 @@ class Pipeline:
         self._thread = threading.Thread(target=self._work, name="inference", daemon=True)
         self._thread.start()
 
-    def submit(self, message: Any, age: float) -> None:
+    def submit(self, message: Any, age: float, waited: float) -> None:
+        """Of its `age`, a frame may have `waited` this long for the node to take it."""
+        now = steady_now()
         with self._lock:
             self._counters.frames["received"] += 1
             self._counters.frames["dropped"] += self._waiting is not None
-            self._last_arrival = steady_now()
-            self._waiting = _Arrived(message, self._last_arrival, age)
+            self._last_arrival = max(self._last_arrival, now - waited)
+            self._waiting = _Arrived(message, self._last_arrival, now - age)
             self._lock.notify()
 
     def change_settings(self, settings: MonitorSettings) -> None:
@@ -155,11 +157,12 @@ class Pipeline:
                 self._watch.skip(one_line(error))
                 self._log.fault(f"unreadable frame: {one_line(error)}")
         else:
-            age = steady_now() - frame.arrival + frame.age_on_arrival
-            if abs(age) > self._watch.settings.max_frame_age:
-                self._fail(f"a frame was {age:.2f} s old, past max_frame_age", frame)
-                return
-            self._judge(prediction, frame)
+            with self._lock:  # waiting for it ages the frame too
+                age = steady_now() - frame.taken
+                if abs(age) > self._watch.settings.max_frame_age:
+                    self._fail(f"a frame was up to {age:.2f} s old, past max_frame_age", frame)
+                    return
+                self._judge(prediction, frame)
             if not self._closed:
                 self._publishers.images(rgb, prediction, frame.message.header)
 

@@ -10,8 +10,9 @@ from uncert_seg_ros.parameters import Parameters
 from uncert_seg_ros.perception.outputs import stamp_seconds
 from uncert_seg_ros.ros.camera import Camera
 from uncert_seg_ros.ros.declared import declare_parameters
-from uncert_seg_ros.ros.pipeline import Pipeline
+from uncert_seg_ros.ros.pipeline import Pipeline, steady_now
 from uncert_seg_ros.ros.publishers import HEARTBEAT_SECONDS, Publishers
+from uncert_seg_ros.ros.stalls import Stalls
 
 _BEATS_PER_DIAGNOSTIC = 10
 
@@ -25,7 +26,7 @@ class Wiring:
         self._camera: Camera | None = None
         self._parameters = declare_parameters(node, self._on_change)
         self._publishers = Publishers(node, self._parameters.node.output_size)
-        self._beats = 0
+        self._beats, self._stalls = 0, Stalls(HEARTBEAT_SECONDS)
         node.create_timer(
             HEARTBEAT_SECONDS, self._beat, clock=Clock(clock_type=ClockType.STEADY_TIME)
         )
@@ -63,16 +64,17 @@ class Wiring:
             self._pipeline.change_settings(parameters.monitor)
 
     def _on_image(self, message: Any) -> None:
-        age = 0.0
+        age = waited = self._stalls.longest_wait(steady_now())
         if self._parameters.node.age_from_stamp:
-            age = self._node.get_clock().now().nanoseconds * 1e-9 - stamp_seconds(
-                message.header.stamp
-            )
+            now = self._node.get_clock().now().nanoseconds * 1e-9
+            age = now - stamp_seconds(message.header.stamp)
+            waited = min(waited, abs(age))
         if self._pipeline:
-            self._pipeline.submit(message, age)
+            self._pipeline.submit(message, age, waited)
 
     def _beat(self) -> None:
         self._beats += 1
+        self._stalls.beat(steady_now())
         with_diagnostics = self._beats % _BEATS_PER_DIAGNOSTIC == 0
         if self._pipeline and self._pipeline.fatal:
             raise self._pipeline.fatal
