@@ -61,19 +61,21 @@ def test_an_old_frame_is_a_doubt_where_stamps_are_trusted(start, clear):
 def test_a_frame_that_waited_out_a_stall_of_the_node_is_not_fresh(start, clear):
     rig = start()
     rig.reach("in_odd", clear)
+
+    def verdicts():
+        return [m.status[0].message for m in rig.heard["odd_status"] if m.header == rig.sent[-1]]
+
+    rig.until(verdicts)  # or the stop would land in a pass, and be called a hang
     rig.process.send_signal(signal.SIGSTOP)
     try:
         rig.send(clear[-1])
         rig.listen(2)
     finally:
         rig.process.send_signal(signal.SIGCONT)
-
-    def verdicts():
-        return [m.status[0].message for m in rig.heard["odd_status"] if m.header == rig.sent[-1]]
-
     rig.until(verdicts)
     assert set(verdicts()) == {"unknown"}
     rig.reach("in_odd", clear)
+    assert rig.log.read_text().count("starved or stopped") == 1
 
 
 def test_live_parameters_and_a_misspelt_one(start, clear):

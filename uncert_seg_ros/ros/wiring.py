@@ -1,5 +1,6 @@
 """Connecting camera, pipeline and topics on a node, plain or managed."""
 
+from functools import partial
 from typing import Any
 
 from rclpy.clock import Clock, ClockType
@@ -72,6 +73,12 @@ class Wiring:
         if self._pipeline:
             self._pipeline.submit(message, age, waited)
 
+    def _why_silent(self, camera: Camera) -> str:
+        stall = self._stalls.longest_wait(steady_now())
+        if stall > self._parameters.monitor.camera_timeout:
+            return f"the node was starved or stopped for {stall:.1f} s"
+        return camera.why_silent()
+
     def _beat(self) -> None:
         self._beats += 1
         self._stalls.beat(steady_now())
@@ -80,7 +87,7 @@ class Wiring:
             raise self._pipeline.fatal
         if self._pipeline and self._camera:
             self._camera.follow_publishers()
-            self._pipeline.beat(self._camera.why_silent, with_diagnostics)
+            self._pipeline.beat(partial(self._why_silent, self._camera), with_diagnostics)
             return
         status = OddStatus("unknown", "the node is not active")
         self._publishers.status(status, None, heartbeat=True)
