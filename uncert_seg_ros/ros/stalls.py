@@ -1,26 +1,39 @@
-"""When a frame may really have come, if the node was not running to take it.
+"""How long a frame may have waited, if the node was not running to take it.
 
-Stamps cannot tell, since the camera's clock may be anywhere, and DDS's time of receipt cannot
-either: its threads stall with the process. A late heartbeat can.
+A stamp alone cannot tell, since the camera's clock may be anywhere, and nor can DDS's time of
+receipt: its threads stall with the process. A late heartbeat shows that there was a stall.
 """
 
-from collections import deque
+import math
 
-_BEATS_TO_DRAIN = 3  # DDS hands over what it held for a moment after the stall ends
+_DRAIN_SECONDS = 0.3  # DDS hands over what it held
+_LONG_STALL_SECONDS = 0.6  # Fast DDS may give the node's port up, and lose what was in it
+_RESEND_SECONDS = 3.5  # and its writers then ask what is missing every 3 s
 
 
 class Stalls:
     def __init__(self, heartbeat_seconds: float) -> None:
         self._missed_beat = 2 * heartbeat_seconds
-        self._beats: deque[float] = deque(maxlen=_BEATS_TO_DRAIN + 1)
+        self._last_beat, self._began, self._doubt_ends = math.inf, 0.0, -math.inf
+        self._usual_lag = math.inf
 
     def beat(self, now: float) -> None:
-        self._beats.append(now)
+        self.since_stall_began(now)
+        self._last_beat = now
 
-    def longest_wait(self, now: float) -> float:
-        """The seconds that a frame taken now may have waited. It is 0 while the beat is regular."""
-        beats = list(self._beats)
-        for before, after in zip(beats, [*beats[1:], now], strict=False):
-            if after - before > self._missed_beat:
-                return now - before
-        return 0.0
+    def since_stall_began(self, now: float) -> float:
+        """0 unless a frame that comes now may be from a stall."""
+        gap = now - self._last_beat
+        if gap > self._missed_beat:
+            if self._last_beat > self._doubt_ends:
+                self._began = self._last_beat
+            doubt = _RESEND_SECONDS if gap > _LONG_STALL_SECONDS else _DRAIN_SECONDS
+            self._doubt_ends = max(self._doubt_ends, now + doubt)
+        return now - self._began if now <= self._doubt_ends else 0.0
+
+    def longest_wait(self, stamp: float, now: float) -> float:
+        """A frame whose stamp lags our clock as much as it did before the stall has not waited."""
+        stall, lag = self.since_stall_began(now), now - stamp
+        if not stall:
+            self._usual_lag = lag
+        return min(stall, abs(lag - self._usual_lag))

@@ -65,18 +65,17 @@ class Wiring:
             self._pipeline.change_settings(parameters.monitor)
 
     def _on_image(self, message: Any) -> None:
-        age = waited = self._stalls.longest_wait(steady_now())
+        stamp = stamp_seconds(message.header.stamp)
+        age = waited = self._stalls.longest_wait(stamp, steady_now())
         if self._parameters.node.age_from_stamp:
-            now = self._node.get_clock().now().nanoseconds * 1e-9
-            age = now - stamp_seconds(message.header.stamp)
+            age = self._node.get_clock().now().nanoseconds * 1e-9 - stamp
             waited = min(waited, abs(age))
         if self._pipeline:
             self._pipeline.submit(message, age, waited)
 
     def _why_silent(self, camera: Camera) -> str:
-        stall = self._stalls.longest_wait(steady_now())
-        if stall > self._parameters.monitor.camera_timeout:
-            return f"the node was starved or stopped for {stall:.1f} s"
+        if self._stalls.since_stall_began(steady_now()) > self._parameters.monitor.camera_timeout:
+            return "the node was starved or stopped, and has had no fresh frame since"
         return camera.why_silent()
 
     def _beat(self) -> None:
