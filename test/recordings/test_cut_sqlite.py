@@ -63,3 +63,14 @@ def test_a_cut_before_the_first_leaf_page_is_named(tmp_path):
     os.truncate(file, 400_000)
     with pytest.raises(InputError, match=r"bag\.db3 is cut off.*bytes are missing"):
         open_recording(file)
+
+
+def test_a_camera_that_begins_after_the_cut_adds_no_note(tmp_path):
+    pictures = [gradient()] * 60
+    records = stamped(pictures) + stamped(pictures, "/late")[-1:]
+    file = next(write_bag(tmp_path / "bag", records).glob("*.db3"))
+    os.truncate(file, file.stat().st_size * 2 // 3)
+    recording = open_recording(file)
+    count = len(list(recording.frames()))
+    (note,) = recording.notes
+    assert f"stopped after {count} frames" in note

@@ -100,11 +100,9 @@ class Bag:
             return "video"
         if kind not in _IMAGE_TYPES or count == 0:
             return "other"
-        notes = list(self.notes)
         first = next((m for _, m in self.messages(topic) if not isinstance(m, InputError)), None)
         if first is None:
             return "other"
-        self.notes[:] = notes  # the reading proper notes any damage again
         return "depth" if is_depth(first) else "video" if is_video(first) else "camera"
 
     def named(self, topic: str) -> str:
@@ -115,9 +113,11 @@ class Bag:
 
     def camera_topic(self, wanted: str | None, excluded: str | None) -> str:
         names = [self.named(wanted)] if wanted else [t for t in self.topics if t != excluded]
+        notes = list(self.notes)
         kinds = {name: self._kind(name) for name in names}
         cameras = [name for name in names if kinds[name] == "camera"]
         if len(cameras) == 1:
+            self.notes[:] = notes  # the reading proper notes any damage again
             return cameras[0]
         if cameras:
             raise InputError(f"{self.path} has several cameras; give --topic: {', '.join(cameras)}")
