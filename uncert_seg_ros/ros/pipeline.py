@@ -149,7 +149,8 @@ class Pipeline:
             rgb = self._decode(frame.message)
             prediction = segmenter(rgb)
         except InferenceError as error:
-            self._fail(one_line(error), frame)
+            with self._lock:
+                self._fail(one_line(error), frame)
         except Exception as error:  # no frame, however damaged, may end the node
             with self._lock:
                 self._counters.frames["unreadable"] += 1
@@ -167,29 +168,27 @@ class Pipeline:
                 self._publishers.images(rgb, prediction, frame.message.header)
 
     def _fail(self, reason: str, frame: _Arrived) -> None:
-        with self._lock:
-            self._counters.frames["failed"] += 1
-            self._counters.last_fault = reason
-            self._publish(self._watch.fail(reason), frame)
+        self._counters.frames["failed"] += 1
+        self._counters.last_fault = reason
+        self._publish(self._watch.fail(reason), frame)
 
     def _judge(self, prediction: Prediction, frame: _Arrived) -> None:
         header, watch = frame.message.header, self._watch
-        with self._lock:
-            before = watch.snapshot() if self._incidents else {}
-            status = watch.observe(prediction, stamp_seconds(header.stamp), frame.arrival)
-            self._publish(status, frame)
-            self._counters.processed(steady_now() - frame.arrival)
-            if self._incidents:
-                stamp = header.stamp.sec * 10**9 + header.stamp.nanosec
-                image = prediction.coarse_image
-                self._incidents.add(SeenFrame(image, stamp, header.frame_id, frame.arrival, before))
-                if status.state in ALARMS and not self._alarmed:
-                    about = {"model_sha256": self.model.sha256, "monitor": asdict(watch.settings)}
-                    self._incidents.mark_exit(
-                        frame.arrival, about | {"reason": status.reason}, watch.meter.ignored
-                    )
-            if status.state != "unknown":
-                self._alarmed = status.state in ALARMS
+        before = watch.snapshot() if self._incidents else {}
+        status = watch.observe(prediction, stamp_seconds(header.stamp), frame.arrival)
+        self._publish(status, frame)
+        self._counters.processed(steady_now() - frame.arrival)
+        if self._incidents:
+            stamp = header.stamp.sec * 10**9 + header.stamp.nanosec
+            image = prediction.coarse_image
+            self._incidents.add(SeenFrame(image, stamp, header.frame_id, frame.arrival, before))
+            if status.state in ALARMS and not self._alarmed:
+                about = {"model_sha256": self.model.sha256, "monitor": asdict(watch.settings)}
+                self._incidents.mark_exit(
+                    frame.arrival, about | {"reason": status.reason}, watch.meter.ignored
+                )
+        if status.state != "unknown":
+            self._alarmed = status.state in ALARMS
 
     def _publish(self, status: OddStatus, frame: _Arrived) -> None:
         self._latest = status, frame.message.header

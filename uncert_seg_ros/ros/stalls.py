@@ -18,17 +18,20 @@ class Stalls:
         self._usual_lag = math.inf
 
     def beat(self, now: float) -> None:
-        self.since_stall_began(now)
+        self._notice_stall(now)
         self._last_beat = now
 
-    def since_stall_began(self, now: float) -> float:
-        """0 unless a frame that comes now may be from a stall."""
+    def _notice_stall(self, now: float) -> None:
         gap = now - self._last_beat
         if gap > self._missed_beat:
             if self._last_beat > self._doubt_ends:
                 self._began = self._last_beat
             doubt = _RESEND_SECONDS if gap > _LONG_STALL_SECONDS else _DRAIN_SECONDS
             self._doubt_ends = max(self._doubt_ends, now + doubt)
+
+    def since_stall_began(self, now: float) -> float:
+        """0 unless a frame that comes now may be from a stall."""
+        self._notice_stall(now)
         return now - self._began if now <= self._doubt_ends else 0.0
 
     def longest_wait(self, stamp: float, now: float) -> float:
