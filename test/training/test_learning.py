@@ -129,9 +129,9 @@ def test_the_published_networks_train_and_trace(tmp_path, caplog, name):
     info = Segmenter.load(backend="cpu").model.changed(input_size=80).info
     model = exporting.ModelFile.from_graph(graph, info)
     found = exporting._on_cpu(model)(PICTURES[0])
-    score = exporting.Deployed(trained)(torch.tensor(found.coarse_image[None]))[1][0].detach()
+    deployed = exporting.Deployed(trained)
+    labels, score, _ = (x[0].detach() for x in deployed(torch.tensor(found.coarse_image[None])))
     assert found.coarse_score == pytest.approx(score.numpy(), abs=1e-4)
-    labels = exporting.Deployed(trained)(torch.tensor(found.coarse_image[None]))[0][0]
     assert np.mean(found.coarse_labels == labels.numpy()) > 0.99
     warned = "".join(r.getMessage() for r in caplog.records if "cannot recognise" in r.msg)
     lengths = [0 if name in warned else 1 for name in recipe.class_names]
