@@ -11,8 +11,8 @@ from sensor_msgs.msg import Image
 from std_msgs.msg import Header
 
 from uncert_seg_ros.perception.scaling import scale_image
-from uncert_seg_ros.recordings.rendered_drive import rendered_drive
 from uncert_seg_ros.ros.messages import image_message
+from uncert_seg_ros.synthetic.rendered_drive import rendered_drive
 
 _DAMAGE = (
     {"step": 7},

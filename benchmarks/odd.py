@@ -7,7 +7,6 @@ from pathlib import Path
 import numpy as np
 from tabulate import tabulate
 
-from benchmarks.corruptions import HARMFUL, HARMLESS
 from benchmarks.odd_detectors import SETTINGS, STEP, Detectors, Signals, delays, wilson
 from training.data.catalogue import open_set
 from training.data.image_set import Sample
@@ -20,7 +19,8 @@ from uncert_seg_ros.odd.frame_statistics import FrameMeter
 from uncert_seg_ros.odd.settings import MonitorSettings
 from uncert_seg_ros.perception.classes import VOID_ID
 from uncert_seg_ros.perception.scaling import scale_image
-from uncert_seg_ros.recordings.rendered_drive import rendered_drive
+from uncert_seg_ros.synthetic.corruptions import HARMFUL, HARMLESS
+from uncert_seg_ros.synthetic.rendered_drive import rendered_drive
 
 _SEVERITIES = (0.15, 0.3, 0.45, 0.6, 0.8, 1.0)
 _CORRIDOR = "[[0.2, 1], [0.42, 0.62], [0.58, 0.62], [0.8, 1]]"

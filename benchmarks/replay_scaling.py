@@ -11,10 +11,10 @@ from contextlib import closing
 from pathlib import Path
 
 from uncert_seg_ros import Segmenter
-from uncert_seg_ros.evaluation.replay import ReplayOptions, replay
 from uncert_seg_ros.recordings.bag_writer import BagWriter, header, image_message
-from uncert_seg_ros.recordings.rendered_drive import rendered_drive
-from uncert_seg_ros.tools.timing import durations
+from uncert_seg_ros.replay.drive import ReplayOptions, replay
+from uncert_seg_ros.synthetic.rendered_drive import rendered_drive
+from uncert_seg_ros.workflows.timing import durations
 
 
 def _measure(bag: Path) -> tuple[float, float, float]:

@@ -22,8 +22,8 @@ from uncert_seg_ros.perception.backends.interface import INPUT_NAME, BackendSett
 from uncert_seg_ros.perception.backends.onnx_runtime import Cpu, open_session
 from uncert_seg_ros.perception.model_file import ModelFile
 from uncert_seg_ros.perception.scaling import scale_nearest
-from uncert_seg_ros.recordings.street_renderer import render_street
-from uncert_seg_ros.tools.timing import REFERENCE_GFLOPS, durations, with_machine_speed
+from uncert_seg_ros.synthetic.street_renderer import render_street
+from uncert_seg_ros.workflows.timing import REFERENCE_GFLOPS, durations, with_machine_speed
 
 FRAME = (720, 1280)
 

@@ -12,8 +12,8 @@ from training.evaluate import evaluate
 from training.plots import panels
 from training.recipe_file import load_recipe
 from training.run import train
-from uncert_seg_ros.recordings.street_renderer import render_street
-from uncert_seg_ros.tools.timing import REFERENCE_GFLOPS, durations, with_machine_speed
+from uncert_seg_ros.synthetic.street_renderer import render_street
+from uncert_seg_ros.workflows.timing import REFERENCE_GFLOPS, durations, with_machine_speed
 
 # Blocks a stage, width, input size and crop.
 CANDIDATES = [

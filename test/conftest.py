@@ -7,7 +7,7 @@ from hypothesis import settings
 from uncert_seg_ros import Segmenter
 from uncert_seg_ros.cli import main
 from uncert_seg_ros.perception.image_files import write_rgb
-from uncert_seg_ros.recordings.rendered_drive import rendered_drive
+from uncert_seg_ros.synthetic.rendered_drive import rendered_drive
 
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
 settings.load_profile("seeded")

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from uncert_seg_ros.evaluation.metrics import Tally
+from uncert_seg_ros.metrics.tally import Tally
 
 
 def intervals(tallies: Sequence[Tally], resamples: int = 200) -> dict[str, tuple[float, float]]:

@@ -19,8 +19,8 @@ from training.recipe_file import parse_recipe, parse_set
 from training.scoring import Predictor, image_tallies, total
 from uncert_seg_ros import Segmenter
 from uncert_seg_ros.errors import InputError, exit_status
-from uncert_seg_ros.evaluation.metrics import VOID_WORDS, VoidPolicy
 from uncert_seg_ros.files import write_json
+from uncert_seg_ros.metrics.tally import VOID_WORDS, VoidPolicy
 
 _TITLES = {
     "accuracy": "pixel accuracy",

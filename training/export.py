@@ -8,7 +8,7 @@ from pathlib import Path
 from training.console import configure_logging
 from training.exporting import export
 from uncert_seg_ros.errors import exit_status
-from uncert_seg_ros.tools.describe import describe_model
+from uncert_seg_ros.workflows.describe import describe_model
 
 
 def main(argv: Sequence[str] | None = None) -> int:

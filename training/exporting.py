@@ -22,8 +22,8 @@ from training.palette import class_colours
 from training.recipe import Recipe
 from training.scoring import Predictor, image_tallies, total
 from uncert_seg_ros.errors import InputError
-from uncert_seg_ros.evaluation.thresholds import gamma_for_precision, gamma_for_share
 from uncert_seg_ros.files import staged
+from uncert_seg_ros.metrics.thresholds import gamma_for_precision, gamma_for_share
 from uncert_seg_ros.odd.fitting import fit_calibration
 from uncert_seg_ros.odd.footage import Footage, measure_footage
 from uncert_seg_ros.odd.frame_statistics import FrameMeter

@@ -12,8 +12,8 @@ from torch import Tensor
 from training.data.image_set import ImageSet
 from training.frames import frame_tensor
 from training.networks.segmentation import Scoring, SegmentationNetwork
-from uncert_seg_ros.evaluation.metrics import PixelCounter, Tally, VoidPolicy
-from uncert_seg_ros.evaluation.score_bins import ScoreScale
+from uncert_seg_ros.metrics.score_bins import ScoreScale
+from uncert_seg_ros.metrics.tally import PixelCounter, Tally, VoidPolicy
 from uncert_seg_ros.perception.scaling import scale_nearest
 from uncert_seg_ros.perception.segmenter import Segmenter
 

@@ -24,8 +24,8 @@ from training.run import train
 from training.scoring import image_tallies, total
 from training.threshold_studies import across_domains, few_labels
 from uncert_seg_ros.errors import InputError, exit_status
-from uncert_seg_ros.evaluation.detection import Detection
 from uncert_seg_ros.files import write_json
+from uncert_seg_ros.metrics.detection import Detection
 
 
 class RunSpec(Section):

@@ -11,10 +11,10 @@ from training.palette import class_colours
 from training.plots import panels
 from training.recipe import Recipe
 from training.scoring import Predictor
-from uncert_seg_ros.evaluation.detection import Detection
-from uncert_seg_ros.evaluation.metrics import Tally
-from uncert_seg_ros.evaluation.thresholds import threshold_at
 from uncert_seg_ros.files import staged, write_text
+from uncert_seg_ros.metrics.detection import Detection
+from uncert_seg_ros.metrics.tally import Tally
+from uncert_seg_ros.metrics.thresholds import threshold_at
 from uncert_seg_ros.perception.classes import UNCERTAIN_ID
 from uncert_seg_ros.perception.drawing import colour_labels
 from uncert_seg_ros.perception.image_files import read_rgb, write_rgb

@@ -5,8 +5,8 @@ from typing import Any
 
 import numpy as np
 
-from uncert_seg_ros.evaluation.detection import Detection
-from uncert_seg_ros.evaluation.metrics import Tally
+from uncert_seg_ros.metrics.detection import Detection
+from uncert_seg_ros.metrics.tally import Tally
 
 
 def few_labels(tallies: Sequence[Tally], splits: int = 100) -> dict[str, tuple[float, float]]:

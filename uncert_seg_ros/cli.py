@@ -11,7 +11,7 @@ from typing import Any, NoReturn
 
 from uncert_seg_ros import commands
 from uncert_seg_ros.errors import exit_status
-from uncert_seg_ros.evaluation.metrics import VOID_WORDS
+from uncert_seg_ros.metrics.tally import VOID_WORDS
 from uncert_seg_ros.perception.backends.interface import BACKEND_NAMES
 
 _INPUT = "a rosbag2 folder, .db3, .mcap, ROS 1 .bag, video, image folder or image"

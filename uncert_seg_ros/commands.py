@@ -6,21 +6,21 @@ from argparse import Namespace
 from typing import Any
 
 from uncert_seg_ros.errors import InputError
-from uncert_seg_ros.evaluation import calibrate as calibration
-from uncert_seg_ros.evaluation import fleet, results
-from uncert_seg_ros.evaluation import harvest as harvesting
-from uncert_seg_ros.evaluation import replay as replaying
-from uncert_seg_ros.evaluation.metrics import VOID_WORDS
+from uncert_seg_ros.metrics.tally import VOID_WORDS
 from uncert_seg_ros.parameters import Parameters, read_parameter_file
 from uncert_seg_ros.perception.backends.choice import open_backend
 from uncert_seg_ros.perception.model_file import ModelFile
 from uncert_seg_ros.recordings.inputs import open_recording
-from uncert_seg_ros.recordings.rendered_drive import drive_into_fog
+from uncert_seg_ros.replay import drive as replaying
+from uncert_seg_ros.replay import fleet, results
 from uncert_seg_ros.ros.environment import require_ros, ros_is_available
-from uncert_seg_ros.tools import bench as benchmark
-from uncert_seg_ros.tools import demo as demonstration
-from uncert_seg_ros.tools.describe import describe_calibration, describe_model
-from uncert_seg_ros.tools.doctor import examine
+from uncert_seg_ros.synthetic.rendered_drive import drive_into_fog
+from uncert_seg_ros.workflows import bench as benchmark
+from uncert_seg_ros.workflows import calibrate as calibration
+from uncert_seg_ros.workflows import demo as demonstration
+from uncert_seg_ros.workflows import harvest as harvesting
+from uncert_seg_ros.workflows.describe import describe_calibration, describe_model
+from uncert_seg_ros.workflows.doctor import examine
 
 
 def _parameters(args: Namespace) -> dict[str, Any]:

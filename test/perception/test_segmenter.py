@@ -6,7 +6,7 @@ import pytest
 
 from uncert_seg_ros import InferenceError, InputError, Segmenter
 from uncert_seg_ros.perception.prediction import to_confidence
-from uncert_seg_ros.recordings.street_renderer import render_street
+from uncert_seg_ros.synthetic.street_renderer import render_street
 
 
 def test_importing_loads_neither_torch_nor_ros():

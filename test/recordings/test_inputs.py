@@ -9,9 +9,9 @@ from messages import file_bytes, stamped, write_bag, write_ros1_bag
 from uncert_seg_ros import InputError
 from uncert_seg_ros.recordings.bag_writer import header, message
 from uncert_seg_ros.recordings.inputs import open_recording
-from uncert_seg_ros.recordings.street_renderer import render_street
 from uncert_seg_ros.recordings.video import VideoWriter
-from uncert_seg_ros.recordings.weather import WEATHERS, add_weather
+from uncert_seg_ros.synthetic.street_renderer import render_street
+from uncert_seg_ros.synthetic.weather import WEATHERS, add_weather
 
 PICTURES = np.random.default_rng(0).integers(0, 256, (12, 300, 400, 3), np.uint8)
 

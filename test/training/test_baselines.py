@@ -14,7 +14,7 @@ from training.baselines.registry import SCORERS
 from training.bootstrap import intervals
 from training.networks.build import build_network
 from training.threshold_studies import across_domains, few_labels
-from uncert_seg_ros.evaluation.metrics import PixelCounter
+from uncert_seg_ros.metrics.tally import PixelCounter
 
 
 @pytest.fixture

@@ -14,8 +14,8 @@ from training.source_prototypes import recompute_prototypes
 from uncert_seg_ros import InputError, Segmenter
 from uncert_seg_ros.files import shipped
 from uncert_seg_ros.odd.calibration import Calibration
-from uncert_seg_ros.recordings.street_renderer import render_street
-from uncert_seg_ros.tools.bench import agreement
+from uncert_seg_ros.synthetic.street_renderer import render_street
+from uncert_seg_ros.workflows.bench import agreement
 
 SCHEDULE = "schedule: one_cycle, loss_stride: 2, "
 STREETS = [render_street(seed, 40) for seed in range(4)]

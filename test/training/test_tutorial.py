@@ -11,8 +11,8 @@ from messages import stamped, write_bag
 from training import export, train
 from uncert_seg_ros import Segmenter
 from uncert_seg_ros.perception.image_files import write_rgb
-from uncert_seg_ros.recordings.street_renderer import render_street
-from uncert_seg_ros.recordings.weather import add_weather
+from uncert_seg_ros.synthetic.street_renderer import render_street
+from uncert_seg_ros.synthetic.weather import add_weather
 
 PAGE = Path(__file__).parents[2] / "docs/your_own_robot.md"
 SIX_OF_ELEVEN = np.array([0, 1, 1, 2, 3, 4, 1, 1, 5, 5, 5], np.uint8)

@@ -9,7 +9,7 @@ from pathlib import Path
 from training.data.image_set import ImageSet, Sample
 from training.recipe import ClassSpec, SetSpec
 from uncert_seg_ros.errors import InputError
-from uncert_seg_ros.evaluation.masks import MaskCoding
+from uncert_seg_ros.metrics.masks import MaskCoding
 from uncert_seg_ros.perception.classes import VOID_ID
 from uncert_seg_ros.perception.image_files import find_images, read_rgb
 

@@ -8,8 +8,8 @@ import numpy as np
 from training.data.image_set import ImageSet, Sample
 from training.recipe import SetSpec
 from uncert_seg_ros.perception.classes import STREET_CLASSES
-from uncert_seg_ros.recordings.street_renderer import render_street
-from uncert_seg_ros.recordings.weather import add_weather
+from uncert_seg_ros.synthetic.street_renderer import render_street
+from uncert_seg_ros.synthetic.weather import add_weather
 
 _render = lru_cache(maxsize=4)(render_street)
 

@@ -11,7 +11,7 @@ import numpy as np
 
 from uncert_seg_ros.errors import InputError
 from uncert_seg_ros.perception.image_files import find_images, open_image, read_rgb
-from uncert_seg_ros.recordings.street_renderer import render_street
+from uncert_seg_ros.synthetic.street_renderer import render_street
 
 MAX_DEPTH = 80.0
 SPARSE_SHARE = 0.05

@@ -8,7 +8,7 @@ import numpy as np
 
 from uncert_seg_ros.perception.classes import STREET_CLASSES
 from uncert_seg_ros.perception.scaling import Size
-from uncert_seg_ros.recordings.street_scene import (
+from uncert_seg_ros.synthetic.street_scene import (
     BLOCK_LENGTH,
     FRONTAGE,
     KERB,

@@ -5,11 +5,11 @@ import numpy as np
 import pytest
 
 from uncert_seg_ros import Segmenter
-from uncert_seg_ros.evaluation.results import read_summary
 from uncert_seg_ros.files import shipped
 from uncert_seg_ros.perception.image_files import find_images, read_rgb
 from uncert_seg_ros.perception.model_file import DEFAULT_MODEL
-from uncert_seg_ros.recordings.street_renderer import render_street
+from uncert_seg_ros.replay.results import read_summary
+from uncert_seg_ros.synthetic.street_renderer import render_street
 
 
 @pytest.fixture

@@ -3,10 +3,10 @@ import pytest
 from sklearn import metrics as reference
 
 from uncert_seg_ros import InputError
-from uncert_seg_ros.evaluation.metrics import PixelCounter
-from uncert_seg_ros.evaluation.reliability import auce, ece, observed_coverages, reliability_sums
-from uncert_seg_ros.evaluation.sparsification import Sparsification
-from uncert_seg_ros.evaluation.thresholds import gamma_for_precision, gamma_for_share
+from uncert_seg_ros.metrics.reliability import auce, ece, observed_coverages, reliability_sums
+from uncert_seg_ros.metrics.sparsification import Sparsification
+from uncert_seg_ros.metrics.tally import PixelCounter
+from uncert_seg_ros.metrics.thresholds import gamma_for_precision, gamma_for_share
 
 RNG = np.random.default_rng(0)
 SCORE = RNG.random(4000).astype(np.float32)

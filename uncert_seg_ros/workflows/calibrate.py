@@ -9,13 +9,10 @@ from pathlib import Path
 import numpy as np
 
 from uncert_seg_ros.errors import InputError, one_line
-from uncert_seg_ros.evaluation import labels as ground_truth
-from uncert_seg_ros.evaluation.judging import timed_frames
-from uncert_seg_ros.evaluation.metrics import PixelCounter
-from uncert_seg_ros.evaluation.replay import ReplayOptions, open_segmenter
-from uncert_seg_ros.evaluation.score_bins import BINS
-from uncert_seg_ros.evaluation.thresholds import gamma_for_precision, gamma_for_share
 from uncert_seg_ros.files import shipped
+from uncert_seg_ros.metrics.score_bins import BINS
+from uncert_seg_ros.metrics.tally import PixelCounter
+from uncert_seg_ros.metrics.thresholds import gamma_for_precision, gamma_for_share
 from uncert_seg_ros.odd.calibration import Calibration
 from uncert_seg_ros.odd.fitting import fit_calibration, widen
 from uncert_seg_ros.odd.footage import Footage, measure_footage
@@ -26,6 +23,9 @@ from uncert_seg_ros.perception.model_file import DEFAULT_MODEL, ModelFile
 from uncert_seg_ros.perception.scaling import scale_nearest
 from uncert_seg_ros.perception.segmenter import Segmenter
 from uncert_seg_ros.recordings.recording import Frame, Recording
+from uncert_seg_ros.replay import labels as ground_truth
+from uncert_seg_ros.replay.drive import ReplayOptions, open_segmenter
+from uncert_seg_ros.replay.judging import timed_frames
 
 log = logging.getLogger(__name__)
 _LONGEST_STEP = 2.0  # a gap in a recording is not time spent without an alarm

@@ -3,8 +3,8 @@ import os
 import pytest
 from messages import stamped, write_bag
 
-from uncert_seg_ros.evaluation import fleet
-from uncert_seg_ros.evaluation.replay import ReplayOptions
+from uncert_seg_ros.replay import fleet
+from uncert_seg_ros.replay.drive import ReplayOptions
 
 
 @pytest.fixture

@@ -5,10 +5,10 @@ from typing import Literal
 
 import numpy as np
 
-from uncert_seg_ros.evaluation.detection import Detection, ratio
-from uncert_seg_ros.evaluation.reliability import ece, reliability_sums
-from uncert_seg_ros.evaluation.score_bins import BINS, ScoreScale, score_bins
-from uncert_seg_ros.evaluation.sparsification import ause, remaining_error
+from uncert_seg_ros.metrics.detection import Detection, ratio
+from uncert_seg_ros.metrics.reliability import ece, reliability_sums
+from uncert_seg_ros.metrics.score_bins import BINS, ScoreScale, score_bins
+from uncert_seg_ros.metrics.sparsification import ause, remaining_error
 from uncert_seg_ros.perception.classes import VOID_ID
 
 VoidPolicy = Literal["left_out", "error"]

@@ -3,8 +3,8 @@
 import numpy as np
 
 from uncert_seg_ros.errors import InputError
-from uncert_seg_ros.evaluation.detection import Detection
-from uncert_seg_ros.evaluation.score_bins import BINS, ScoreScale, lower_edges
+from uncert_seg_ros.metrics.detection import Detection
+from uncert_seg_ros.metrics.score_bins import BINS, ScoreScale, lower_edges
 
 
 def threshold_at(point: int, scale: ScoreScale) -> float:

@@ -20,8 +20,8 @@ from uncert_seg_ros.perception.outputs import IMAGE_OUTPUTS, image_fields
 from uncert_seg_ros.perception.prediction import Prediction
 from uncert_seg_ros.perception.scaling import Size, scale_image
 from uncert_seg_ros.perception.segmenter import Segmenter
-from uncert_seg_ros.recordings.rendered_drive import rendered_drive
-from uncert_seg_ros.tools.timing import REFERENCE_GFLOPS, with_machine_speed
+from uncert_seg_ros.synthetic.rendered_drive import rendered_drive
+from uncert_seg_ros.workflows.timing import REFERENCE_GFLOPS, with_machine_speed
 
 STAGES = ("decode", "resize", "network", "monitor", "full-size outputs", "message buffers")
 _OUTPUTS = ("labels", "confidence", "uncertainty_mask")

@@ -2,8 +2,8 @@
 
 import numpy as np
 
-from uncert_seg_ros.evaluation.detection import area_under, ratio
-from uncert_seg_ros.evaluation.score_bins import BINS, ScoreScale, score_bins
+from uncert_seg_ros.metrics.detection import area_under, ratio
+from uncert_seg_ros.metrics.score_bins import BINS, ScoreScale, score_bins
 
 REMOVED_SHARES = np.arange(100) / 100
 

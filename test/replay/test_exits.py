@@ -1,7 +1,7 @@
 import pytest
 
 from uncert_seg_ros import InputError
-from uncert_seg_ros.evaluation.exits import read_exits, score_alarms
+from uncert_seg_ros.replay.exits import read_exits, score_alarms
 
 
 @pytest.mark.parametrize(

@@ -9,8 +9,8 @@ import numpy as np
 
 from uncert_seg_ros.perception.scaling import Size
 from uncert_seg_ros.recordings.recording import Frame, Recording
-from uncert_seg_ros.recordings.street_renderer import render_street
-from uncert_seg_ros.recordings.weather import add_weather
+from uncert_seg_ros.synthetic.street_renderer import render_street
+from uncert_seg_ros.synthetic.weather import add_weather
 
 _SPEED = 9.0
 _CYCLE, _MOVING = 120.0, 100.0  # it parks for the rest of each cycle

@@ -4,7 +4,7 @@ from statistics import NormalDist
 
 import numpy as np
 
-from uncert_seg_ros.evaluation.detection import area_under, ratio
+from uncert_seg_ros.metrics.detection import area_under, ratio
 
 NOMINAL_COVERAGES = np.arange(1, 100) / 100
 

@@ -11,9 +11,6 @@ from pathlib import Path
 import numpy as np
 from PIL import Image
 
-from uncert_seg_ros.evaluation.judging import judge_frames
-from uncert_seg_ros.evaluation.replay import ReplayOptions, open_segmenter
-from uncert_seg_ros.evaluation.sinks import CsvFile
 from uncert_seg_ros.files import staged_folder
 from uncert_seg_ros.odd.frame_statistics import is_near_copy, thumbnail
 from uncert_seg_ros.odd.status import OddStatus
@@ -24,6 +21,9 @@ from uncert_seg_ros.perception.drawing import colour_labels
 from uncert_seg_ros.perception.image_files import write_rgb
 from uncert_seg_ros.perception.segmenter import Segmenter
 from uncert_seg_ros.recordings.recording import Recording
+from uncert_seg_ros.replay.drive import ReplayOptions, open_segmenter
+from uncert_seg_ros.replay.judging import judge_frames
+from uncert_seg_ros.replay.sinks import CsvFile
 
 
 @dataclass(frozen=True)

@@ -6,12 +6,12 @@ from typing import Any
 
 import numpy as np
 
-from uncert_seg_ros.evaluation.detection import Detection
-from uncert_seg_ros.evaluation.judging import Judged
-from uncert_seg_ros.evaluation.labels import check_same_size
-from uncert_seg_ros.evaluation.metrics import PixelCounter, Tally, VoidPolicy
+from uncert_seg_ros.metrics.detection import Detection
+from uncert_seg_ros.metrics.tally import PixelCounter, Tally, VoidPolicy
 from uncert_seg_ros.odd.status import ALARMS, STATES
 from uncert_seg_ros.perception.model_file import ModelInfo
+from uncert_seg_ros.replay.judging import Judged
+from uncert_seg_ros.replay.labels import check_same_size
 
 _EVERY = np.s_[::4, ::4]  # class shares need no more pixels than these
 

@@ -7,7 +7,7 @@ from PIL import Image
 from uncert_seg_ros import InputError, commands
 from uncert_seg_ros.files import read_yaml, shipped
 from uncert_seg_ros.parameters import PARAMETER_FIELDS, Parameters, read_parameter_file
-from uncert_seg_ros.tools import doctor
+from uncert_seg_ros.workflows import doctor
 
 
 def test_inspect(cli, tmp_path):
@@ -75,7 +75,7 @@ def test_parameter_files(tmp_path):
 
 
 def test_the_docs_list_every_parameter():
-    page = (Path(__file__).parents[1] / "docs/node.md").read_text(encoding="utf-8")
+    page = (Path(__file__).parents[2] / "docs/node.md").read_text(encoding="utf-8")
     assert [name for name in PARAMETER_FIELDS if f"`{name}`" not in page] == []
 
 

@@ -6,7 +6,7 @@ from functools import partial
 import numpy as np
 
 from uncert_seg_ros.odd.harmless import blurred, compressed, exposed, noisy
-from uncert_seg_ros.recordings.weather import add_weather
+from uncert_seg_ros.synthetic.weather import add_weather
 
 
 def _rng(rgb: np.ndarray) -> np.random.Generator:

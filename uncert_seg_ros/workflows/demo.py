@@ -6,7 +6,6 @@ import numpy as np
 from PIL import Image
 
 from uncert_seg_ros.errors import InputError
-from uncert_seg_ros.evaluation.judging import judge_frames
 from uncert_seg_ros.files import staged
 from uncert_seg_ros.odd.settings import MonitorSettings
 from uncert_seg_ros.odd.watch import OddWatch
@@ -15,6 +14,7 @@ from uncert_seg_ros.perception.model_file import ModelInfo
 from uncert_seg_ros.perception.scaling import Size, network_size, scale_image, scale_nearest
 from uncert_seg_ros.perception.segmenter import Segmenter
 from uncert_seg_ros.recordings.recording import Recording
+from uncert_seg_ros.replay.judging import judge_frames
 
 _MAX_PICTURES = 120
 

@@ -14,12 +14,12 @@ from typing import Any
 from tqdm import tqdm
 
 from uncert_seg_ros.errors import InputError, one_line
-from uncert_seg_ros.evaluation.replay import ReplayOptions, replay
-from uncert_seg_ros.evaluation.report import write_page
-from uncert_seg_ros.evaluation.results import read_summary
 from uncert_seg_ros.files import remove_drafts, staged
 from uncert_seg_ros.parameters import Parameters
 from uncert_seg_ros.perception.model_file import ModelFile
+from uncert_seg_ros.replay.drive import ReplayOptions, replay
+from uncert_seg_ros.replay.report import write_page
+from uncert_seg_ros.replay.results import read_summary
 
 
 def _folder_name(path: Path) -> str:

@@ -11,11 +11,11 @@ from typing import Any
 import cv2
 import numpy as np
 
-from uncert_seg_ros.evaluation.judging import Judged
 from uncert_seg_ros.files import to_json
 from uncert_seg_ros.odd.status import ALARMS, STATES
 from uncert_seg_ros.perception.drawing import overlay
 from uncert_seg_ros.perception.scaling import scale_image
+from uncert_seg_ros.replay.judging import Judged
 
 _MAX_POINTS, _MAX_PICTURES, _MAX_EVENT_PICTURES, _WORST = 4000, 600, 100, 8
 _PICTURE_SECONDS, _WORST_SECONDS = 0.5, 2.0
@@ -113,7 +113,7 @@ class ReportData:
 
 def write_page(path: Path, name: str, data: dict[str, Any]) -> None:
     """The page's script puts every string in as text; here, none can close the script."""
-    parts = files("uncert_seg_ros.evaluation") / "pages"
+    parts = files("uncert_seg_ros.replay") / "pages"
     style, body, shared, script = (
         (parts / part).read_text(encoding="utf-8")
         for part in ("style.css", f"{name}.html", "shared.js", f"{name}.js")

@@ -9,14 +9,14 @@ import numpy as np
 import pytest
 from messages import stamped, write_bag
 
-from uncert_seg_ros.evaluation.judging import Judged
-from uncert_seg_ros.evaluation.report import ReportData
-from uncert_seg_ros.evaluation.results import read_summary
 from uncert_seg_ros.odd.status import OddStatus
 from uncert_seg_ros.perception.image_files import read_rgb
 from uncert_seg_ros.recordings.inputs import open_recording
 from uncert_seg_ros.recordings.recording import Frame
-from uncert_seg_ros.recordings.street_renderer import render_street
+from uncert_seg_ros.replay.judging import Judged
+from uncert_seg_ros.replay.report import ReportData
+from uncert_seg_ros.replay.results import read_summary
+from uncert_seg_ros.synthetic.street_renderer import render_street
 
 
 @pytest.fixture

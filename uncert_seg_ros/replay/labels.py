@@ -8,8 +8,8 @@ from typing import Any
 import numpy as np
 
 from uncert_seg_ros.errors import InputError
-from uncert_seg_ros.evaluation.masks import MaskCoding
 from uncert_seg_ros.files import read_yaml
+from uncert_seg_ros.metrics.masks import MaskCoding
 from uncert_seg_ros.perception.classes import VOID_ID
 from uncert_seg_ros.perception.decoding import decode
 from uncert_seg_ros.perception.image_files import find_images

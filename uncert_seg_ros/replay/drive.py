@@ -7,21 +7,8 @@ from pathlib import Path
 from typing import Any
 
 from uncert_seg_ros.errors import InputError
-from uncert_seg_ros.evaluation import labels as ground_truth
-from uncert_seg_ros.evaluation.drive_summary import DriveSummary
-from uncert_seg_ros.evaluation.exits import read_exits, score_alarms
-from uncert_seg_ros.evaluation.judging import judge_frames
-from uncert_seg_ros.evaluation.metrics import VoidPolicy
-from uncert_seg_ros.evaluation.report import ReportData
-from uncert_seg_ros.evaluation.results import (
-    EXIT_FIGURES,
-    RESULT_FORMAT_VERSION,
-    SUMMARY_FILE,
-    is_result,
-    read_summary,
-)
-from uncert_seg_ros.evaluation.sinks import FramesCsv, MaskFiles, NodeTopicsBag, OverlayVideo, Sink
 from uncert_seg_ros.files import staged_folder, write_json
+from uncert_seg_ros.metrics.tally import VoidPolicy
 from uncert_seg_ros.odd.watch import OddWatch
 from uncert_seg_ros.parameters import Parameters
 from uncert_seg_ros.perception.backends.choice import open_backend
@@ -30,6 +17,19 @@ from uncert_seg_ros.perception.segmenter import Segmenter
 from uncert_seg_ros.recordings.incidents import read_incident
 from uncert_seg_ros.recordings.inputs import open_recording
 from uncert_seg_ros.recordings.recording import Recording
+from uncert_seg_ros.replay import labels as ground_truth
+from uncert_seg_ros.replay.drive_summary import DriveSummary
+from uncert_seg_ros.replay.exits import read_exits, score_alarms
+from uncert_seg_ros.replay.judging import judge_frames
+from uncert_seg_ros.replay.report import ReportData
+from uncert_seg_ros.replay.results import (
+    EXIT_FIGURES,
+    RESULT_FORMAT_VERSION,
+    SUMMARY_FILE,
+    is_result,
+    read_summary,
+)
+from uncert_seg_ros.replay.sinks import FramesCsv, MaskFiles, NodeTopicsBag, OverlayVideo, Sink
 
 
 @dataclass(frozen=True)

@@ -7,7 +7,6 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any, Protocol
 
-from uncert_seg_ros.evaluation.judging import Judged
 from uncert_seg_ros.odd.status import LEVELS
 from uncert_seg_ros.parameters import NODE_NAME
 from uncert_seg_ros.perception.drawing import overlay, with_state
@@ -16,6 +15,7 @@ from uncert_seg_ros.perception.outputs import IMAGE_OUTPUTS
 from uncert_seg_ros.perception.scaling import Size, network_size
 from uncert_seg_ros.recordings.bag_writer import BagWriter, header, image_message, message
 from uncert_seg_ros.recordings.video import VideoWriter
+from uncert_seg_ros.replay.judging import Judged
 
 
 class Sink(Protocol):

@@ -1,1 +1,0 @@
-"""Metrics, replay and its report."""

@@ -1,0 +1,1 @@
+"""From one drive, or a fleet, to results and the report."""

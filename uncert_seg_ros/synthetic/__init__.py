@@ -1,0 +1,1 @@
+"""The rendered street, its weather, and corruptions of real frames."""
