@@ -8,10 +8,10 @@ import numpy as np
 from tabulate import tabulate
 
 from benchmarks.odd_detectors import SETTINGS, STEP, Detectors, Signals, delays, wilson
+from training.comparison.plots import panels
 from training.data.catalogue import open_set
 from training.data.image_set import Sample
-from training.plots import panels
-from training.recipe_file import load_recipe, parse_set
+from training.recipes.reading import load_recipe, parse_set
 from uncert_seg_ros import Segmenter
 from uncert_seg_ros.files import write_text
 from uncert_seg_ros.odd.false_alarms import count_alarms, rate_interval

@@ -6,8 +6,8 @@ from pathlib import Path
 
 import numpy as np
 
-from training.checkpoints import load_checkpoint
-from training.scoring import Predictor
+from training.deployment.predictor import Predictor
+from training.engine.checkpoints import load_checkpoint
 from uncert_seg_ros import Segmenter
 from uncert_seg_ros.odd.calibration import Calibration
 from uncert_seg_ros.odd.fitting import least_margin, typical_and_spread

@@ -8,15 +8,15 @@ import torch
 from tabulate import tabulate
 from torch import Tensor, nn
 
-from training.deployed import onnx_graph, trace_to_onnx
-from training.frames import frame_tensor
+from training.deployment.graphs import onnx_graph, trace_to_onnx
 from training.networks.backbone import resize
 from training.networks.build import build_network
 from training.networks.dropout import with_fixed_masks
+from training.networks.frames import frame_tensor
 from training.networks.sampled import Sampled
 from training.networks.segmentation import SegmentationNetwork, channels_first
-from training.recipe import Recipe
-from training.recipe_file import load_recipe
+from training.recipes.reading import load_recipe
+from training.recipes.schema import Recipe
 from uncert_seg_ros import Segmenter
 from uncert_seg_ros.perception.backends.interface import INPUT_NAME, BackendSettings
 from uncert_seg_ros.perception.backends.onnx_runtime import Cpu, open_session

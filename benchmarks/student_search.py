@@ -7,11 +7,11 @@ from pathlib import Path
 from tabulate import tabulate
 
 from benchmarks.speed import FRAME, as_segmenter, untrained, whole_frame
-from training.console import configure_logging
+from training.comparison.plots import panels
+from training.engine.console import configure_logging
+from training.engine.run import train
 from training.evaluate import evaluate
-from training.plots import panels
-from training.recipe_file import load_recipe
-from training.run import train
+from training.recipes.reading import load_recipe
 from uncert_seg_ros.synthetic.street_renderer import render_street
 from uncert_seg_ros.workflows.timing import REFERENCE_GFLOPS, durations, with_machine_speed
 

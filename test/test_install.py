@@ -9,7 +9,7 @@ ROOT = Path(__file__).parents[1]
 NOT_SOURCE = shutil.ignore_patterns(".*", "runs", "out", "build", "install", "log", "*.egg-info")
 PROBE = """
 import numpy, uncert_seg_ros
-from training.recipe_file import load_recipe
+from training.recipes.reading import load_recipe
 print(uncert_seg_ros.__file__, load_recipe("light/oodcon").last_stage.method)
 print(uncert_seg_ros.Segmenter.load(backend="cpu")(numpy.zeros((9, 16, 3), "uint8")).labels.shape)
 """

@@ -1,89 +1,15 @@
 """Score a run or a model file. A run's own softmax is printed beside it."""
 
 import argparse
-import math
 import sys
 from collections.abc import Sequence
 from pathlib import Path
-from typing import Any
 
-from tabulate import tabulate
-
-from training.checkpoints import load_checkpoint
-from training.console import configure_logging
-from training.data.catalogue import open_set
-from training.data.check import check_sets
-from training.frames import best_device
-from training.recipe import Recipe
-from training.recipe_file import parse_recipe, parse_set
-from training.scoring import Predictor, image_tallies, total
-from uncert_seg_ros import Segmenter
-from uncert_seg_ros.errors import InputError, exit_status
+from training.comparison.scoring import as_table, evaluate
+from training.engine.console import configure_logging
+from uncert_seg_ros.errors import exit_status
 from uncert_seg_ros.files import write_json
-from uncert_seg_ros.metrics.tally import VOID_WORDS, VoidPolicy
-
-_TITLES = {
-    "accuracy": "pixel accuracy",
-    "miou": "mIoU",
-    "auroc": "AUROC",
-    "aupr": "AUPR",
-    "best_f05": "best F0.5",
-    "best_f05_p_ac": "  p(a,c) there",
-    "best_a_md": "best A_MD",
-    "best_a_md_p_ac": "  p(a,c) there",
-    "f05": "F0.5 at γ",
-    "a_md": "A_MD at γ",
-    "p_ac": "p(a,c) at γ",
-    "certain_share": "share certain at γ",
-    "certain_accuracy": "accuracy of those",
-    "ause": "AUSE",
-    "ece": "ECE",
-}
-_NEED_GAMMA = ("f05", "a_md", "p_ac", "certain_share", "certain_accuracy")
-
-
-def _predictors(path: Path) -> tuple[Recipe, dict[str, Predictor], str | None]:
-    if path.suffix == ".onnx":
-        segmenter = Segmenter.load(path)
-        training = segmenter.model.info.training
-        recipe = parse_recipe(training.get("recipe", {}), str(path))
-        return recipe, {"model file": Predictor.of_segmenter(segmenter)}, training["collapse"]
-    checkpoint = load_checkpoint(path)
-    network, size = checkpoint.network().to(best_device()), checkpoint.recipe.data.size
-    scorings = dict.fromkeys((network.scoring, "softmax"))
-    predictors = {str(s): Predictor.of_network(network, size, s) for s in scorings}  # type: ignore[arg-type]
-    return checkpoint.recipe, predictors, checkpoint.collapse
-
-
-def evaluate(path: Path, sets: Sequence[str] = (), void: VoidPolicy = "left_out") -> dict[str, Any]:
-    recipe, predictors, collapse = _predictors(path)
-    specs = [parse_set(text) for text in sets] or recipe.data.held_out
-    if not specs:
-        raise InputError("the recipe has no data.held_out: name labelled sets with --sets")
-    image_sets = [open_set(spec, recipe) for spec in specs]
-    check_sets(image_sets)
-    results = []
-    for image_set in image_sets:
-        names = image_set.common_classes(recipe.class_names)[0]
-        for scoring, predictor in predictors.items():
-            tally = total(image_tallies(predictor, image_set, recipe.class_names, void))
-            figures = tally.figures()
-            if math.isnan(predictor.gamma):
-                figures |= dict.fromkeys(_NEED_GAMMA, math.nan)
-            ious = dict(zip(names, tally.class_ious().tolist(), strict=True))
-            results.append(
-                {"set": image_set.spec.title, "scoring": scoring, **figures, "iou": ious}
-            )
-    return {"void": void, "collapse": collapse, "results": results}
-
-
-def _as_table(results: list[dict[str, Any]]) -> str:
-    rows: list[list[Any]] = [[title, *(r[key] for r in results)] for key, title in _TITLES.items()]
-    for name in dict.fromkeys(name for r in results for name in r["iou"]):
-        rows.append([f"IoU {name}", *(r["iou"].get(name, math.nan) for r in results)])
-    cells = [[title, *(None if math.isnan(x) else x for x in values)] for title, *values in rows]
-    headers = ["", *(f"{r['set']}\n{r['scoring']}" for r in results)]
-    return tabulate(cells, headers, floatfmt=".3f", missingval="-")
+from uncert_seg_ros.metrics.tally import VOID_WORDS
 
 
 def main(argv: Sequence[str] | None = None) -> int:
@@ -97,7 +23,7 @@ def main(argv: Sequence[str] | None = None) -> int:
     def command() -> None:
         configure_logging()
         report = evaluate(args.run, args.sets, args.void)
-        print(_as_table(report["results"]), VOID_WORDS[args.void], sep="\n")
+        print(as_table(report["results"]), VOID_WORDS[args.void], sep="\n")
         if report["collapse"]:
             print(f"warning: the run collapsed ({report['collapse']}), whatever its AUROC")
         if args.json:

@@ -5,8 +5,8 @@ import sys
 from collections.abc import Sequence
 from pathlib import Path
 
-from training.console import configure_logging
-from training.exporting import export
+from training.deployment.exporting import export
+from training.engine.console import configure_logging
 from uncert_seg_ros.errors import exit_status
 from uncert_seg_ros.workflows.describe import describe_model
 

@@ -5,8 +5,8 @@ import sys
 from collections.abc import Sequence
 from pathlib import Path
 
-from training.console import configure_logging
-from training.recipe_file import load_recipe
+from training.engine.console import configure_logging
+from training.recipes.reading import load_recipe
 from uncert_seg_ros.errors import exit_status
 
 
@@ -19,7 +19,9 @@ def main(argv: Sequence[str] | None = None) -> int:
 
     def command() -> None:
         recipe = load_recipe(args.recipe, args.overrides)
-        from training.run import train  # after the recipe, so that a typo is answered at once
+        from training.engine.run import (
+            train,  # after the recipe, so that a typo is answered at once
+        )
 
         configure_logging()
         print(train(recipe, args.out or Path("runs") / Path(args.recipe).stem))

@@ -1,6 +1,6 @@
 """Recipes that train in a moment."""
 
-from training.recipe_file import load_recipe
+from training.recipes.reading import load_recipe
 
 DATA = (
     "data={source: [{name: rendered, split: train, frames: 12}], "

@@ -4,7 +4,7 @@ import pytest
 import tiny
 
 from training.data import rendered
-from training.run import train
+from training.engine.run import train
 
 
 @pytest.fixture(scope="session", autouse=True)

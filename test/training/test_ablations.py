@@ -7,12 +7,12 @@ import pytest
 import tiny
 import torch
 
-from training.checkpoints import load_checkpoint
 from training.data import oodmix
+from training.engine.checkpoints import load_checkpoint
+from training.engine.run import train
 from training.methods import gamma_ssl, masked_ssl, oodcon
 from training.methods.method import Method
 from training.methods.registry import METHODS
-from training.run import train
 
 
 @pytest.fixture

@@ -8,12 +8,12 @@ from pytorch_ood import detector
 from scipy.stats import multivariate_normal
 
 from training import table
-from training.baselines.feature_models import GaussianMixture, Mahalanobis, Vim
-from training.baselines.perturbation import odin_confidence
-from training.baselines.registry import SCORERS
-from training.bootstrap import intervals
+from training.comparison.baselines import SCORERS
+from training.comparison.bootstrap import intervals
+from training.comparison.feature_models import GaussianMixture, Mahalanobis, Vim
+from training.comparison.perturbation import odin_confidence
+from training.comparison.threshold_studies import across_domains, few_labels
 from training.networks.build import build_network
-from training.threshold_studies import across_domains, few_labels
 from uncert_seg_ros.metrics.tally import PixelCounter
 
 

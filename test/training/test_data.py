@@ -3,11 +3,11 @@ import pytest
 import tiny
 from PIL import Image
 
-from training.checkpoints import load_checkpoint, warm_start
 from training.data.catalogue import open_set
 from training.data.check import check_sets
+from training.engine.checkpoints import load_checkpoint, warm_start
 from training.networks.build import build_network
-from training.recipe import SetSpec
+from training.recipes.schema import SetSpec
 from training.studies import depth_data
 from uncert_seg_ros import InputError
 

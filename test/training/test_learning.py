@@ -5,12 +5,13 @@ import pytest
 import tiny
 import torch
 
-from training import evaluate, export, exporting
-from training.checkpoints import load_checkpoint
+from training import evaluate, export
+from training.deployment import exporting
+from training.engine.checkpoints import load_checkpoint
+from training.engine.run import train
+from training.engine.source_prototypes import recompute_prototypes
 from training.networks.build import build_network
-from training.recipe_file import load_recipe
-from training.run import train
-from training.source_prototypes import recompute_prototypes
+from training.recipes.reading import load_recipe
 from uncert_seg_ros import InputError, Segmenter
 from uncert_seg_ros.files import shipped
 from uncert_seg_ros.odd.calibration import Calibration

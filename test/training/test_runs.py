@@ -12,9 +12,9 @@ import torch
 
 from training import evaluate, export
 from training import train as command
-from training.checkpoints import load_checkpoint
-from training.recipe_file import load_recipe
-from training.run import train
+from training.engine.checkpoints import load_checkpoint
+from training.engine.run import train
+from training.recipes.reading import load_recipe
 from uncert_seg_ros import InputError
 
 TRAIN = [sys.executable, "-m", "training.train", "rendered"]

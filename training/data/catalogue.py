@@ -10,7 +10,7 @@ from training.data.folders import user_folder
 from training.data.image_set import ImageSet
 from training.data.public_sets import PUBLIC_SETS
 from training.data.rendered import rendered_set
-from training.recipe import Recipe, SetSpec
+from training.recipes.schema import Recipe, SetSpec
 from uncert_seg_ros.errors import InputError
 
 

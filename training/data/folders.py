@@ -7,7 +7,7 @@ from functools import partial
 from pathlib import Path
 
 from training.data.image_set import ImageSet, Sample
-from training.recipe import ClassSpec, SetSpec
+from training.recipes.schema import ClassSpec, SetSpec
 from uncert_seg_ros.errors import InputError
 from uncert_seg_ros.metrics.masks import MaskCoding
 from uncert_seg_ros.perception.classes import VOID_ID

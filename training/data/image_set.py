@@ -6,8 +6,8 @@ from pathlib import Path
 
 import numpy as np
 
-from training.data.vocabularies import coarser_names
-from training.recipe import SetSpec
+from training.recipes.schema import SetSpec
+from training.recipes.vocabularies import coarser_names
 from uncert_seg_ros.errors import InputError
 from uncert_seg_ros.perception.classes import VOID_ID
 

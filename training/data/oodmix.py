@@ -6,7 +6,7 @@ import numpy as np
 from training.data.augment import colour_jitter
 from training.data.batches import Example
 from training.data.pool import ImagePool
-from training.recipe import OodConStage
+from training.recipes.schema import OodConStage
 
 
 def _mean_hue(hsv: np.ndarray) -> float:

@@ -7,7 +7,7 @@ import numpy as np
 
 from training.data.augment import random_crop
 from training.data.image_set import ImageSet
-from training.recipe import DataSpec
+from training.recipes.schema import DataSpec
 from uncert_seg_ros.perception.scaling import network_size, scale_image, scale_nearest
 
 _CACHE_BYTES = 2 * 1024**3

@@ -5,8 +5,8 @@ from pathlib import Path
 
 from training.data.folders import paired_samples, unlabelled_samples
 from training.data.image_set import ImageSet
-from training.data.vocabularies import CITYSCAPES, IDD_LITE
-from training.recipe import SetSpec
+from training.recipes.schema import SetSpec
+from training.recipes.vocabularies import CITYSCAPES, IDD_LITE
 from uncert_seg_ros.metrics.masks import MaskCoding
 from uncert_seg_ros.perception.classes import STREET_CLASSES, VOID_ID
 

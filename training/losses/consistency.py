@@ -2,7 +2,7 @@
 
 from torch import Tensor
 
-from training.distributed import weighted_mean
+from training.losses.whole_batch import weighted_mean
 
 
 def consistency_loss(teacher: Tensor, student_logits: Tensor, certain: Tensor) -> Tensor:

@@ -4,7 +4,7 @@ import math
 
 from torch import Tensor
 
-from training.distributed import weighted_mean
+from training.losses.whole_batch import weighted_mean
 
 
 def kl_uniform_loss(logits: Tensor, outlier: Tensor) -> Tensor:

@@ -3,7 +3,7 @@
 import torch
 from torch import Tensor
 
-from training.distributed import sum_over_ranks
+from training.losses.whole_batch import sum_over_ranks
 from uncert_seg_ros.perception.classes import VOID_ID
 
 

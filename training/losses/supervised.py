@@ -4,7 +4,7 @@ import numpy as np
 from torch import Tensor
 from torch.nn import functional
 
-from training.distributed import weighted_mean
+from training.losses.whole_batch import weighted_mean
 from training.networks.backbone import resize
 from uncert_seg_ros.perception.classes import VOID_ID
 

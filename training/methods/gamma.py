@@ -3,7 +3,7 @@
 import torch
 from torch import Tensor
 
-from training.distributed import gather_ranks
+from training.losses.whole_batch import gather_ranks
 
 
 def _rejecting(scores: Tensor, agree: Tensor) -> Tensor:

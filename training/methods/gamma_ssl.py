@@ -6,16 +6,16 @@ from torch.func import functional_call
 
 from training.data.batches import Batch
 from training.data.views import zoom
-from training.distributed import sum_over_ranks, world_size
 from training.losses.consistency import consistency_loss
 from training.losses.spread import spread_loss
 from training.losses.uniformity import uniformity_loss
+from training.losses.whole_batch import sum_over_ranks, world_size
 from training.methods.gamma import agreement_gamma, class_gammas, follow_gamma
 from training.methods.method import Losses, Method, as_deployed
 from training.networks.backbone import Encoded
 from training.networks.prototypes import class_sums, cosines, updated_prototypes
 from training.networks.segmentation import channels_first
-from training.recipe import GammaSslStage
+from training.recipes.schema import GammaSslStage
 
 
 def soft_mask(confidence: Tensor) -> Tensor:

@@ -12,7 +12,7 @@ from training.methods.gamma import agreement_gamma, follow_gamma
 from training.methods.method import Losses, Method, as_deployed
 from training.networks.build import build_network
 from training.networks.segmentation import SegmentationNetwork, channels_first
-from training.recipe import MaskedSslStage, Recipe
+from training.recipes.schema import MaskedSslStage, Recipe
 
 
 class MaskedSsl(Method):

@@ -18,7 +18,7 @@ from training.losses.supervised import supervised_loss
 from training.methods.collapse import CollapseWatch
 from training.networks.backbone import resize
 from training.networks.segmentation import SegmentationNetwork, channels_first
-from training.recipe import Recipe, StageSpec, TargetStage
+from training.recipes.schema import Recipe, StageSpec, TargetStage
 from uncert_seg_ros.errors import InputError
 
 Losses = dict[str, Tensor]

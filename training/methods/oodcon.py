@@ -14,7 +14,7 @@ from training.losses.outlier_exposure import kl_uniform_loss
 from training.methods.method import Losses, Method
 from training.networks.backbone import resize
 from training.networks.segmentation import SegmentationNetwork, channels_first
-from training.recipe import OodConStage, Recipe
+from training.recipes.schema import OodConStage, Recipe
 from uncert_seg_ros.perception.classes import VOID_ID
 
 

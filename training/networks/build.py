@@ -4,7 +4,7 @@ from torch import nn
 
 from training.networks.backbone import Backbone
 from training.networks.segmentation import Scoring, SegmentationNetwork
-from training.recipe import GammaSslStage, NetworkSpec, OodConStage, Recipe
+from training.recipes.schema import GammaSslStage, NetworkSpec, OodConStage, Recipe
 from uncert_seg_ros.errors import InputError, one_line
 
 

@@ -5,7 +5,7 @@ from torch import Tensor, nn
 
 from training.networks.backbone import Backbone, Encoded, add_dropout
 from training.networks.pyramid import RESNET18
-from training.recipe import NetworkSpec
+from training.recipes.schema import NetworkSpec
 
 
 class DeepLab(Backbone):

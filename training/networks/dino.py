@@ -8,7 +8,7 @@ from transformers import AutoConfig, AutoModel, Dinov2Config
 
 from training.networks.backbone import Backbone, Encoded, LinearHead, conv_block, double
 from training.networks.query_decoder import QueryDecoder
-from training.recipe import NetworkSpec
+from training.recipes.schema import NetworkSpec
 
 DINOV2_SMALL = "facebook/dinov2-small"
 

@@ -10,8 +10,8 @@ from typing import Any
 import numpy as np
 from tabulate import tabulate
 
-from training.console import configure_logging
-from training.plots import panels
+from training.comparison.plots import panels
+from training.engine.console import configure_logging
 from uncert_seg_ros.errors import exit_status
 from uncert_seg_ros.files import write_json, write_text
 

@@ -9,10 +9,10 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from training.frames import best_device
+from training.comparison.plots import panels
 from training.networks.dropout import set_dropout
-from training.plots import panels
-from training.recipe_file import recipe_content, validated
+from training.networks.frames import best_device
+from training.recipes.reading import recipe_content, validated
 from training.studies.common import (
     FULL,
     QUICK,

@@ -9,9 +9,9 @@ import torch
 from torch import Tensor, nn
 from tqdm import tqdm
 
-from training.frames import best_device
 from training.methods.method import one_cycle
-from training.recipe import Count, Positive, Section, Share
+from training.networks.frames import best_device
+from training.recipes.schema import Count, Positive, Section, Share
 from training.studies import depth_data
 from training.studies.depth_data import DepthFrame, DepthSet
 from training.studies.depth_network import LightDepth, ResNetDepth, gaussian_loss

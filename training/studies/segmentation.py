@@ -10,17 +10,17 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from training.checkpoints import load_checkpoint
+from training.comparison.plots import panels
 from training.data.catalogue import open_set
-from training.frames import best_device, frame_tensor, milliseconds
+from training.engine.checkpoints import load_checkpoint
+from training.engine.run import train
 from training.networks.backbone import resize
 from training.networks.dropout import set_dropout
+from training.networks.frames import best_device, frame_tensor, milliseconds
 from training.networks.sampled import class_probabilities, entropy
 from training.networks.segmentation import SegmentationNetwork
-from training.plots import panels
-from training.recipe import GammaSslStage, Recipe, Section, SetSpec
-from training.recipe_file import load_recipe, recipe_content, validated
-from training.run import train
+from training.recipes.reading import load_recipe, recipe_content, validated
+from training.recipes.schema import GammaSslStage, Recipe, Section, SetSpec
 from training.studies.common import (
     FULL,
     QUICK,

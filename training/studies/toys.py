@@ -12,7 +12,7 @@ import jax
 import numpy as np
 from numpyro.diagnostics import effective_sample_size, split_gelman_rubin
 
-from training.plots import panels
+from training.comparison.plots import panels
 from training.studies import samplers
 from training.studies.common import Row, powers_of_two, study_main, write_results
 from training.studies.toy_problems import Classification, Problem, Regression

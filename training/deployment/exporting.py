@@ -10,17 +10,17 @@ from typing import Any
 import numpy as np
 import torch
 
-from training.checkpoints import Checkpoint, load_checkpoint
 from training.data.catalogue import open_set
 from training.data.check import check_sets
 from training.data.image_set import ImageSet
-from training.deployed import Deployed, onnx_graph, torch_program
+from training.deployment.graphs import Deployed, onnx_graph, torch_program
+from training.deployment.predictor import Predictor, image_tallies, total
+from training.engine.checkpoints import Checkpoint, load_checkpoint
 from training.networks.dropout import with_fixed_masks
 from training.networks.sampled import Sampled
 from training.networks.segmentation import SegmentationNetwork, channels_first
-from training.palette import class_colours
-from training.recipe import Recipe
-from training.scoring import Predictor, image_tallies, total
+from training.recipes.palette import class_colours
+from training.recipes.schema import Recipe
 from uncert_seg_ros.errors import InputError
 from uncert_seg_ros.files import staged
 from uncert_seg_ros.metrics.thresholds import gamma_for_precision, gamma_for_share

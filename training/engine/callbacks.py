@@ -10,10 +10,10 @@ import numpy as np
 from lightning.pytorch.loggers import TensorBoardLogger
 from tqdm import tqdm
 
-from training.checkpoints import stamp
+from training.engine.checkpoints import stamp
 from training.methods.method import Method, as_deployed
 from training.networks.segmentation import channels_first
-from training.palette import class_colours
+from training.recipes.palette import class_colours
 from uncert_seg_ros.files import staged
 
 log = logging.getLogger(__name__)

@@ -7,7 +7,7 @@ from typing import Any, TypeVar
 from pydantic import BaseModel, ValidationError
 from ruamel.yaml import YAML, YAMLError
 
-from training.recipe import RECIPE_FORMAT_VERSION, Recipe, SetSpec
+from training.recipes.schema import RECIPE_FORMAT_VERSION, Recipe, SetSpec
 from uncert_seg_ros.errors import InputError
 from uncert_seg_ros.files import read_yaml, shipped, staged
 

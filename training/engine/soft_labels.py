@@ -8,12 +8,12 @@ import torch
 from torch import Tensor
 from tqdm import tqdm
 
-from training.checkpoints import Checkpoint, load_checkpoint
 from training.data.pool import ImagePool
-from training.frames import best_device, frame_tensor
+from training.engine.checkpoints import Checkpoint, load_checkpoint
 from training.networks.backbone import resize
+from training.networks.frames import best_device, frame_tensor
 from training.networks.segmentation import SegmentationNetwork
-from training.recipe import Recipe
+from training.recipes.schema import Recipe
 from uncert_seg_ros.errors import InputError
 from uncert_seg_ros.files import staged
 

@@ -6,11 +6,11 @@ import torch
 from tqdm import tqdm
 
 from training.data.pool import ImagePool
-from training.frames import best_device, frame_tensor
 from training.methods.method import as_deployed
+from training.networks.frames import best_device, frame_tensor
 from training.networks.prototypes import class_sums, updated_prototypes
 from training.networks.segmentation import SegmentationNetwork
-from training.recipe import Recipe
+from training.recipes.schema import Recipe
 
 log = logging.getLogger(__name__)
 

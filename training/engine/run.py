@@ -15,20 +15,20 @@ from lightning.pytorch.loggers import TensorBoardLogger
 from lightning.pytorch.strategies import DDPStrategy
 from torch.utils.data import DataLoader
 
-from training.callbacks import Pictures, Progress, WholeCheckpoints
-from training.checkpoints import FINAL_CHECKPOINT, load_checkpoint, save_network, warm_start
 from training.data.batches import Batches
 from training.data.catalogue import open_set
 from training.data.check import check_sets
 from training.data.pool import ImagePool
+from training.engine.callbacks import Pictures, Progress, WholeCheckpoints
+from training.engine.checkpoints import FINAL_CHECKPOINT, load_checkpoint, save_network, warm_start
+from training.engine.soft_labels import label_with_teacher
+from training.engine.source_prototypes import recompute_prototypes
 from training.losses.supervised import rare_class_weights
 from training.methods.registry import METHODS
 from training.networks.build import build_network
 from training.networks.segmentation import SegmentationNetwork
-from training.recipe import GammaSslStage, Recipe, SetSpec, TargetStage
-from training.recipe_file import save_recipe
-from training.soft_labels import label_with_teacher
-from training.source_prototypes import recompute_prototypes
+from training.recipes.reading import save_recipe
+from training.recipes.schema import GammaSslStage, Recipe, SetSpec, TargetStage
 from uncert_seg_ros.errors import InputError
 from uncert_seg_ros.files import remove_drafts
 

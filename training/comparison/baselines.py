@@ -9,18 +9,18 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from training.baselines.feature_models import GaussianMixture, Mahalanobis, Vim
-from training.baselines.perturbation import odin_confidence, perturbed
+from training.comparison.feature_models import GaussianMixture, Mahalanobis, Vim
+from training.comparison.perturbation import odin_confidence, perturbed
 from training.data.catalogue import open_set
 from training.data.image_set import ImageSet
 from training.data.pool import ImagePool
-from training.frames import frame_tensor
+from training.deployment.predictor import Predictor, image_tallies, total
 from training.networks.backbone import LinearHead, resize
 from training.networks.dropout import set_dropout
+from training.networks.frames import frame_tensor
 from training.networks.sampled import class_probabilities, entropy, mutual_information
 from training.networks.segmentation import SegmentationNetwork
-from training.recipe import Recipe
-from training.scoring import Predictor, image_tallies, total
+from training.recipes.schema import Recipe
 from uncert_seg_ros.errors import InputError
 from uncert_seg_ros.perception.classes import VOID_ID
 from uncert_seg_ros.perception.scaling import scale_nearest

@@ -7,10 +7,10 @@ from typing import Any
 import numpy as np
 from tabulate import tabulate
 
-from training.palette import class_colours
-from training.plots import panels
-from training.recipe import Recipe
-from training.scoring import Predictor
+from training.comparison.plots import panels
+from training.deployment.predictor import Predictor
+from training.recipes.palette import class_colours
+from training.recipes.schema import Recipe
 from uncert_seg_ros.files import staged, write_text
 from uncert_seg_ros.metrics.detection import Detection
 from uncert_seg_ros.metrics.tally import Tally

@@ -2,8 +2,8 @@
 
 import colorsys
 
-from training.data.vocabularies import CITYSCAPES
-from training.recipe import Recipe
+from training.recipes.schema import Recipe
+from training.recipes.vocabularies import CITYSCAPES
 from uncert_seg_ros.perception.classes import STREET_CLASSES, Colour
 
 _CUSTOMARY = {name: colour for name, (_, colour, _) in CITYSCAPES.items()} | STREET_CLASSES

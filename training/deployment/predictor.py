@@ -10,7 +10,7 @@ import torch
 from torch import Tensor
 
 from training.data.image_set import ImageSet
-from training.frames import frame_tensor
+from training.networks.frames import frame_tensor
 from training.networks.segmentation import Scoring, SegmentationNetwork
 from uncert_seg_ros.metrics.score_bins import ScoreScale
 from uncert_seg_ros.metrics.tally import PixelCounter, Tally, VoidPolicy

@@ -10,8 +10,8 @@ from torch import Tensor
 
 from training.networks.build import build_network
 from training.networks.segmentation import SegmentationNetwork
-from training.recipe import Recipe
-from training.recipe_file import parse_recipe
+from training.recipes.reading import parse_recipe
+from training.recipes.schema import Recipe
 from uncert_seg_ros.errors import InputError
 from uncert_seg_ros.files import staged
 

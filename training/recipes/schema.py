@@ -5,7 +5,7 @@ from typing import Annotated, Any, Literal
 
 from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, model_validator
 
-from training.data.vocabularies import CLASS_PRESETS
+from training.recipes.vocabularies import CLASS_PRESETS
 from uncert_seg_ros.perception.classes import UNCERTAIN_ID
 
 RECIPE_FORMAT_VERSION = 1

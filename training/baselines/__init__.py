@@ -1,1 +1,0 @@
-"""The methods that ours are compared with. registry.py has the one interface."""

@@ -1,0 +1,1 @@
+"""Scoring, the baselines, and the table that compares them."""

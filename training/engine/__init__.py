@@ -1,0 +1,1 @@
+"""The run: its stages, checkpoints and callbacks."""
