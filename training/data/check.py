@@ -1,44 +1,65 @@
-"""Finding every fault in the data before the first step."""
+"""Reading every frame on all cores, and finding every fault in the data before the first step."""
 
-from collections.abc import Sequence
+import os
+from collections.abc import Callable, Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from typing import TypeVar
 
 import numpy as np
 from tqdm import tqdm
 
 from training.data.image_set import ImageSet, Sample
 from uncert_seg_ros.errors import InputError
+from uncert_seg_ros.perception.scaling import network_size
+
+Made = TypeVar("Made")
+_IN_FLIGHT = 32  # frames, so that memory does not grow with the set
 
 
-def _checked_labels(sample: Sample, labelled: bool) -> np.ndarray | None:
-    height, width = sample.read_image().shape[:2]
+def checked_pair(sample: Sample, labelled: bool) -> tuple[np.ndarray, np.ndarray | None]:
+    image = sample.read_image()
+    height, width = image.shape[:2]
+    try:
+        network_size((height, width), 1, 1)
+    except InputError as error:
+        raise InputError(f"{sample.path}: {error}") from error
     if not labelled:
-        return None
+        return image, None
     labels = sample.labels()
-    if labels.shape != (height, width):
+    if labels.shape != (height, width) and not sample.model_labelled:
         raise InputError(
             f"{sample.path}: the image is {width}x{height} "
             f"and its mask {labels.shape[1]}x{labels.shape[0]}"
         )
-    return labels
+    return image, labels
 
 
-def check_sets(
-    labelled: Sequence[ImageSet], unlabelled: Sequence[ImageSet] = ()
-) -> list[np.ndarray]:
-    """Raise one error that names every fault. Returns each labelled set's pixels per id."""
-    faults, counts = [], []
-    for image_set, has_labels in [(s, True) for s in labelled] + [(s, False) for s in unlabelled]:
-        pixels = np.zeros(256, np.int64)
-        title = f"checking {image_set.spec.title}"
-        for sample in tqdm(image_set.samples, title, leave=False, disable=None):
-            try:
-                labels = _checked_labels(sample, has_labels)
-            except InputError as error:
-                faults.append(str(error))
-                continue
-            if labels is not None:
-                pixels += np.bincount(labels.ravel(), minlength=256)
-        counts.append(pixels)
+def read_all(sets: Sequence[ImageSet], read: Callable[[int, Sample], Made]) -> Iterator[Made]:
+    """`read` of each set's index and sample, in order. One error at the end names every fault."""
+
+    def attempt(job: tuple[int, Sample]) -> Made | InputError:
+        try:
+            return read(*job)
+        except InputError as error:
+            return error
+
+    jobs, faults = [(index, x) for index, s in enumerate(sets) for x in s.samples], []
+    title = f"reading {', '.join(s.spec.title for s in sets)}"
+    with (
+        ThreadPoolExecutor(os.cpu_count()) as threads,
+        tqdm(desc=title, total=len(jobs), leave=False, disable=None) as bar,
+    ):
+        for first in range(0, len(jobs), _IN_FLIGHT):
+            for made in threads.map(attempt, jobs[first : first + _IN_FLIGHT]):
+                bar.update()
+                if isinstance(made, InputError):
+                    faults.append(str(made))
+                else:
+                    yield made
     if faults:
         raise InputError(f"the data has {len(faults)} fault(s): " + "; ".join(faults))
-    return counts[: len(labelled)]
+
+
+def check_sets(sets: Sequence[ImageSet], labelled: bool = True) -> None:
+    for _ in read_all(sets, lambda _, sample: checked_pair(sample, labelled)):
+        pass

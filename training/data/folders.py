@@ -36,7 +36,7 @@ def paired_samples(
         if len(found := candidates[name]) > 1:
             raise InputError(f"{path} has two masks, {found[0]} and {found[1]}: remove one")
         read_labels = partial(coding.read, found[0]) if found else None
-        samples.append(Sample(name, partial(read_rgb, path), read_labels, path))
+        samples.append(Sample(name, partial(read_rgb, path), read_labels, path, *found))
     return samples
 
 

@@ -18,6 +18,8 @@ class Sample:
     read_image: Callable[[], np.ndarray]
     read_labels: Callable[[], np.ndarray] | None = None
     path: Path | None = None
+    mask_path: Path | None = None
+    model_labelled: bool = False  # its mask may then be coarser than its image
 
     def labels(self) -> np.ndarray:
         if self.read_labels is None:
@@ -32,6 +34,12 @@ class ImageSet:
     spec: SetSpec
     samples: Sequence[Sample]
     class_names: Sequence[str] = ()
+
+    def identity(self) -> list[object]:
+        """Changes whenever the set's pictures or labels may have."""
+        paths = (path for s in self.samples for path in (s.path, s.mask_path) if path)
+        files = [(str(p), p.stat().st_size, p.stat().st_mtime_ns) for p in paths if p.exists()]
+        return [self.spec.model_dump_json(exclude={"weight"}), list(self.class_names), files]
 
     def to_classes(self, model_classes: Sequence[str]) -> np.ndarray:
         """A lookup table from this set's ids to a model's."""

@@ -3,8 +3,7 @@
 import cv2
 import numpy as np
 
-from training.data.augment import colour_jitter
-from training.data.batches import Example
+from training.data.batches import Example, labelled_example
 from training.data.pool import ImagePool
 from training.recipes.schema import OodConStage
 
@@ -49,4 +48,4 @@ def mixed_example(
         covered[top : top + sides[0], left : left + sides[1]] = True
         image = paste(crop, image, covered, blend=stage.mixing == "oodmix")
         labels = np.where(covered, crop_labels, labels)
-    return {"source": colour_jitter(image, jitter, rng), "labels": labels}
+    return labelled_example(image, labels, jitter, rng)

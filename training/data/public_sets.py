@@ -6,7 +6,7 @@ from pathlib import Path
 from training.data.folders import paired_samples, unlabelled_samples
 from training.data.image_set import ImageSet
 from training.recipes.schema import SetSpec
-from training.recipes.vocabularies import CITYSCAPES, IDD_LITE
+from training.recipes.vocabularies import ANOMALY_CLASSES, CITYSCAPES, IDD_LITE, SUIM
 from uncert_seg_ros.metrics.masks import MaskCoding
 from uncert_seg_ros.perception.classes import STREET_CLASSES, VOID_ID
 
@@ -64,7 +64,8 @@ def _wilddash(spec: SetSpec, root: Path) -> ImageSet:
     """Version 2 has images/ and labels/; version 1 keeps all its files in one folder."""
     coding = MaskCoding(_WILDDASH_IDS)
     if (root / "images").is_dir():
-        samples = paired_samples(root / "images", root / "labels", coding)
+        ending = "_labelIds" if any((root / "labels").glob("*_labelIds.png")) else ""
+        samples = paired_samples(root / "images", root / "labels", coding, "", ending)
     else:
         found = paired_samples(root, root, coding, "", "_labelIds")
         samples = [sample for sample in found if sample.name.endswith("_100000")]
@@ -95,6 +96,22 @@ def _bdd(spec: SetSpec, root: Path) -> ImageSet:
     return ImageSet(spec, paired_samples(images, masks, _CITYSCAPES_COLOURS), tuple(CITYSCAPES))
 
 
+def _suim(spec: SetSpec, root: Path) -> ImageSet:
+    if spec.split == "unlabelled":
+        return _photos(spec, root / spec.split)
+    images, masks = root / spec.split / "images", root / spec.split / "masks"
+    return ImageSet(spec, paired_samples(images, masks, _counting(len(SUIM), 255)), SUIM)
+
+
+def _anomalies(spec: SetSpec, root: Path) -> ImageSet:
+    images, masks = root / spec.split / "images", root / spec.split / "masks"
+    return ImageSet(spec, paired_samples(images, masks, _counting(2, 255)), ANOMALY_CLASSES)
+
+
+def _photos(spec: SetSpec, root: Path) -> ImageSet:
+    return ImageSet(spec, unlabelled_samples(root))
+
+
 PUBLIC_SETS: dict[str, Callable[[SetSpec, Path], ImageSet]] = {
     "camvid": _camvid,
     "kitti": _kitti,
@@ -104,5 +121,9 @@ PUBLIC_SETS: dict[str, Callable[[SetSpec, Path], ImageSet]] = {
     "cityscapes": _cityscapes,
     "synscapes": _synscapes,
     "wilddash": _wilddash,
-    "outliers": lambda spec, root: ImageSet(spec, unlabelled_samples(root)),
+    "suim": _suim,
+    "anomaly": _anomalies,
+    "outliers": _photos,
+    "wide": _photos,
+    "wide_val": _photos,
 }

@@ -11,7 +11,7 @@ from uncert_seg_ros.perception.classes import STREET_CLASSES
 from uncert_seg_ros.synthetic.street_renderer import render_street
 from uncert_seg_ros.synthetic.weather import add_weather
 
-_render = lru_cache(maxsize=4)(render_street)
+_render = lru_cache(maxsize=32)(render_street)
 
 
 def _image(seed: int, travelled: float, weather: str, severity: float) -> np.ndarray:

@@ -10,7 +10,7 @@ import numpy as np
 from lightning.pytorch.loggers import TensorBoardLogger
 from tqdm import tqdm
 
-from training.engine.checkpoints import stamp
+from training.engine.checkpoints import Split, stamp
 from training.methods.method import Method, as_deployed
 from training.networks.segmentation import channels_first
 from training.recipes.palette import class_colours
@@ -26,15 +26,16 @@ def _is_due(trainer: lightning.Trainer, every: int) -> bool:
 class WholeCheckpoints(lightning.Callback):
     """Replaces the checkpoint in one rename, so that a kill leaves the old one or the new."""
 
-    def __init__(self, path: Path, every: int) -> None:
-        self.path, self.every = path, every
+    def __init__(self, path: Path, every: int, split: Split) -> None:
+        self.path, self.every, self.split = path, every, split
 
     def on_save_checkpoint(self, trainer: Any, method: Any, checkpoint: dict[str, Any]) -> None:
-        checkpoint.update(stamp(method.recipe, method.collapse.verdict()))
+        checkpoint.update(stamp(method.recipe, method.collapse.verdict(), self.split))
 
-    def on_train_batch_end(self, trainer: lightning.Trainer, *_: Any, **__: Any) -> None:
+    def on_train_batch_end(self, trainer: lightning.Trainer, method: Any, *_: Any) -> None:
         if not _is_due(trainer, self.every):
             return
+        method.refuse_divergence()
         if trainer.is_global_zero:
             with staged(self.path) as draft:
                 trainer.save_checkpoint(draft, weights_only=False)
@@ -57,7 +58,7 @@ class Pictures(lightning.Callback):
         for title, key in (("source", "source"), ("target", "student_view")):
             if key not in batch:
                 continue
-            images = batch[key][:4]
+            images = batch[key][:4].byte()
             with as_deployed(method.network):
                 labels, score, _ = method.network(channels_first(images))
             uncertain = (score < method.network.gamma).cpu().numpy()[..., None].repeat(3, axis=3)
@@ -84,9 +85,12 @@ class Progress(lightning.Callback):
         )
 
     def on_train_batch_end(self, trainer: lightning.Trainer, method: Any, *_: Any) -> None:
-        figures = " ".join(f"{k}={v:.3f}" for k, v in trainer.progress_bar_metrics.items())
-        self.bar.set_postfix_str(figures, refresh=False)
         self.bar.update()
+        if not (_is_due(trainer, self.every) or _is_due(trainer, method.recipe.trainer.log_every)):
+            return  # reading a figure waits for the device
+        method.refuse_divergence()
+        figures = " ".join(f"{name}={float(x):.3f}" for name, x in method.figures.items())
+        self.bar.set_postfix_str(figures, refresh=False)
         if trainer.is_global_zero and _is_due(trainer, self.every):
             self._report(trainer, method, figures)
 

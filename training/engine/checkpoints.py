@@ -1,13 +1,15 @@
 """Checkpoints: Lightning's own, with a format version and the recipe that made them."""
 
 import pickle
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
 import torch
 from torch import Tensor
 
+from training.data.catalogue import open_set
+from training.data.image_set import ImageSet
 from training.networks.build import build_network
 from training.networks.segmentation import SegmentationNetwork
 from training.recipes.reading import parse_recipe
@@ -19,7 +21,9 @@ CHECKPOINT_FORMAT_VERSION = 1
 FINAL_CHECKPOINT = "final.ckpt"
 _KEY = "uncert_seg"
 _PREFIX = "network."
-_CLASS_ROWS = ("head.classifier.", "head.queries", "branch.prototypes")
+
+# For the source and the held-out sets: each one's frames by name, or None for a public set.
+Split = dict[str, list[list[str] | None]]
 
 
 @dataclass(frozen=True)
@@ -28,29 +32,55 @@ class Checkpoint:
     weights: dict[str, Tensor]
     step: int
     collapse: str | None
+    split: Split | None = None
 
     def network(self) -> SegmentationNetwork:
         network = build_network(self.recipe, download=False)
         network.load_state_dict(self.weights)
+        if not self.recipe.last_stage.learns_gamma:
+            network.forget_gamma()  # it would be an earlier stage's, for another score
         return network.eval()
 
+    def held_out(self) -> list[ImageSet]:
+        """The frames that this run never trained on, whatever its folders have gained since."""
+        specs, sets = self.recipe.data.held_out, []
+        recorded = self.split["held_out"] if self.split else [None] * len(specs)
+        for spec, names in zip(specs, recorded, strict=True):
+            if names is None:
+                sets.append(open_set(spec, self.recipe))
+                continue
+            whole = open_set(spec.model_copy(update={"val_share": 0, "limit": None}), self.recipe)
+            by_name = {sample.name: sample for sample in whole.samples}
+            if gone := [name for name in names if name not in by_name]:
+                raise InputError(
+                    f"{spec.images} has lost {len(gone)} of the frames that the run held out, "
+                    f"such as {gone[0]}: put them back, or train again"
+                )
+            sets.append(replace(whole, samples=[by_name[name] for name in names]))
+        return sets
 
-def stamp(recipe: Recipe, collapse: str | None) -> dict[str, Any]:
+
+def stamp(recipe: Recipe, collapse: str | None, split: Split | None) -> dict[str, Any]:
     return {
         _KEY: {
             "format_version": CHECKPOINT_FORMAT_VERSION,
             "recipe": recipe.model_dump(mode="json"),
             "collapse": collapse,
+            "split": split,
         }
     }
 
 
 def save_network(
-    path: Path, network: SegmentationNetwork, recipe: Recipe, collapse: str | None
+    path: Path,
+    network: SegmentationNetwork,
+    recipe: Recipe,
+    collapse: str | None,
+    split: Split | None = None,
 ) -> None:
     with staged(path) as draft:
         weights = network.state_dict(prefix=_PREFIX)
-        torch.save({"state_dict": weights, **stamp(recipe, collapse)}, draft)
+        torch.save({"state_dict": weights, **stamp(recipe, collapse, split)}, draft)
 
 
 def load_checkpoint(path: Path) -> Checkpoint:
@@ -59,6 +89,8 @@ def load_checkpoint(path: Path) -> Checkpoint:
     path = path / FINAL_CHECKPOINT if path.is_dir() else path
     if not path.is_file():
         raise InputError(f"{path} does not exist: name a checkpoint or a finished run")
+    if path.suffix == ".onnx":
+        raise InputError(f"{path} is a model file: name the run that it was exported from")
     try:
         content = torch.load(path, map_location="cpu", weights_only=True)
     except (pickle.UnpicklingError, RuntimeError, EOFError, OSError, LookupError) as error:
@@ -74,28 +106,5 @@ def load_checkpoint(path: Path) -> Checkpoint:
         if name.startswith(_PREFIX)
     }
     recipe = parse_recipe(header["recipe"], str(path))
-    return Checkpoint(recipe, weights, content.get("global_step", 0), header["collapse"])
-
-
-def warm_start(network: SegmentationNetwork, recipe: Recipe, earlier: Checkpoint) -> list[str]:
-    """Copy what fits, matching classes by name. Returns the names of the tensors left new."""
-    old_names = earlier.recipe.class_names
-    rows = [(new, old_names.index(n)) for new, n in enumerate(recipe.class_names) if n in old_names]
-    left_new = []
-    for name, tensor in network.state_dict().items():
-        old = earlier.weights.get(name)
-        if name in ("gamma", "branch.gamma_offsets"):
-            continue  # they belong to the earlier data
-        if old is not None and name.startswith(_CLASS_ROWS) and old.shape[1:] == tensor.shape[1:]:
-            for new_row, old_row in rows:
-                tensor[new_row] = old[old_row]
-        elif old is not None and old.shape == tensor.shape:
-            tensor.copy_(old)
-        else:
-            left_new.append(name)
-    if any(name.startswith("backbone.encoder") for name in left_new):
-        raise InputError(
-            f"init: {recipe.init} holds another encoder ({earlier.recipe.network.name}): "
-            "give this recipe the same 'network' section"
-        )
-    return left_new
+    step = content.get("global_step", 0)
+    return Checkpoint(recipe, weights, step, header["collapse"], header.get("split"))

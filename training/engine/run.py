@@ -2,6 +2,7 @@
 
 import itertools
 import logging
+import shutil
 import zlib
 from collections.abc import Iterator
 from dataclasses import dataclass
@@ -9,26 +10,23 @@ from pathlib import Path
 from typing import Any
 
 import lightning
-import numpy as np
 import torch
 from lightning.pytorch.loggers import TensorBoardLogger
 from lightning.pytorch.strategies import DDPStrategy
 from torch.utils.data import DataLoader
 
 from training.data.batches import Batches
-from training.data.catalogue import open_set
-from training.data.check import check_sets
-from training.data.pool import ImagePool
 from training.engine.callbacks import Pictures, Progress, WholeCheckpoints
-from training.engine.checkpoints import FINAL_CHECKPOINT, load_checkpoint, save_network, warm_start
-from training.engine.soft_labels import label_with_teacher
+from training.engine.checkpoints import FINAL_CHECKPOINT, Split, load_checkpoint, save_network
+from training.engine.run_data import RunData, split_of
 from training.engine.source_prototypes import recompute_prototypes
-from training.losses.supervised import rare_class_weights
+from training.engine.teaching import teacher_recipe
+from training.engine.warm_start import earlier_weights, warm_start
 from training.methods.registry import METHODS
 from training.networks.build import build_network
 from training.networks.segmentation import SegmentationNetwork
 from training.recipes.reading import save_recipe
-from training.recipes.schema import GammaSslStage, Recipe, SetSpec, TargetStage
+from training.recipes.schema import Recipe, TeacherSpec
 from uncert_seg_ros.errors import InputError
 from uncert_seg_ros.files import remove_drafts
 
@@ -45,43 +43,9 @@ class _StepsFrom:
         return itertools.count(self.first)
 
 
-@dataclass(frozen=True)
-class _RunData:
-    source: ImagePool
-    targets: dict[str, ImagePool]
-    class_pixels: np.ndarray
-
-
-def _limited(spec: SetSpec, stage: TargetStage) -> SetSpec:
-    return spec.model_copy(update={"limit": stage.target_limit or spec.limit})
-
-
-def _open_data(recipe: Recipe) -> _RunData:
-    source = [open_set(spec, recipe) for spec in recipe.data.source]
-    held_out = [open_set(spec, recipe) for spec in recipe.data.held_out]
-    targets = {
-        name: [open_set(_limited(spec, stage), recipe) for spec in stage.target]
-        for name, stage in recipe.stages.items()
-        if isinstance(stage, TargetStage) and stage.target
-    }
-    unlabelled = {s.spec.model_dump_json(): s for sets in targets.values() for s in sets}
-    counts = check_sets(source + held_out, list(unlabelled.values()))
-    pixels = np.zeros(256)
-    for image_set, count in zip(source, counts, strict=False):
-        np.add.at(pixels, image_set.to_classes(recipe.class_names), count * image_set.spec.weight)
-    pixels = pixels[: len(recipe.classes)]
-    if missing := [name for name, n in zip(recipe.class_names, pixels, strict=True) if not n]:
-        raise InputError(f"no source mask holds {', '.join(missing)}: label it or drop the class")
-    return _RunData(
-        ImagePool(source, recipe.data, recipe.class_names),
-        {name: ImagePool(sets, recipe.data) for name, sets in targets.items()},
-        pixels,
-    )
-
-
 def _settings_up_to(recipe: Recipe, stage: str) -> dict[str, Any]:
     """All that a stage's weights depend on; hardware and later stages may change freely."""
-    settings = recipe.model_dump(include={"seed", "classes", "init", "network"})
+    settings = recipe.model_dump(include={"seed", "classes", "init", "network", "teacher"})
     settings["data"] = recipe.data.model_dump(exclude={"root", "held_out"})
     for name, spec in recipe.stages.items():
         settings[f"stages.{name}"] = spec.model_dump()
@@ -94,7 +58,7 @@ def _stage_path(out: Path, stage: str) -> Path:
     return out / f"stage_{stage}.ckpt"
 
 
-def _steps_done(recipe: Recipe, stage: str, out: Path) -> int:
+def _steps_done(recipe: Recipe, stage: str, out: Path, split: Split) -> int:
     if not _stage_path(out, stage).exists():
         return 0
     saved = load_checkpoint(_stage_path(out, stage))
@@ -104,10 +68,15 @@ def _steps_done(recipe: Recipe, stage: str, out: Path) -> int:
             f"{out} holds a run with another {', '.join(changed)}: "
             "resume with its recipe.yaml, or choose another --out"
         )
+    if saved.split and saved.split["source"] != split["source"]:
+        raise InputError(
+            f"the labelled frames have changed since the run in {out} began: choose another --out, "
+            f"and add init={out} to start from its weights"
+        )
     return saved.step
 
 
-def _trainer(recipe: Recipe, stage: str, out: Path) -> lightning.Trainer:
+def _trainer(recipe: Recipe, stage: str, out: Path, split: Split) -> lightning.Trainer:
     spec = recipe.trainer
     several = spec.devices * spec.num_nodes > 1
     on_gpu = spec.accelerator != "cpu" and torch.cuda.is_available()
@@ -121,11 +90,12 @@ def _trainer(recipe: Recipe, stage: str, out: Path) -> lightning.Trainer:
         strategy=DDPStrategy(find_unused_parameters=True) if several else "auto",
         sync_batchnorm=several and on_gpu,
         use_distributed_sampler=False,
+        gradient_clip_val=recipe.stages[stage].max_gradient_norm,
         max_steps=recipe.stages[stage].steps,
         logger=TensorBoardLogger(out, name="tensorboard", version=stage, default_hp_metric=False),
         log_every_n_steps=spec.log_every,
         callbacks=[
-            WholeCheckpoints(_stage_path(out, stage), spec.checkpoint_every),
+            WholeCheckpoints(_stage_path(out, stage), spec.checkpoint_every, split),
             Pictures(spec.checkpoint_every),
             Progress(stage, spec.checkpoint_every),
         ],
@@ -135,20 +105,31 @@ def _trainer(recipe: Recipe, stage: str, out: Path) -> lightning.Trainer:
     )
 
 
+def _teacher(recipe: Recipe, name: str, out: Path, cache: Path) -> Path | None:
+    """The recipe's teacher, trained first if the stage needs it."""
+    if not isinstance(recipe.teacher, TeacherSpec):
+        return recipe.teacher
+    if not recipe.stages[name].taught:
+        return None
+    return train(teacher_recipe(recipe, recipe.teacher), out / "teacher", cache)
+
+
 def _fit_stage(
-    network: SegmentationNetwork, recipe: Recipe, name: str, done: int, data: _RunData, out: Path
-) -> lightning.Trainer:
-    stage = recipe.stages[name]
+    network: SegmentationNetwork,
+    recipe: Recipe,
+    name: str,
+    trainer: lightning.Trainer,
+    done: int,
+    data: RunData,
+    out: Path,
+) -> None:
+    stage, teacher = recipe.stages[name], _teacher(recipe, name, out, data.source.cache)
     seed = zlib.crc32(f"{recipe.seed} {name}".encode())
     torch.manual_seed(seed)
+    network.forget_gamma()  # a resumed stage reads its own back
     method = METHODS[stage.method](network, recipe, stage).train()
     method.seed = seed
-    weights = rare_class_weights(data.class_pixels, stage.max_class_weight)
-    method.class_weights.copy_(torch.from_numpy(weights))
-    trainer = _trainer(recipe, name, out)
-    if isinstance(stage, GammaSslStage) and stage.teacher:
-        label_with_teacher(data.targets[name], stage.teacher, recipe, out / "soft_labels")
-    parts = method.batch_parts(data.source, data.targets.get(name))
+    parts = data.equip(method, name, teacher)
     if any(count % trainer.world_size for _, count in parts):
         raise InputError(f"stages.{name}: batch sizes must be multiples of {trainer.world_size}")
     loader = DataLoader(
@@ -156,10 +137,11 @@ def _fit_stage(
         batch_size=None,
         sampler=_StepsFrom(done),
         num_workers=recipe.trainer.workers,
+        pin_memory=trainer.strategy.root_device.type == "cuda",
     )
     resume_from = _stage_path(out, name) if done else None
     trainer.fit(method, loader, ckpt_path=resume_from, weights_only=True)
-    return trainer
+    trainer.strategy.barrier()
 
 
 def _is_finished(recipe: Recipe, out: Path) -> bool:
@@ -167,35 +149,50 @@ def _is_finished(recipe: Recipe, out: Path) -> bool:
     return final.exists() and load_checkpoint(final).recipe == recipe
 
 
-def train(recipe: Recipe, out: Path) -> Path:
-    """Train into `out`, resuming what is there. Returns the final checkpoint."""
-    done = {name: _steps_done(recipe, name, out) for name in recipe.stages}
-    if _is_finished(recipe, out):
-        return out / FINAL_CHECKPOINT
-    data = _open_data(recipe)
+def _first_network(recipe: Recipe, fresh: bool) -> SegmentationNetwork:
+    name, first = next(iter(recipe.stages.items()))
+    if fresh and first.needs_trained_network and not recipe.init:
+        raise InputError(
+            f"stage {name} learns from a trained network: add init=RUN, or a supervised stage first"
+        )
     torch.manual_seed(recipe.seed)
-    fresh = not any(done.values())
     network = build_network(recipe, download=fresh and recipe.init is None)
     if fresh and recipe.init:
-        left_new = warm_start(network, recipe, load_checkpoint(recipe.init))
+        left_new = warm_start(network, recipe, earlier_weights(recipe.init))
         log.info("warm start from %s; %d tensors start anew", recipe.init, len(left_new))
-    network.to(memory_format=torch.channels_last)  # type: ignore[call-overload]
+    return network.to(memory_format=torch.channels_last)  # type: ignore[call-overload]
 
-    leader = _trainer(recipe, next(iter(recipe.stages)), out).is_global_zero
+
+def train(recipe: Recipe, out: Path, cache: Path | None = None) -> Path:
+    """Train into `out`, resuming what is there. Returns the final checkpoint.
+
+    Decoded frames go to `cache`, or else into `out` until the run ends.
+    """
+    split = split_of(recipe)
+    done = {name: _steps_done(recipe, name, out, split) for name in recipe.stages}
+    if _is_finished(recipe, out):
+        return out / FINAL_CHECKPOINT
+    network = _first_network(recipe, fresh=not any(done.values()))
+    data = RunData(recipe, out, cache or out / "frames")
+
+    leader = _trainer(recipe, next(iter(recipe.stages)), out, split).is_global_zero
     if leader:
         save_recipe(recipe, out / "recipe.yaml")
         remove_drafts(out)
     collapse = None
     for name, stage in recipe.stages.items():
         if done[name] < stage.steps:
-            _fit_stage(network, recipe, name, done[name], data, out).strategy.barrier()
+            trainer = _trainer(recipe, name, out, split)
+            _fit_stage(network, recipe, name, trainer, done[name], data, out)
         finished = load_checkpoint(_stage_path(out, name))
         network.load_state_dict(finished.weights)
         collapse = finished.collapse
     if leader:
-        if network.scoring == "prototypes":
+        if network.scoring == "prototypes" and not network.branch.is_learnt:
             recompute_prototypes(network, data.source, recipe)
-        save_network(out / FINAL_CHECKPOINT, network, recipe, collapse)
+        save_network(out / FINAL_CHECKPOINT, network, recipe, collapse, split)
+        if cache is None:
+            shutil.rmtree(out / "frames")
         if collapse:
             log.warning("the run collapsed: %s", collapse)
     return out / FINAL_CHECKPOINT

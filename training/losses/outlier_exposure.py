@@ -7,7 +7,11 @@ from torch import Tensor
 from training.losses.whole_batch import weighted_mean
 
 
-def kl_uniform_loss(logits: Tensor, outlier: Tensor) -> Tensor:
-    """KL(uniform ‖ softmax) of N×K×H×W logits, averaged over the outlier pixels."""
-    divergence = -logits.log_softmax(dim=1).mean(dim=1) - math.log(logits.shape[1])
-    return weighted_mean(divergence, outlier.float())
+def kl_uniform_loss(logits: Tensor, outlier: Tensor, among: Tensor | None = None) -> Tensor:
+    """KL(uniform ‖ softmax) of N×K×H×W logits on the outlier pixels.
+
+    It is averaged over those, or over the pixels of `among`, so that a speck weighs as a speck.
+    """
+    by_pixel = logits.permute(0, 2, 3, 1).log_softmax(dim=3)
+    divergence = -by_pixel.mean(dim=3) - math.log(logits.shape[1])
+    return weighted_mean(divergence * outlier, (outlier if among is None else among).float())

@@ -4,15 +4,15 @@ import torch
 from torch import Tensor
 
 from training.losses.whole_batch import sum_over_ranks
-from uncert_seg_ros.perception.classes import VOID_ID
+from uncert_seg_ros.perception.classes import UNCERTAIN_ID
 
 
 def overlap_loss(logits: Tensor, labels: Tensor) -> Tensor:
     """The mean over the classes in the batch, for N×K×H×W logits and N×H×W labels."""
     classes = torch.arange(logits.shape[1], device=labels.device)
     truth = (labels[..., None] == classes).float().flatten(0, 2)
-    known = (labels != VOID_ID).reshape(-1, 1)
-    predicted = logits.softmax(dim=1).permute(0, 2, 3, 1).flatten(0, 2) * known
+    known = (labels < UNCERTAIN_ID).reshape(-1, 1)
+    predicted = logits.permute(0, 2, 3, 1).flatten(0, 2).softmax(dim=1) * known
     sums = torch.stack([(predicted * truth).sum(0), predicted.sum(0), truth.sum(0)])
     shared, predicted_area, true_area = sum_over_ranks(sums)
     iou = shared / (predicted_area + true_area - shared).clamp_min(1e-6)

@@ -6,16 +6,18 @@ from torch.nn import functional
 
 from training.losses.whole_batch import weighted_mean
 from training.networks.backbone import resize
-from uncert_seg_ros.perception.classes import VOID_ID
+from uncert_seg_ros.perception.classes import UNCERTAIN_ID
 
 
-def supervised_loss(logits: Tensor, labels: Tensor, class_weights: Tensor) -> Tensor:
-    """Logits are upsampled to the labels. An all-void batch costs zero."""
-    labels, known = labels.long(), labels != VOID_ID
-    errors = functional.cross_entropy(
-        resize(logits.float(), labels.shape[1:]), labels, ignore_index=VOID_ID, reduction="none"
-    )
-    return weighted_mean(errors, class_weights[labels * known] * known)
+def supervised_loss(
+    logits: Tensor, labels: Tensor, class_weights: Tensor, emphasis: Tensor | float = 1
+) -> Tensor:
+    """Logits are upsampled to the labels. A batch of void and unknown pixels costs zero."""
+    known = labels < UNCERTAIN_ID
+    labels = labels.long() * known
+    by_pixel = resize(logits.float(), labels.shape[1:]).permute(0, 2, 3, 1).flatten(0, 2)
+    errors = functional.cross_entropy(by_pixel, labels.flatten(), reduction="none")
+    return weighted_mean(errors, (class_weights[labels] * known * emphasis).flatten())
 
 
 def rare_class_weights(pixels: np.ndarray, largest: float) -> np.ndarray:

@@ -29,6 +29,6 @@ class DropoutDistillation(Method):
         mean = torch.stack(samples).softmax(dim=2).mean(dim=0)
         logits = self.network.logits(images).float()
         return {
-            "supervised": self.supervised(logits, batch["labels"]),
+            "supervised": self.head_loss(logits, batch),
             "distillation": consistency_loss(mean, logits, torch.ones_like(mean[:, 0])),
         }

@@ -7,12 +7,13 @@ from torch.func import functional_call
 from training.data.batches import Batch
 from training.data.views import zoom
 from training.losses.consistency import consistency_loss
+from training.losses.doubt import doubt_loss
 from training.losses.spread import spread_loss
 from training.losses.uniformity import uniformity_loss
 from training.losses.whole_batch import sum_over_ranks, world_size
 from training.methods.gamma import agreement_gamma, class_gammas, follow_gamma
 from training.methods.method import Losses, Method, as_deployed
-from training.networks.backbone import Encoded
+from training.networks.backbone import Encoded, resize
 from training.networks.prototypes import class_sums, cosines, updated_prototypes
 from training.networks.segmentation import channels_first
 from training.recipes.schema import GammaSslStage
@@ -25,7 +26,7 @@ def soft_mask(confidence: Tensor) -> Tensor:
 
 
 class GammaSsl(Method):
-    """The head teaches the prototype branch; `stage.teacher`, if given, teaches both."""
+    """The head teaches the prototype branch, on the target pixels that the branch is certain of."""
 
     stage: GammaSslStage
 
@@ -36,54 +37,62 @@ class GammaSsl(Method):
         return weight
 
     def losses(self, batch: Batch) -> Losses:
-        stage, network, labels = self.stage, self.network, batch["labels"]
-        images = [channels_first(batch["source"])]
-        if stage.target:
-            images.append(self._view(batch, "student"))
-        if stage.weights.consistency and not stage.detach_head_view:
-            images.append(self._view(batch, "teacher"))
-        # One pass, so that batch norm learns the statistics that it will be deployed with.
-        encoded = network.encode(torch.cat(images))
-        source = slice(0, len(labels))
-        student = slice(source.stop, source.stop + len(images[-1])) if stage.target else source
+        """One step of Algorithm 1."""
+        stage, network, weights = self.stage, self.network, self.stage.weights
+        encoded, source, student = self._encode(batch)
         embeddings = network.branch.embed(encoded.features[: student.stop])
-        prototypes = self._update_prototypes(embeddings[source], labels)
+        prototypes = self._prototypes(embeddings[source], batch["labels"])
 
-        losses = {"supervised": self.supervised(network.head(encoded[source]), labels)}
-        if stage.weights.prototype_supervised:
-            logits = cosines(embeddings[source], prototypes.detach()) / stage.temperature
-            losses["prototype_supervised"] = self.supervised(logits, labels)
-        if stage.weights.spread:
+        losses = {"supervised": self.head_loss(network.head(encoded[source]), batch)}
+        if weights.prototype_supervised or weights.doubt:
+            losses |= self._labelled_branch_losses(embeddings[source], prototypes, batch)
+        if weights.spread:
             losses["spread"] = spread_loss(prototypes)
-        if stage.weights.uniformity:
+        if weights.uniformity:
             losses["uniformity"] = uniformity_loss(embeddings[student], stage.uniformity_form)
-        if stage.teacher:
-            by_prototypes = cosines(embeddings[student], prototypes.detach()) / stage.temperature
-            both = (network.head(encoded[student]), by_prototypes)
-            losses["distillation"] = self._distillation(batch, both)
-        if stage.weights.consistency:
-            if stage.detach_head_view:
-                with as_deployed(network):
-                    teacher = self._teacher_logits(network.encode(self._view(batch, "teacher")))
-            else:
-                teacher = self._teacher_logits(encoded[student.stop :])
+        if weights.consistency:
+            taught = self._head_view(encoded[student.stop :], batch)
             if stage.branches == "heads":
                 scores = self._fixed_head(encoded[student])
             else:
                 scores = cosines(embeddings[student], prototypes.detach())
             losses["consistency"] = self._consistency(
-                self._through(teacher, batch["student_box"], self.loss_size),
+                self._through(taught, batch["student_box"], self.loss_size),
                 self._through(scores, batch["teacher_box"], self.loss_size),
             )
         return losses
 
-    def _distillation(self, batch: Batch, branches: tuple[Tensor, ...]) -> Tensor:
-        """Cross-entropy from another network's stored soft labels, on the student's view."""
-        taught = channels_first(batch["soft_labels"])
-        taught = self._through(taught, batch["student_box"], branches[0].shape[-1])
-        taught = taught / taught.sum(dim=1, keepdim=True).clamp_min(1)
-        weights = (taught * self.class_weights[:, None, None]).sum(dim=1)
-        return torch.stack([consistency_loss(taught, x.float(), weights) for x in branches]).sum()
+    def _encode(self, batch: Batch) -> tuple[Encoded, slice, slice]:
+        """The source, the branch's view and the head's, and where the first two are."""
+        stage, images = self.stage, [channels_first(batch["source"])]
+        source = student = slice(0, len(images[0]))
+        if stage.target and (stage.weights.consistency or stage.weights.uniformity):
+            images.append(self._view(batch, "student"))
+            student = slice(source.stop, source.stop + len(images[1]))
+        if stage.weights.consistency and not stage.detach_head_view:
+            images.append(self._view(batch, "teacher"))
+        # One pass, so that batch norm learns the statistics that it will be deployed with.
+        return self.network.encode(torch.cat(images)), source, student
+
+    def _labelled_branch_losses(
+        self, embeddings: Tensor, prototypes: Tensor, batch: Batch
+    ) -> Losses:
+        """Not in the thesis, whose branch never meets a label."""
+        weights, losses = self.stage.weights, {}
+        prototypes = prototypes if self.network.branch.is_learnt else prototypes.detach()
+        scores = resize(cosines(embeddings, prototypes).float(), (self.loss_size, self.loss_size))
+        if weights.prototype_supervised:
+            losses["prototype_supervised"] = self.supervised(scores / self.stage.temperature, batch)
+        if weights.doubt:
+            labels, emphasis = (self.at_loss_size(batch[key]) for key in ("labels", "emphasis"))
+            losses["doubt"] = doubt_loss(scores, labels, emphasis)
+        return losses
+
+    def _head_view(self, encoded: Encoded, batch: Batch) -> Tensor:
+        if not self.stage.detach_head_view:
+            return self._teacher_logits(encoded)
+        with as_deployed(self.network):
+            return self._teacher_logits(self.network.encode(self._view(batch, "teacher")))
 
     def _through(self, maps: Tensor, boxes: Tensor, size: int) -> Tensor:
         if self.stage.perturbation == "dropout":
@@ -96,7 +105,9 @@ class GammaSsl(Method):
         view = self._through(images, batch[f"{branch}_box"], images.shape[-1])
         return view.contiguous(memory_format=torch.channels_last)
 
-    def _update_prototypes(self, embeddings: Tensor, labels: Tensor) -> Tensor:
+    def _prototypes(self, embeddings: Tensor, labels: Tensor) -> Tensor:
+        if self.network.branch.is_learnt:
+            return self.network.branch.unit_prototypes()
         stage, kept = self.stage, self.network.branch.prototypes
         if stage.prototype_images:
             used = len(range(self.global_rank, stage.prototype_images, world_size()))
@@ -126,12 +137,12 @@ class GammaSsl(Method):
             best, labels = (scores.softmax(dim=1) if heads else scores).max(dim=1)
             agree = labels == teacher_logits.max(dim=1).indices
             gamma = agreement_gamma(best, agree)
-            follow_gamma(network.gamma, gamma)
+            follow_gamma(network.gamma, gamma, self.global_step)
             certain = best >= gamma
             if stage.certainty_mask == "per_class":
                 offsets = network.branch.gamma_offsets
                 gammas = class_gammas(best, agree, labels, gamma + offsets)
-                follow_gamma(offsets, gammas - gamma)
+                follow_gamma(offsets, gammas - gamma, self.global_step)
                 certain = best >= gammas[labels]
             self.collapse.observe(labels, certain)
             self.figures = {"gamma": gamma, "certain_share": certain.float().mean()}

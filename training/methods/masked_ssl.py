@@ -9,7 +9,7 @@ from training.data.batches import Batch
 from training.data.views import zoom
 from training.losses.consistency import consistency_loss, sharpened
 from training.methods.gamma import agreement_gamma, follow_gamma
-from training.methods.method import Losses, Method, as_deployed
+from training.methods.method import Losses, Method, as_deployed, statistics_kept
 from training.networks.build import build_network
 from training.networks.segmentation import SegmentationNetwork, channels_first
 from training.recipes.schema import MaskedSslStage, Recipe
@@ -32,8 +32,8 @@ class MaskedSsl(Method):
         return 1
 
     def kept_patches(self, images: Tensor) -> Tensor:
-        patches = (images.shape[-1] // self.network.backbone.multiple) ** 2
-        return torch.rand(len(images), patches, 1, device=images.device) >= self.stage.mask_share
+        side = images.shape[-1] // self.network.backbone.patch_size
+        return torch.rand(len(images), 1, side, side, device=images.device) >= self.stage.mask_share
 
     def _views(self, batch: Batch) -> tuple[Tensor, Tensor, Tensor]:
         """Aligned logits of f_θ, of f_φ on the perturbed image, and of f_φ on the plain one."""
@@ -41,13 +41,14 @@ class MaskedSsl(Method):
         images = channels_first(batch["student_view"])
         whole = batch["student_box"].new_tensor([1, 0, 0]).expand(len(images), 3)
         teacher_box = student_box = whole
-        options = {}
+        kept = None
         if self.stage.perturbation == "zoom":
             teacher_box, student_box = batch["teacher_box"], batch["student_box"]
         else:
-            options["kept_patches"] = self.kept_patches(images)
+            kept = self.kept_patches(images)
         taught = self.teacher.logits(zoom(images, teacher_box, images.shape[-1]))
-        perturbed = network.encode(zoom(images, student_box, images.shape[-1]), **options)
+        with statistics_kept(network):
+            perturbed = network.encode(zoom(images, student_box, images.shape[-1]), kept)
         with as_deployed(network):
             plain = zoom(zoom(network.logits(images), teacher_box, size), student_box, size)
         student = zoom(network.head(perturbed), teacher_box, size)
@@ -58,7 +59,7 @@ class MaskedSsl(Method):
         with torch.no_grad():
             score, labels = plain.softmax(dim=1).max(dim=1)
             gamma = agreement_gamma(score, taught.argmax(dim=1) == perturbed.argmax(dim=1))
-            follow_gamma(self.network.gamma, gamma)
+            follow_gamma(self.network.gamma, gamma, self.global_step)
             certain = score >= gamma
             self.collapse.observe(labels, certain)
             self.figures = {"gamma": gamma, "certain_share": certain.float().mean()}
@@ -67,5 +68,5 @@ class MaskedSsl(Method):
         losses["consistency"] = consistency_loss(target, perturbed, certain)
         if self.stage.train_teacher:
             logits = self.teacher.logits(channels_first(batch["source"]))
-            losses["teacher_supervised"] = self.supervised(logits, batch["labels"])
+            losses["teacher_supervised"] = self.head_loss(logits, batch)
         return losses

@@ -1,4 +1,4 @@
-"""What all methods share: the optimiser, seeding, logging and the supervised loss."""
+"""What all methods share: the batch, the supervised loss, the optimiser, seeding and logging."""
 
 import math
 from collections.abc import Iterator
@@ -7,12 +7,16 @@ from functools import partial
 from typing import Any
 
 import lightning
+import numpy as np
 import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
+from training.data.augmentation import Augmentation
 from training.data.batches import Batch, DrawExample, source_example, target_example
+from training.data.colour import change_colours
 from training.data.pool import ImagePool
+from training.losses.outlier_exposure import kl_uniform_loss
 from training.losses.overlap import overlap_loss
 from training.losses.supervised import supervised_loss
 from training.methods.collapse import CollapseWatch
@@ -20,6 +24,7 @@ from training.networks.backbone import resize
 from training.networks.segmentation import SegmentationNetwork, channels_first
 from training.recipes.schema import Recipe, StageSpec, TargetStage
 from uncert_seg_ros.errors import InputError
+from uncert_seg_ros.perception.classes import UNCERTAIN_ID, VOID_ID
 
 Losses = dict[str, Tensor]
 
@@ -44,10 +49,24 @@ def as_deployed(network: nn.Module) -> Iterator[None]:
         network.train(was_training)
 
 
+@contextmanager
+def statistics_kept(network: nn.Module) -> Iterator[None]:
+    """Batch norm learns nothing from these images, which are unlike any that it is deployed on."""
+    norms = [m for m in network.modules() if getattr(m, "track_running_stats", False) and m.training]
+    for norm in norms:
+        norm.track_running_stats = False  # type: ignore[assignment]
+    try:
+        yield
+    finally:
+        for norm in norms:
+            norm.track_running_stats = True  # type: ignore[assignment]
+
+
 class Method(lightning.LightningModule):
     """Plain supervised training; other methods override `losses` and what a batch holds."""
 
     class_weights: Tensor
+    total_loss: Tensor
 
     def __init__(self, network: SegmentationNetwork, recipe: Recipe, stage: StageSpec) -> None:
         super().__init__()
@@ -56,18 +75,36 @@ class Method(lightning.LightningModule):
         self.collapse = CollapseWatch(network.classes)
         self.figures: dict[str, Tensor] = {}
         self.register_buffer("class_weights", torch.ones(network.classes))
+        self.register_buffer("total_loss", torch.zeros(()), persistent=False)
+        self.augmentation = Augmentation(stage.augment, recipe.class_names)
 
     def batch_parts(
         self, source: ImagePool, target: ImagePool | None
     ) -> list[tuple[DrawExample, int]]:
         stage, jitter = self.stage, self.recipe.data.jitter
         parts: list[tuple[DrawExample, int]] = [
-            (partial(source_example, source, jitter), stage.batch_size)
+            (partial(source_example, source, jitter, 1), stage.batch_size)
         ]
         if target and isinstance(stage, TargetStage):
             draw = partial(target_example, target, jitter, stage.zoom)
             parts.append((draw, stage.target_batch_size or stage.batch_size))
         return parts
+
+    def prepared(self, batch: Batch, rng: np.random.Generator) -> Batch:
+        """The drawn crops, coloured and augmented where they now are: on the device."""
+        batch = batch | {
+            "source": change_colours(batch["source"], batch["source_colours"]),
+            "emphasis": batch["emphasis"].view(-1, 1, 1).expand(batch["labels"].shape),
+        }
+        for branch in ("teacher", "student") if "target" in batch else ():
+            batch[f"{branch}_view"] = change_colours(batch["target"], batch[f"{branch}_colours"])
+        return self.augmentation(batch, rng)
+
+    def on_after_batch_transfer(self, batch: Batch, dataloader_idx: int) -> Batch:
+        # Seeding each step makes augmentation, dropout and masking the same in a resumed run.
+        seed = [self.seed, self.global_step, self.global_rank]
+        torch.manual_seed(hash(tuple(seed)))
+        return self.prepared(batch, np.random.default_rng(seed))
 
     @property
     def loss_size(self) -> int:
@@ -77,18 +114,29 @@ class Method(lightning.LightningModule):
         size = (self.loss_size, self.loss_size)
         return functional.interpolate(labels[:, None], size, mode="nearest-exact")[:, 0]
 
-    def supervised(self, logits: Tensor, labels: Tensor) -> Tensor:
+    def supervised(self, logits: Tensor, batch: Batch) -> Tensor:
         weights = functional.pad(self.class_weights, (0, 1), value=1)  # for a void class
-        labels = self.at_loss_size(labels)
+        labels, emphasis = self.at_loss_size(batch["labels"]), self.at_loss_size(batch["emphasis"])
         logits = resize(logits.float(), labels.shape[1:])
-        loss = supervised_loss(logits, labels, weights)
+        loss = supervised_loss(logits, labels, weights, emphasis)
         if self.stage.overlap_weight:
             loss = loss + self.stage.overlap_weight * overlap_loss(logits, labels)
         return loss
 
+    def head_loss(self, logits: Tensor, batch: Batch) -> Tensor:
+        """The supervised loss, and a flat softmax wherever augmentation made a pixel unknown."""
+        logits = resize(logits.float(), (self.loss_size, self.loss_size))
+        loss = self.supervised(logits, batch)
+        if not self.stage.augment.has_unknown:
+            return loss
+        labels = self.at_loss_size(batch["labels"])
+        unknown = (labels == UNCERTAIN_ID) * self.at_loss_size(batch["emphasis"])
+        exposure = kl_uniform_loss(logits, unknown, among=labels != VOID_ID)
+        return loss + self.stage.exposure_weight * exposure
+
     def losses(self, batch: Batch) -> Losses:
         logits = self.network.logits(channels_first(batch["source"]))
-        return {"supervised": self.supervised(logits, batch["labels"])}
+        return {"supervised": self.head_loss(logits, batch)}
 
     def warmed_up(self, steps: int) -> float:
         return min(1, self.global_step / steps) if steps else 1
@@ -97,18 +145,20 @@ class Method(lightning.LightningModule):
         return 1
 
     def training_step(self, batch: Batch, batch_index: int) -> Tensor:
-        # Seeding each step makes dropout and masking the same in a resumed run.
-        torch.manual_seed(hash((self.seed, self.global_step, self.global_rank)))
         losses = self.losses(batch)
         total = torch.stack([self.loss_weight(name) * x for name, x in losses.items()]).sum()
-        if not total.isfinite():
+        self.total_loss += total.detach()
+        self.figures["loss"] = total.detach()
+        self.log_dict({f"loss/{name}": value for name, value in losses.items()} | self.figures)
+        return total
+
+    def refuse_divergence(self) -> None:
+        """This waits for the device, so it is asked now and then, and before each checkpoint."""
+        if not self.total_loss.isfinite():
             raise InputError(
-                f"training diverged at step {self.global_step}: the loss is {total.item()}. "
+                f"training diverged by step {self.global_step}: the loss is not a number. "
                 "Lower learning_rate or the unsupervised weights"
             )
-        self.log_dict({f"loss/{name}": value for name, value in losses.items()})
-        self.log_dict({"loss": total, **self.figures}, prog_bar=True)
-        return total
 
     def configure_optimizers(self) -> Any:
         stage = self.stage
@@ -121,7 +171,10 @@ class Method(lightning.LightningModule):
                 "lr": stage.learning_rate * stage.encoder_rate_scale,
             },
         ]
-        optimiser = torch.optim.AdamW(groups, stage.learning_rate, weight_decay=stage.weight_decay)
+        fused = self.recipe.trainer.precision == "32-true"  # else Lightning cannot clip gradients
+        optimiser = torch.optim.AdamW(
+            groups, stage.learning_rate, weight_decay=stage.weight_decay, fused=fused
+        )
         schedule = torch.optim.lr_scheduler.LambdaLR(
             optimiser,
             lambda step: one_cycle(step, stage.steps) if stage.schedule == "one_cycle" else 1,

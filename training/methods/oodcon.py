@@ -15,7 +15,7 @@ from training.methods.method import Losses, Method
 from training.networks.backbone import resize
 from training.networks.segmentation import SegmentationNetwork, channels_first
 from training.recipes.schema import OodConStage, Recipe
-from uncert_seg_ros.perception.classes import VOID_ID
+from uncert_seg_ros.perception.classes import UNCERTAIN_ID
 
 
 class OodCon(Method):
@@ -42,11 +42,11 @@ class OodCon(Method):
         encoded = network.encode(channels_first(batch["source"]))
         logits = network.head(encoded)
         if self.stage.objective == "void_class":
-            with_void = labels.masked_fill(labels == VOID_ID, network.classes)
-            return {"supervised": self.supervised(logits, with_void)}
-        losses = {"supervised": self.supervised(logits, labels)}
+            with_void = labels.masked_fill(labels >= UNCERTAIN_ID, network.classes)
+            return {"supervised": self.supervised(logits, batch | {"labels": with_void})}
+        losses = {"supervised": self.supervised(logits, batch)}
         if self.stage.objective == "kl_uniform":
-            outlier = self.at_loss_size(labels) == VOID_ID
+            outlier = self.at_loss_size(labels) >= UNCERTAIN_ID
             losses["kl_uniform"] = kl_uniform_loss(
                 resize(logits.float(), outlier.shape[1:]), outlier
             )
@@ -59,6 +59,5 @@ class OodCon(Method):
         sampled = torch.randperm(labels.numel(), device=labels.device)[: self.stage.sampled_pixels]
         pixels = features.permute(0, 2, 3, 1).flatten(0, 2)[sampled]
         points = functional.normalize(self.projection(pixels).float(), dim=1)
-        outlier = labels.flatten()[sampled] == VOID_ID
-        stage = self.stage
-        return one_class_loss(points[~outlier], points[outlier], stage.temperature, stage.rejection)
+        outlier = labels.flatten()[sampled] >= UNCERTAIN_ID
+        return one_class_loss(points, outlier, self.stage.temperature, self.stage.rejection)

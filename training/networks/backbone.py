@@ -32,6 +32,14 @@ class Backbone(nn.Module):
     def stem(self) -> list[nn.Module]:
         raise NotImplementedError
 
+    def masked(self, images: Tensor, kept_patches: Tensor) -> Encoded:
+        """`kept_patches` is N×1×rows×columns, with zero for each patch to hide (7.4)."""
+        return self(images * functional.interpolate(kept_patches.float(), images.shape[2:]))
+
+    @property
+    def patch_size(self) -> int:
+        return min(self.multiple, 16)
+
     def make_head(self, width: int, classes: int) -> nn.Module:
         return LinearHead(width, classes)
 

@@ -18,6 +18,10 @@ def _backbone(spec: NetworkSpec) -> Backbone:
         from training.networks.dino import Dino
 
         return Dino(spec)
+    if spec.name == "mobile":
+        from training.networks.mobile import Mobile
+
+        return Mobile(spec)
     from training.networks.pyramid import Pyramid
 
     return Pyramid(spec)
@@ -37,7 +41,7 @@ def build_network(recipe: Recipe, download: bool = True) -> SegmentationNetwork:
     spec = recipe.network.model_copy(update={"pretrained": recipe.network.pretrained and download})
     try:
         backbone = _backbone(spec)
-    except (OSError, RuntimeError, KeyError) as error:
+    except (OSError, RuntimeError, LookupError, AttributeError) as error:
         raise InputError(f"network.encoder cannot be loaded: {one_line(error)}") from error
     if recipe.data.crop % backbone.multiple:
         raise InputError(f"data.crop must be a multiple of {backbone.multiple} for {spec.name}")
@@ -46,6 +50,8 @@ def build_network(recipe: Recipe, download: bool = True) -> SegmentationNetwork:
             if isinstance(layer, nn.Conv2d | nn.Linear):
                 nn.utils.parametrizations.spectral_norm(layer)
     network = SegmentationNetwork(backbone, spec.width, len(recipe.classes), scoring_of(recipe))
+    if spec.learnt_prototypes:
+        network.branch.learn_prototypes()
     network.has_class_gammas = getattr(recipe.last_stage, "certainty_mask", None) == "per_class"
     if spec.frozen != "nothing":
         network.freeze(backbone.stem() if spec.frozen == "stem" else [backbone.encoder])

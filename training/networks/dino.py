@@ -1,6 +1,5 @@
 """Chapter 7's network: a DINO vision transformer, an upsampling neck and a query decoder."""
 
-from contextlib import ExitStack
 from typing import Any
 
 from torch import Tensor, nn
@@ -13,7 +12,7 @@ from training.recipes.schema import NetworkSpec
 DINOV2_SMALL = "facebook/dinov2-small"
 
 
-def _transformer(spec: NetworkSpec) -> Any:
+def transformer(spec: NetworkSpec) -> Any:
     if spec.pretrained:
         return AutoModel.from_pretrained(spec.encoder or DINOV2_SMALL)
     if spec.encoder:
@@ -28,7 +27,7 @@ class Dino(Backbone):
 
     def __init__(self, spec: NetworkSpec) -> None:
         super().__init__()
-        self.encoder, width = _transformer(spec), spec.width
+        self.encoder, width = transformer(spec), spec.width
         config = self.encoder.config
         self.multiple, self.has_queries = config.patch_size, spec.query_decoder
         self.tapped = [-(-config.num_hidden_layers * third // 3) for third in (1, 2, 3)]
@@ -42,20 +41,25 @@ class Dino(Backbone):
     def make_head(self, width: int, classes: int) -> nn.Module:
         return QueryDecoder(width, classes) if self.has_queries else LinearHead(width, classes)
 
-    def forward(self, images: Tensor, kept_patches: Tensor | None = None) -> Encoded:
-        """`kept_patches` is N×patches×1, with zero for each patch embedding to mask (7.4)."""
-        with ExitStack() as hooks:
-            if kept_patches is not None:
-                embedding = self.encoder.get_input_embeddings()
-                hooks.enter_context(embedding.register_forward_hook(lambda *x: x[2] * kept_patches))
-            outputs = self.encoder(images, output_hidden_states=True, interpolate_pos_encoding=True)
+    def masked(self, images: Tensor, kept_patches: Tensor) -> Encoded:
+        kept = kept_patches.flatten(1)[..., None]
+        with self.encoder.get_input_embeddings().register_forward_hook(lambda *x: x[2] * kept):
+            return self(images)
+
+    def forward(self, images: Tensor) -> Encoded:
+        return self.decode(self.tokens(images))
+
+    def tokens(self, images: Tensor) -> list[Tensor]:
+        outputs = self.encoder(images, output_hidden_states=True, interpolate_pos_encoding=True)
         rows, columns = (side // self.multiple for side in images.shape[2:])
-        levels = [
+        return [
             self.encoder.layernorm(outputs.hidden_states[layer][:, 1:])
             .reshape(-1, rows, columns, self.encoder.config.hidden_size)
             .permute(0, 3, 1, 2)
             for layer in self.tapped
         ]
+
+    def decode(self, levels: list[Tensor]) -> Encoded:
         early, middle, late = (
             f(self.dropout(x)) for f, x in zip(self.laterals, levels, strict=True)
         )

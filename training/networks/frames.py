@@ -8,11 +8,16 @@ import torch
 from torch import Tensor
 
 from training.networks.segmentation import SegmentationNetwork, channels_first
+from training.recipes.schema import Recipe
 from uncert_seg_ros.perception.scaling import network_size, scale_image
 
 
 def best_device() -> torch.device:
     return torch.device("cuda" if torch.cuda.is_available() else "cpu")
+
+
+def device_for(recipe: Recipe) -> torch.device:
+    return torch.device("cpu") if recipe.trainer.accelerator == "cpu" else best_device()
 
 
 def milliseconds(action: Callable[[], object]) -> float:

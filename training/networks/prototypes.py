@@ -1,4 +1,4 @@
-"""The prototype branch: a per-pixel projection, compared with class means by cosine (§6.2.1)."""
+"""The prototype branch: a per-pixel projection, compared with prototypes by cosine (§6.2.1)."""
 
 import torch
 from torch import Tensor, nn
@@ -40,6 +40,19 @@ class PrototypeBranch(nn.Module):
         # Each class's γ less the shared one: zero unless training keeps one γ per class.
         self.register_buffer("gamma_offsets", torch.zeros(classes))
 
+    def learn_prototypes(self) -> None:
+        """In place of class means, which stay bunched. The weight keeps its name."""
+        shape = self.prototypes.shape
+        del self.prototypes
+        self.prototypes = nn.Parameter(functional.normalize(torch.randn(shape), dim=1))
+
+    @property
+    def is_learnt(self) -> bool:
+        return isinstance(self.prototypes, nn.Parameter)
+
+    def unit_prototypes(self) -> Tensor:
+        return functional.normalize(self.prototypes, dim=1) if self.is_learnt else self.prototypes
+
     def embed(self, features: Tensor) -> Tensor:
         return functional.normalize(self.projection(features).float(), dim=1)
 
@@ -47,4 +60,4 @@ class PrototypeBranch(nn.Module):
         """The cosines, scaled after the comparison, where there are K channels and not F."""
         projected = self.projection(features).float()
         length = projected.square().sum(dim=1, keepdim=True).clamp_min(1e-12).sqrt()
-        return cosines(projected, self.prototypes) / length
+        return cosines(projected, self.unit_prototypes()) / length

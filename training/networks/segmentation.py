@@ -33,14 +33,23 @@ class SegmentationNetwork(nn.Module):
     def freeze(self, modules: list[nn.Module]) -> None:
         self.frozen += [module.requires_grad_(False) for module in modules]
 
+    def forget_gamma(self) -> None:
+        self.gamma.fill_(torch.nan)
+        self.branch.gamma_offsets.zero_()
+
     def train(self, mode: bool = True) -> "SegmentationNetwork":
         super().train(mode)
         for module in self.frozen:
             module.eval()
         return self
 
-    def encode(self, images: Tensor, **options: Tensor) -> Encoded:
-        return self.backbone((images - self.pixel_mean) * self.pixel_scale, **options)
+    def normalised(self, images: Tensor) -> Tensor:
+        return (images - self.pixel_mean) * self.pixel_scale
+
+    def encode(self, images: Tensor, kept_patches: Tensor | None = None) -> Encoded:
+        if kept_patches is None:
+            return self.backbone(self.normalised(images))
+        return self.backbone.masked(self.normalised(images), kept_patches)
 
     def logits(self, images: Tensor) -> Tensor:
         return self.head(self.encode(images))

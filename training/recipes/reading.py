@@ -14,10 +14,17 @@ from uncert_seg_ros.files import read_yaml, shipped, staged
 Model = TypeVar("Model", bound=BaseModel)
 
 
-def _find(name: str, beside: Path, folder: Path) -> Path:
+def _find(name: str, beside: Path, folder: Path) -> tuple[Path, dict[str, Any]]:
+    """Where the recipe is, and what it says. A variant counts as a file in the shipped folder."""
+    variants = folder.with_name(f"{folder.name}_variants.yaml")
+    known_variants = read_yaml(variants) if variants.is_file() else {}
     for path in (beside / name, folder / f"{name}.yaml"):
+        path = path.resolve()
         if path.is_file():
-            return path.resolve()
+            return path, read_yaml(path)
+        for variant, content in known_variants.items():
+            if path == (folder / f"{variant}.yaml").resolve():
+                return path, content
     known = ", ".join(sorted(p.relative_to(folder).as_posix()[:-5] for p in folder.rglob("*.yaml")))
     raise InputError(f"no recipe '{name}': give a YAML file or one of {known}")
 
@@ -36,23 +43,25 @@ def _merge(base: dict[str, Any], changes: dict[str, Any]) -> dict[str, Any]:
     return merged
 
 
-def _read_with_bases(path: Path, folder: Path, children: tuple[Path, ...] = ()) -> dict[str, Any]:
+def _read_with_bases(
+    name: str, beside: Path, folder: Path, on_gpu: bool, children: tuple[Path, ...] = ()
+) -> dict[str, Any]:
+    path, content = _find(name, beside, folder)
     if path in children:
         raise InputError(f"{path} is its own base")
-    content = read_yaml(path)
     version = content.get("format_version", RECIPE_FORMAT_VERSION)
     if version != RECIPE_FORMAT_VERSION:
         raise InputError(
             f"{path} has format_version {version!r} and this release reads "
             f"{RECIPE_FORMAT_VERSION}: upgrade uncert_seg_ros"
         )
-    base = content.pop("base", None)
+    base, with_gpu = content.pop("base", None), content.pop("with_gpu", {})
+    if not isinstance(with_gpu, dict):
+        raise InputError(f"{path}: with_gpu must hold 'key: value' lines")
     inherited = (
-        _read_with_bases(_find(str(base), path.parent, folder), folder, (*children, path))
-        if base
-        else {}
+        _read_with_bases(str(base), path.parent, folder, on_gpu, (*children, path)) if base else {}
     )
-    return _merge(inherited, content)
+    return _merge(_merge(inherited, content), with_gpu if on_gpu else {})
 
 
 def _parse_override(text: str) -> dict[str, Any]:
@@ -69,17 +78,25 @@ def _parse_override(text: str) -> dict[str, Any]:
 
 
 def _ablation(name: str, content: dict[str, Any]) -> dict[str, Any]:
-    last, stage = list((content.get("stages") or {"": {}}).items())[-1]
-    known = read_yaml(shipped("config/ablations.yaml")).get(stage.get("method"), {})
+    """It changes every stage of the last one's method, or the earlier would keep what it cuts."""
+    stages = content.get("stages") or {"": {}}
+    method = list(stages.values())[-1].get("method")
+    known = read_yaml(shipped("config/ablations.yaml")).get(method, {})
     if name not in known:
         raise InputError(
             f"the last stage has no ablation @{name}; it has: {', '.join(known) or 'none'}"
         )
     changes = dict(known[name])
-    stage_changes = changes.pop("stage", {})
-    if stage_changes.get("target") == "source":
-        stage_changes["target"] = content.get("data", {}).get("source")
-    return changes | {"stages": {last: stage_changes}}
+    asked = changes.pop("stage", {})
+
+    def for_stage(stage: dict[str, Any]) -> dict[str, Any]:
+        if asked.get("target") != "source":
+            return asked
+        source = content.get("data", {}).get("source")
+        return {key: source for key in ("target", "taught") if stage.get(key)}
+
+    alike = {key: for_stage(s) for key, s in stages.items() if s.get("method") == method}
+    return changes | {"stages": alike}
 
 
 def validated(kind: type[Model], content: dict[str, Any], origin: str) -> Model:
@@ -107,10 +124,9 @@ def parse_set(text: str) -> SetSpec:
 
 
 def recipe_content(
-    name: str | Path, overrides: Sequence[str], shipped_folder: str
+    name: str | Path, overrides: Sequence[str], shipped_folder: str, on_gpu: bool = False
 ) -> dict[str, Any]:
-    folder = shipped(shipped_folder)
-    content = _read_with_bases(_find(str(name), Path.cwd(), folder), folder)
+    content = _read_with_bases(str(name), Path.cwd(), shipped(shipped_folder), on_gpu)
     for text in overrides:
         content = _merge(
             content, _ablation(text[1:], content) if text[:1] == "@" else _parse_override(text)
@@ -118,8 +134,9 @@ def recipe_content(
     return content
 
 
-def load_recipe(name: str | Path, overrides: Sequence[str] = ()) -> Recipe:
-    return parse_recipe(recipe_content(name, overrides, "config/training"), str(name))
+def load_recipe(name: str | Path, overrides: Sequence[str] = (), on_gpu: bool = False) -> Recipe:
+    """`on_gpu` also applies each file's `with_gpu` section."""
+    return parse_recipe(recipe_content(name, overrides, "config/training", on_gpu), str(name))
 
 
 def save_recipe(recipe: Recipe, path: Path) -> None:

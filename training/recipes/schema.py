@@ -75,7 +75,7 @@ class DataSpec(Section):
 
 
 class NetworkSpec(Section):
-    name: Literal["pyramid", "deeplabv3", "deeplabv3plus", "dinov2"] = "pyramid"
+    name: Literal["pyramid", "mobile", "deeplabv3", "deeplabv3plus", "dinov2"] = "pyramid"
     encoder: str | None = None
     pretrained: bool = True
     width: Annotated[int, Field(ge=8, multiple_of=8)] = 64
@@ -84,6 +84,38 @@ class NetworkSpec(Section):
     frozen: Literal["nothing", "stem", "encoder"] = "nothing"
     dropout: Annotated[float, Field(ge=0, lt=1)] = 0
     spectral_norm: bool = False
+    learnt_prototypes: bool = False
+
+
+class TeacherSpec(Section):
+    """A DINOv2 that learns from the recipe's own source, and then labels its `taught` sets."""
+
+    encoder: str | None = None
+    pretrained: bool = True
+    fine_tune: bool = False
+    size: Annotated[int, Field(ge=28, le=4096)] = 364
+    crop: Annotated[int, Field(ge=28, le=4096)] = 224
+    steps: Count = 600
+    batch_size: Count = 8
+
+
+class AugmentSpec(Section):
+    """Each share is of the labelled crops."""
+
+    hardships: Share = 0
+    rare_classes: list[str] = []
+    rare_share: Share = 0.5
+    outliers: list[SetSpec] = []
+    things: Share = 0
+    obstacles: Share = 0
+    ground: list[str] = []
+    blanks: Share = 0
+    strangers: Share = 0
+    turned: Share = 0
+
+    @property
+    def has_unknown(self) -> bool:
+        return any((self.things, self.obstacles, self.blanks, self.strangers, self.turned))
 
 
 class StageSpec(Section):
@@ -96,10 +128,28 @@ class StageSpec(Section):
     max_class_weight: Annotated[float, Field(ge=1)] = 1
     overlap_weight: Weight = 0
     loss_stride: Count = 1
+    max_gradient_norm: Positive | None = None
+    exposure_weight: Weight = 0.5
+    augment: AugmentSpec = AugmentSpec()
+    taught: list[SetSpec] = []
+    taught_batch_size: Count | None = None
+    unless_init: bool = False
+
+    @property
+    def learns_gamma(self) -> bool:
+        return False
+
+    @property
+    def needs_trained_network(self) -> bool:
+        return False
 
 
 class SupervisedStage(StageSpec):
     method: Literal["supervised"]
+
+
+class FrozenHeadStage(StageSpec):
+    method: Literal["frozen_head"]
 
 
 class TargetStage(StageSpec):
@@ -115,6 +165,7 @@ class GammaSslWeights(Section):
     uniformity: Weight = 1
     spread: Weight = 1
     prototype_supervised: Weight = 0
+    doubt: Weight = 0
     distillation: Weight = 1
 
 
@@ -132,6 +183,10 @@ class GammaSslStage(TargetStage):
     certainty_mask: Literal["hard", "soft", "none", "per_class"] = "hard"
     branches: Literal["unlike", "heads", "prototypes"] = "unlike"
     perturbation: Literal["zoom", "dropout"] = "zoom"
+
+    @property
+    def learns_gamma(self) -> bool:
+        return self.weights.consistency > 0
 
     @model_validator(mode="after")
     def _needs_target(self) -> "GammaSslStage":
@@ -163,14 +218,26 @@ class MaskedSslStage(TargetStage):
     restart: bool = True
     warm_up_steps: Annotated[int, Field(ge=0)] = 0
 
+    @property
+    def learns_gamma(self) -> bool:
+        return True
+
+    @property
+    def needs_trained_network(self) -> bool:
+        return True
+
 
 class DropoutDistillationStage(StageSpec):
     method: Literal["dropout_distillation"]
     samples: Count = 8
 
+    @property
+    def needs_trained_network(self) -> bool:
+        return True
+
 
 Stage = Annotated[
-    SupervisedStage | GammaSslStage | OodConStage | MaskedSslStage | DropoutDistillationStage,
+    SupervisedStage | FrozenHeadStage | GammaSslStage | OodConStage | MaskedSslStage | DropoutDistillationStage,
     Field(discriminator="method"),
 ]
 
@@ -206,6 +273,7 @@ class Recipe(Section):
     init: Path | None = None
     data: DataSpec
     network: NetworkSpec = NetworkSpec()
+    teacher: TeacherSpec | Path | None = None
     stages: Annotated[dict[Annotated[str, Field(pattern=r"^\w+$")], Stage], Field(min_length=1)]
     trainer: TrainerSpec = TrainerSpec()
 
@@ -224,8 +292,22 @@ class Recipe(Section):
             samples_dropout = perturbation == "dropout" or stage.method == "dropout_distillation"
             if samples_dropout and not self.network.dropout:
                 raise ValueError(f"stage {name} needs network.dropout above 0")
-            if perturbation == "mask" and self.network.name != "dinov2":
-                raise ValueError(f"stage {name} masks patches, which needs network.name: dinov2")
+            frozen_dino = (self.network.name, self.network.frozen) == ("dinov2", "encoder")
+            if stage.method == "frozen_head" and not frozen_dino:
+                raise ValueError(f"stage {name} needs network: {{name: dinov2, frozen: encoder}}")
+            if stage.taught and not (self.teacher or getattr(stage, "teacher", None)):
+                raise ValueError(f"stage {name} has 'taught' sets, so the recipe needs a 'teacher'")
+            named = {*stage.augment.rare_classes, *stage.augment.ground}
+            if strange := sorted(named - set(self.class_names)):
+                raise ValueError(f"stage {name} augments classes that the recipe lacks: {strange}")
+        return self
+
+    @model_validator(mode="after")
+    def _init_stands_in_for_stages(self) -> "Recipe":
+        if self.init:
+            self.stages = {name: s for name, s in self.stages.items() if not s.unless_init}
+        if not self.stages:
+            raise ValueError("with 'init', 'unless_init' leaves no stage")
         return self
 
     @model_validator(mode="after")

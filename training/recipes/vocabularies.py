@@ -35,10 +35,14 @@ IDD_LITE: dict[str, tuple[str, ...]] = {
     "sky": ("sky",),
 }
 
+SUIM = ("water", "diver", "plant", "wreck", "robot", "reef", "fish", "seafloor")
+ANOMALY_CLASSES = ("normal", "unknown object")
+
 CLASS_PRESETS = {
     "street": tuple(STREET_CLASSES),
     "cityscapes": tuple(CITYSCAPES),
     "idd_lite": tuple(IDD_LITE),
+    "suim": SUIM,
 }
 
 

@@ -1,0 +1,77 @@
+"""The outliers that are pasted as unknown: things cut out of photos, and made-up ones."""
+
+from collections.abc import Iterator, Sequence
+from functools import cache
+from pathlib import Path
+from typing import Any
+
+import cv2
+import numpy as np
+import torch
+from torch import Tensor
+from torch.nn import functional
+from tqdm import tqdm
+
+from training.data.array_store import ArrayStore, Row, fingerprint
+from training.data.image_set import ImageSet, Sample
+from training.data.made_up_things import CUTOUT_SIDE, made_up_thing
+from training.networks.frames import device_for
+from training.recipes.schema import NetworkSpec, Recipe
+from uncert_seg_ros.perception.image_files import open_image
+
+_MADE_UP, _MAX_PHOTOS = 200, 2000
+_PHOTO_SIDE = 336
+
+
+def foreground(tokens: Tensor, side: int) -> np.ndarray:
+    """The largest region whose h×w×F tokens are unlike the border's, as a side×side uint8 mask."""
+    tokens = functional.normalize(tokens.float(), dim=2)
+    border = torch.cat([tokens[0], tokens[-1], tokens[:, 0], tokens[:, -1]])
+    likeness = (tokens @ border.T).topk(len(border) // 5, dim=2).values.mean(dim=2).cpu().numpy()
+    strangeness = cv2.resize(likeness.max() - likeness, (side, side))
+    plane = cv2.convertScaleAbs(strangeness, alpha=255 / max(strangeness.max(), 1e-6))
+    _, regions = cv2.connectedComponents(cv2.threshold(plane, 0, 1, cv2.THRESH_OTSU)[1])
+    largest = np.bincount(regions.ravel(), minlength=2)[1:].argmax() + 1
+    return (regions == largest) * np.uint8(255)
+
+
+def _own_alpha(sample: Sample) -> np.ndarray | None:
+    if sample.path is None:
+        return None
+    with open_image(sample.path) as image:
+        return np.asarray(image) if image.mode == "RGBA" else None
+
+
+def _cut(sets: Sequence[ImageSet], recipe: Recipe) -> Iterator[Row]:
+    device = device_for(recipe)
+
+    @cache
+    def dino() -> Any:
+        from training.networks.dino import transformer
+
+        return transformer(NetworkSpec()).eval().to(device)
+
+    rng = np.random.default_rng(0)
+    yield from ([made_up_thing(rng)] for _ in range(_MADE_UP))
+    photos = [sample for s in sets for sample in s.samples]
+    photos = photos[:: -(-len(photos) // _MAX_PHOTOS) or 1]
+    for sample in tqdm(photos, "cutting out outliers", leave=False, disable=None):
+        rgba = _own_alpha(sample)
+        if rgba is None:
+            rgb = cv2.resize(sample.read_image(), (_PHOTO_SIDE,) * 2, interpolation=cv2.INTER_AREA)
+            photo = torch.tensor(rgb, device=device).permute(2, 0, 1)[None]
+            with torch.no_grad():
+                tokens = dino()((photo - 115.0) / 58).last_hidden_state[0, 1:]
+            mask = foreground(tokens.unflatten(0, (round(len(tokens) ** 0.5), -1)), _PHOTO_SIDE)
+            if not 0.05 < mask.mean() / 255 < 0.7:
+                continue  # the photo has no one subject
+            x, y, width, height = cv2.boundingRect(mask)
+            rgba = np.dstack([rgb, cv2.blur(mask, (3, 3))])[y : y + height, x : x + width]
+        yield [cv2.resize(rgba, (CUTOUT_SIDE, CUTOUT_SIDE), interpolation=cv2.INTER_AREA)]
+
+
+def cutouts(sets: Sequence[ImageSet], recipe: Recipe, cache_folder: Path) -> Tensor:
+    """N×4×h×w uint8. A photo with an alpha channel is cut already; DINOv2 cuts the others."""
+    key = fingerprint("cutouts", [s.identity() for s in sets])
+    store = ArrayStore(cache_folder / key, lambda: _cut(sets, recipe))
+    return torch.from_numpy(np.stack([store[i][0] for i in range(len(store))])).permute(0, 3, 1, 2)
