@@ -12,6 +12,5 @@ def kl_uniform_loss(logits: Tensor, outlier: Tensor, among: Tensor | None = None
 
     It is averaged over those, or over the pixels of `among`, so that a speck weighs as a speck.
     """
-    by_pixel = logits.permute(0, 2, 3, 1).log_softmax(dim=3)
-    divergence = -by_pixel.mean(dim=3) - math.log(logits.shape[1])
+    divergence = -logits.contiguous().log_softmax(dim=1).mean(dim=1) - math.log(logits.shape[1])
     return weighted_mean(divergence * outlier, (outlier if among is None else among).float())

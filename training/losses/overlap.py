@@ -10,10 +10,9 @@ from uncert_seg_ros.perception.classes import UNCERTAIN_ID
 def overlap_loss(logits: Tensor, labels: Tensor) -> Tensor:
     """The mean over the classes in the batch, for N×K×H×W logits and N×H×W labels."""
     classes = torch.arange(logits.shape[1], device=labels.device)
-    truth = (labels[..., None] == classes).float().flatten(0, 2)
-    known = (labels < UNCERTAIN_ID).reshape(-1, 1)
-    predicted = logits.permute(0, 2, 3, 1).flatten(0, 2).softmax(dim=1) * known
-    sums = torch.stack([(predicted * truth).sum(0), predicted.sum(0), truth.sum(0)])
+    truth = (labels[:, None] == classes[:, None, None]).float()
+    predicted = logits.contiguous().softmax(dim=1) * (labels < UNCERTAIN_ID)[:, None]
+    sums = torch.stack([x.sum(dim=(0, 2, 3)) for x in (predicted * truth, predicted, truth)])
     shared, predicted_area, true_area = sum_over_ranks(sums)
     iou = shared / (predicted_area + true_area - shared).clamp_min(1e-6)
     present = true_area > 0

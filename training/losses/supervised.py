@@ -15,9 +15,9 @@ def supervised_loss(
     """Logits are upsampled to the labels. A batch of void and unknown pixels costs zero."""
     known = labels < UNCERTAIN_ID
     labels = labels.long() * known
-    by_pixel = resize(logits.float(), labels.shape[1:]).permute(0, 2, 3, 1).flatten(0, 2)
-    errors = functional.cross_entropy(by_pixel, labels.flatten(), reduction="none")
-    return weighted_mean(errors, (class_weights[labels] * known * emphasis).flatten())
+    planes = resize(logits.float(), labels.shape[1:]).contiguous()  # a CPU's softmax wants planes
+    errors = functional.cross_entropy(planes, labels, reduction="none")
+    return weighted_mean(errors, class_weights[labels] * known * emphasis)
 
 
 def rare_class_weights(pixels: np.ndarray, largest: float) -> np.ndarray:

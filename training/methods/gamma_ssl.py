@@ -80,7 +80,8 @@ class GammaSsl(Method):
         """Not in the thesis, whose branch never meets a label."""
         weights, losses = self.stage.weights, {}
         prototypes = prototypes if self.network.branch.is_learnt else prototypes.detach()
-        scores = resize(cosines(embeddings, prototypes).float(), (self.loss_size, self.loss_size))
+        scores = cosines(embeddings, prototypes).float().contiguous()
+        scores = resize(scores, (self.loss_size, self.loss_size))
         if weights.prototype_supervised:
             losses["prototype_supervised"] = self.supervised(scores / self.stage.temperature, batch)
         if weights.doubt:

@@ -117,7 +117,7 @@ class Method(lightning.LightningModule):
     def supervised(self, logits: Tensor, batch: Batch) -> Tensor:
         weights = functional.pad(self.class_weights, (0, 1), value=1)  # for a void class
         labels, emphasis = self.at_loss_size(batch["labels"]), self.at_loss_size(batch["emphasis"])
-        logits = resize(logits.float(), labels.shape[1:])
+        logits = resize(logits.float().contiguous(), labels.shape[1:])
         loss = supervised_loss(logits, labels, weights, emphasis)
         if self.stage.overlap_weight:
             loss = loss + self.stage.overlap_weight * overlap_loss(logits, labels)
@@ -125,7 +125,7 @@ class Method(lightning.LightningModule):
 
     def head_loss(self, logits: Tensor, batch: Batch) -> Tensor:
         """The supervised loss, and a flat softmax wherever augmentation made a pixel unknown."""
-        logits = resize(logits.float(), (self.loss_size, self.loss_size))
+        logits = resize(logits.float().contiguous(), (self.loss_size, self.loss_size))
         loss = self.supervised(logits, batch)
         if not self.stage.augment.has_unknown:
             return loss
