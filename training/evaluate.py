@@ -17,12 +17,13 @@ def main(argv: Sequence[str] | None = None) -> int:
     parser.add_argument("run", type=Path, help="a run's folder, a checkpoint or an .onnx file")
     parser.add_argument("--sets", nargs="+", default=[], help="default: the recipe's held_out")
     parser.add_argument("--void", choices=list(VOID_WORDS), default="left_out")
+    parser.add_argument("--input-size", type=int, help="the shorter side (default: the model's)")
     parser.add_argument("--json", type=Path, help="also write the figures here")
     args = parser.parse_args(argv)
 
     def command() -> None:
         configure_logging()
-        report = evaluate(args.run, args.sets, args.void)
+        report = evaluate(args.run, args.sets, args.void, args.input_size)
         print(as_table(report["results"]), VOID_WORDS[args.void], sep="\n")
         if report["collapse"]:
             print(f"warning: the run collapsed ({report['collapse']}), whatever its AUROC")

@@ -3,16 +3,22 @@ base: street_data
 description: >-
   streets of CamVid (Cambridge) and KITTI (Karlsruhe) and a few rendered ones, and model-labelled
   streets of India, the USA and Singapore, by day and night and in bad weather
-data: {size: 288, crop: 224, scales: [0.72, 1.25], class_centred_crops: 0.5}
+data:
+  held_out: [camvid/val, kitti/val, idd_lite/val, {name: rendered, split: val, frames: 40}]
+  calibration: [wide_val]
+  size: 288
+  crop: 224
+  scales: [0.72, 1.25]
+  class_centred_crops: 0.5
 network: {name: mobile, width: 48, learnt_prototypes: true}
 teacher: {steps: 1500}
 stages:
   distil: &distil
     method: gamma_ssl
     steps: 12000
-    batch_size: 4
+    batch_size: 3
     taught: &streets [idd_lite/unlabelled, wide, camvid/dusk_unlabelled]
-    taught_batch_size: 4
+    taught_batch_size: 5
     learning_rate: 2e-3
     encoder_rate_scale: 0.4
     weight_decay: 0.02

@@ -2,6 +2,7 @@
 
 import hashlib
 import json
+import shutil
 from collections.abc import Sequence
 from pathlib import Path
 from typing import Any, Literal
@@ -10,6 +11,7 @@ import numpy as np
 import torch
 
 from training.comparison import table_report
+from training.comparison.anomalies import anomaly_figures
 from training.comparison.baselines import SCORERS, Trained, tuned
 from training.comparison.bootstrap import intervals
 from training.comparison.threshold_studies import across_domains, few_labels
@@ -43,6 +45,9 @@ class Plan(Section):
     rows: dict[str, RowSpec]
     tune_on: list[SetSpec]
     test_on: dict[str, list[SetSpec]]
+    anomalies: dict[str, SetSpec] = {}
+    overrides: tuple[str, ...] = ()  # for every run
+    seeds: list[int] = []  # the whole plan is repeated with each
 
 
 def _recipes(plan: Plan, out: Path, overrides: Sequence[str]) -> dict[str, Recipe]:
@@ -53,10 +58,8 @@ def _recipes(plan: Plan, out: Path, overrides: Sequence[str]) -> dict[str, Recip
             )
     recipes = {}
     for name, run in plan.runs.items():
-        recipe = load_recipe(run.recipe, [*run.overrides, *overrides])
-        recipes[name] = (
-            recipe.model_copy(update={"init": out.resolve() / run.init}) if run.init else recipe
-        )
+        init = [f"init={json.dumps(str(out.resolve() / run.init))}"] if run.init else []
+        recipes[name] = load_recipe(run.recipe, [*plan.overrides, *run.overrides, *overrides, *init])
     return recipes
 
 
@@ -75,7 +78,7 @@ def _score_row(
         wholes[domain] = whole = total(tallies)
         domains[domain] = {
             "figures": whole.figures(),
-            "intervals": intervals(tallies),
+            "intervals": None if plan.seeds else intervals(tallies),
             "curves": Detection.sweep(whole.histogram).curves(),
             "few_labels": None if np.isnan(predictor.gamma) else few_labels(tallies),
         }
@@ -90,6 +93,10 @@ def _score_row(
         "ms": milliseconds(lambda: predictor.predict(frame)),
         "collapse": checkpoints[0].collapse,
         "domains": domains,
+        "anomalies": {
+            name: anomaly_figures(predictor, open_set(spec, recipe), recipe.class_names)
+            for name, spec in plan.anomalies.items()
+        },
         "across_domains": None if np.isnan(predictor.gamma) else across_domains(wholes),
     }
 
@@ -100,15 +107,14 @@ def _precision(recipe: Recipe) -> torch.autocast:
     return torch.autocast(best_device().type, torch.bfloat16, enabled=mixed)
 
 
-def make_table(plan: Plan, out: Path, overrides: Sequence[str]) -> None:
+def _results(plan: Plan, out: Path, overrides: Sequence[str], cache: Path) -> dict[str, Any]:
     recipes, results = _recipes(plan, out, overrides), {}
     for name, recipe in recipes.items():
-        train(recipe, out / name)
+        train(recipe, out / name, cache)
     for title, row in plan.rows.items():
         written = [(out / name / FINAL_CHECKPOINT).stat().st_mtime_ns for name in row.runs]
-        key = hashlib.sha256(
-            repr((row.runs, row.scorer, plan.tune_on, plan.test_on, written)).encode()
-        )
+        sets = plan.tune_on, plan.test_on, plan.anomalies
+        key = hashlib.sha256(repr((row.runs, row.scorer, sets, written)).encode())
         path = out / "scores" / f"{key.hexdigest()[:16]}.json"
         if not path.exists():
             print(f"scoring {title}", flush=True)
@@ -119,4 +125,12 @@ def make_table(plan: Plan, out: Path, overrides: Sequence[str]) -> None:
             "examples": path.with_suffix(".png"),
             "plot": row.plot,
         }
-    print(table_report.write(results, out))
+    return results
+
+
+def make_table(plan: Plan, out: Path, overrides: Sequence[str]) -> None:
+    cache = out / "frames"
+    seeded = {out / f"seed_{seed}": [f"seed={seed}"] for seed in plan.seeds} or {out: []}
+    repeats = [_results(plan, folder, [*overrides, *seed], cache) for folder, seed in seeded.items()]
+    shutil.rmtree(cache, ignore_errors=True)
+    print(table_report.write(repeats, out))

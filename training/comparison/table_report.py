@@ -58,18 +58,40 @@ def _number(value: float | None) -> str:
     return "-" if value is None else f"{value:.3f}".replace("0.", ".", 1)
 
 
-def _cell(domain: dict[str, Any], figure: str) -> str:
-    low, high = domain["intervals"][figure]
-    reach = None if low is None else (high - low) / 2
-    text = f"{_number(domain['figures'][figure])} ±{_number(reach)}"
-    return text + f" @ {_number(domain['figures']['best_f05_p_ac'])}" * (figure == "best_f05")
+def _over_seeds(values: Sequence[float | None]) -> str:
+    known = np.array(values, float)
+    spread = f" ±{_number(known.std(ddof=1))}" if len(known) > 1 else ""
+    return "-" if np.isnan(known).any() else _number(known.mean()) + spread
+
+
+def _cell(repeats: Sequence[dict[str, Any]], figure: str) -> str:
+    text = _over_seeds([domain["figures"][figure] for domain in repeats])
+    if intervals := repeats[0]["intervals"]:
+        low, high = intervals[figure]
+        text += f" ±{_number(None if low is None else (high - low) / 2)}"
+    if figure == "best_f05":
+        text += f" @ {_number(np.mean([d['figures']['best_f05_p_ac'] for d in repeats]))}"
+    return text
+
+
+def _anomaly_table(repeats: Sequence[Results]) -> list[str]:
+    names = next(iter(repeats[0].values()))["anomalies"]
+    figures = {"average_precision": "AP", "fpr95": "FPR95"}
+    columns = [(name, figure) for name in names for figure in figures]
+    rows = [
+        [title, *(_over_seeds([r[title]["anomalies"][n][f] for r in repeats]) for n, f in columns)]
+        for title in repeats[0]
+    ]
+    headers = ["Method", *(f"{name} {figures[figure]}" for name, figure in columns)]
+    return [_markdown("Unknown objects", headers, rows)] if names else []
 
 
 def _markdown(title: str, headers: Sequence[str], rows: Sequence[Sequence[object]]) -> str:
     return f"### {title}\n\n{tabulate(rows, headers, 'github', disable_numparse=True)}\n"
 
 
-def _tables(results: Results, domains: Sequence[str]) -> list[str]:
+def _tables(repeats: Sequence[Results], domains: Sequence[str]) -> list[str]:
+    results = repeats[0]
     costs = [
         [title, row["passes"], f"{row['ms']:.0f}", row["settings"], row["collapse"] or "no"]
         for title, row in results.items()
@@ -77,12 +99,13 @@ def _tables(results: Results, domains: Sequence[str]) -> list[str]:
     tables = [_markdown("Cost", ["Method", "Passes", "ms a frame", "Tuned to", "Collapsed"], costs)]
     for name in domains:
         rows = [
-            [title, *(_cell(row["domains"][name], f) for f in _FIGURES)]
-            for title, row in results.items()
+            [title, *(_cell([r[title]["domains"][name] for r in repeats], f) for f in _FIGURES)]
+            for title in results
         ]
         tables.append(
             _markdown(name, ["Method", *list(_FIGURES.values())[:-1], "F0.5 @ p(a,c)"], rows)
         )
+    tables += _anomaly_table(repeats)
     for title, row in results.items():
         if row["across_domains"]:
             counts = ["0", "1", "5", "20", "all"]
@@ -104,7 +127,9 @@ def _tables(results: Results, domains: Sequence[str]) -> list[str]:
     return tables
 
 
-def write(results: Results, out: Path) -> str:
+def write(repeats: Sequence[Results], out: Path) -> str:
+    """One `Results` for each seed. Plots, costs and the studies of γ are the first's."""
+    results = repeats[0]
     domains = list(next(iter(results.values()))["domains"])
     with panels(out / "curves.png", len(domains), len(_CURVES)) as axes:
         for axis, (name, (x, y)) in zip(
@@ -124,7 +149,9 @@ def write(results: Results, out: Path) -> str:
             yticklabels=list(results),
         )
         axis.figure.set_size_inches(4 * len(domains) + 3, 1.35 * len(sheet) + 0.5)  # type: ignore[union-attr]
-    text = "Void pixels are left out. ± is half of a 95% bootstrap interval over images.\n\n"
-    text += "\n".join(_tables(results, domains))
+    spread = "half of a 95% bootstrap interval over images"
+    if len(repeats) > 1:
+        spread = f"the standard deviation over {len(repeats)} seeds"
+    text = f"Void pixels are left out. ± is {spread}.\n\n" + "\n".join(_tables(repeats, domains))
     write_text(out / "table.md", text)
     return text

@@ -46,7 +46,7 @@ class _StepsFrom:
 def _settings_up_to(recipe: Recipe, stage: str) -> dict[str, Any]:
     """All that a stage's weights depend on; hardware and later stages may change freely."""
     settings = recipe.model_dump(include={"seed", "classes", "init", "network", "teacher"})
-    settings["data"] = recipe.data.model_dump(exclude={"root", "held_out"})
+    settings["data"] = recipe.data.model_dump(exclude={"root", "held_out", "calibration"})
     for name, spec in recipe.stages.items():
         settings[f"stages.{name}"] = spec.model_dump()
         if name == stage:

@@ -67,6 +67,7 @@ class DataSpec(Section):
     root: Path | None = None
     source: Annotated[list[SetSpec], Field(min_length=1)]
     held_out: list[SetSpec] = []
+    calibration: list[SetSpec] = []
     size: Annotated[int, Field(ge=28, le=4096)] = 224
     crop: Annotated[int, Field(ge=28, le=4096)] = 160
     scales: tuple[Positive, Positive] = (0.75, 1.5)

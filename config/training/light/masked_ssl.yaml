@@ -1,4 +1,4 @@
-# Give the dino run as init. So short a schedule cannot start again from the foundation weights.
+# So short a schedule cannot start again from the foundation weights.
 base: dino_longer.yaml
 stages:
   task:

@@ -1,2 +1,0 @@
-base: plain.yaml
-network: {dropout: 0.2}

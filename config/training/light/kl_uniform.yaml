@@ -1,3 +1,0 @@
-base: oodcon.yaml
-stages:
-  source: {objective: kl_uniform}

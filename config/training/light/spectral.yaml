@@ -1,2 +1,0 @@
-base: plain.yaml
-network: {spectral_norm: true}

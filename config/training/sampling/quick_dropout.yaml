@@ -1,2 +1,0 @@
-base: quick.yaml
-network: {dropout: 0.2}

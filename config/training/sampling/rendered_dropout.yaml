@@ -1,2 +1,0 @@
-base: rendered.yaml
-network: {dropout: 0.2}

@@ -1,2 +1,0 @@
-base: synscapes.yaml
-network: {dropout: 0.5}

@@ -1,0 +1,211 @@
+# The recipes that the plans and studies vary. Each counts as the file training/NAME.yaml.
+
+# DINOv2 fine-tuned on the source: step 2 of masked γ-SSL.
+light/dino:
+  base: dino_longer.yaml
+  stages: {first: null, task: {steps: 500, learning_rate: 3e-3}}
+
+# The same further steps as masked_ssl, on the source alone. A dino run as init saves `first`.
+light/dino_longer:
+  base: street_data
+  description: daytime streets of CamVid and KITTI, and a few rendered clear-weather frames
+  data: {size: 252, crop: 168}
+  network: {name: dinov2, width: 64, frozen: stem}
+  stages:
+    first: &dino
+      method: supervised
+      steps: 500
+      batch_size: 6
+      learning_rate: 3e-3
+      encoder_rate_scale: 0.01
+      schedule: one_cycle
+      max_class_weight: 3
+      loss_stride: 2
+      unless_init: true
+    task: {<<: *dino, steps: 150, learning_rate: 1e-3, unless_init: false}
+
+light/dropout:
+  base: plain.yaml
+  network: {dropout: 0.2}
+
+# A dropout run as init saves `first`.
+light/dropout_distilled:
+  base: street_data
+  description: daytime streets of CamVid and KITTI, and a few rendered clear-weather frames
+  data: {size: 144, crop: 112}
+  network: {name: pyramid, width: 64, blocks: [1, 1, 1], frozen: stem, dropout: 0.2}
+  stages:
+    first: &plain
+      {method: supervised, steps: 1200, learning_rate: 2e-3, schedule: one_cycle,
+       max_class_weight: 3, loss_stride: 2, unless_init: true}
+    source:
+      {<<: *plain, method: dropout_distillation, steps: 200, learning_rate: 3e-4, unless_init: false}
+
+# Without the curriculum: both targets at once.
+light/gamma_ssl_direct:
+  base: gamma_ssl.yaml
+  stages:
+    near: null
+    far:
+      steps: 400
+      target: [idd_lite/unlabelled, {name: camvid, split: dusk_unlabelled, weight: 6}]
+
+# thesis/gamma_ssl's losses, on the light schedule.
+light/gamma_ssl_published:
+  base: gamma_ssl_direct.yaml
+  stages:
+    pretrain:
+      target: [idd_lite/unlabelled, {name: camvid, split: dusk_unlabelled, weight: 6}]
+      uniformity_form: log_mean
+      weights: {uniformity: 1, spread: 0, prototype_supervised: 0}
+    far:
+      temperature: 0.07
+      prototype_momentum: 0
+      zoom: [0.333, 0.5]
+      detach_head_view: false
+      warm_up_steps: 0
+      weights: {consistency: 1, uniformity: 1, spread: 1, prototype_supervised: 0}
+
+light/kl_uniform:
+  base: oodcon.yaml
+  stages:
+    source: {objective: kl_uniform}
+
+light/spectral:
+  base: plain.yaml
+  network: {spectral_norm: true}
+
+light/void_class:
+  base: oodcon.yaml
+  stages:
+    source: {objective: void_class}
+
+sampling/quick:
+  base: rendered.yaml
+  data:
+    source: [{name: rendered, split: train, frames: 12}]
+    held_out: []
+    size: 80
+    crop: 64
+  network: {pretrained: false, frozen: nothing, width: 32}
+  stages:
+    source: {steps: 50, batch_size: 4, learning_rate: 5e-3}
+
+sampling/quick_dropout:
+  base: quick.yaml
+  network: {dropout: 0.2}
+
+sampling/quick_gamma_ssl:
+  base: quick.yaml
+  stages:
+    source:
+      method: gamma_ssl
+      target: [{name: rendered, split: target, frames: 6, weather: dirt}]
+      target_batch_size: 2
+      temperature: 0.2
+      warm_up_steps: 50
+      weights: {consistency: 0.1, uniformity: 0, spread: 0.3, prototype_supervised: 1}
+
+sampling/rendered:
+  base: light/plain
+  description: rendered clear-weather streets
+  terms: ""
+  data:
+    source: [{name: rendered, split: train, frames: 120}]
+    held_out: [{name: rendered, split: val, frames: 12}]
+    jitter: 0.5
+  stages:
+    source: {steps: 200}
+
+sampling/rendered_dropout:
+  base: rendered.yaml
+  network: {dropout: 0.2}
+
+sampling/rendered_gamma_ssl:
+  base: light/gamma_ssl_direct
+  description: rendered clear-weather streets, with CamVid's images as the unlabelled target
+  data:
+    source: [{name: rendered, split: train, frames: 120}]
+    held_out: [{name: rendered, split: val, frames: 12}]
+    jitter: 0.5
+  stages:
+    pretrain: {steps: 130}
+    far: {steps: 70, target: [camvid/train], warm_up_steps: 20}
+
+# DeepLabV3 on ResNet-101. The schedule is ours.
+sampling/synscapes:
+  format_version: 1
+  description: the synthetic streets of Synscapes
+  classes: cityscapes
+  data: {source: [synscapes/train], held_out: [synscapes/val], size: 1024, crop: 512}
+  network: {name: deeplabv3, encoder: resnet101.a1_in1k, width: 256}
+  stages:
+    source: {method: supervised, steps: 40000, batch_size: 8, learning_rate: 1e-4, schedule: one_cycle}
+  trainer: {workers: 8, checkpoint_every: 1000}
+
+sampling/synscapes_dropout:
+  base: synscapes.yaml
+  network: {dropout: 0.5}
+
+sampling/synscapes_gamma_ssl:
+  base: synscapes.yaml
+  stages:
+    source: {method: gamma_ssl, steps: 20000, weights: {consistency: 0, spread: 0}}
+    adapt: {method: gamma_ssl, steps: 20000, learning_rate: 1e-4, target: [cityscapes/train]}
+
+# A short source-only run of the light network: benchmarks/student_search.py varies it.
+street_search:
+  base: street_data
+  data: {size: 224, crop: 160}
+  network: {name: pyramid, width: 64, blocks: [1, 1, 1], frozen: stem}
+  stages:
+    source:
+      method: supervised
+      steps: 700
+      learning_rate: 2e-3
+      schedule: one_cycle
+      max_class_weight: 3
+      overlap_weight: 0.5
+      loss_stride: 2
+
+# The shipped network, on the source alone.
+street_source_only:
+  base: street
+  teacher: null
+  description: daytime streets of CamVid and KITTI, and a few rendered clear-weather frames
+  stages:
+    distil: null
+    adapt: null
+    source:
+      method: supervised
+      steps: 8600
+      learning_rate: 2e-3
+      weight_decay: 0.05
+      schedule: one_cycle
+      max_class_weight: 3
+      overlap_weight: 0.5
+      loss_stride: 2
+
+# Frozen DINOv2 under a small head, sized for a CPU.
+street_teacher:
+  base: street_data
+  description: daytime streets of CamVid and KITTI, and a few rendered clear-weather frames
+  data: {size: 322, crop: 210, scales: [0.85, 1.2]}
+  network: {name: dinov2, width: 64, frozen: encoder, query_decoder: false}
+  stages:
+    task:
+      method: supervised
+      steps: 800
+      batch_size: 6
+      learning_rate: 5e-3
+      schedule: one_cycle
+      max_class_weight: 3
+      overlap_weight: 0.3
+      loss_stride: 2
+
+# §6.6.2: a near target, then a far one.
+thesis/gamma_ssl_curriculum:
+  base: gamma_ssl.yaml
+  stages:
+    adapt: {target: [kitti/testing]}
+    far: {method: gamma_ssl, steps: 160000, batch_size: 12, target: [bdd100k/train]}
