@@ -9,7 +9,7 @@ else ifeq ($(shell uname -sm),Linux x86_64)
 ROS_WHEELS := -r requirements/ros_wheels.txt
 endif
 RUNTIME := -r requirements/core.txt -r requirements/cpu.txt $(ROS_WHEELS)
-EXTRAS := $(foreach name,train studies cluster dev,-r requirements/$(name).txt)
+EXTRAS := $(foreach name,train studies cluster video adopt dev,-r requirements/$(name).txt)
 
 .PHONY: demo test lint
 unexport INPUT

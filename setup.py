@@ -7,6 +7,7 @@ from setuptools import find_packages, setup
 NAME = "uncert_seg_ros"
 # `colcon build --symlink-install` runs a link to this file, from another folder.
 ROOT = Path(__file__).resolve().parent
+EXTRAS = ("train", "studies", "cluster", "video", "adopt", "dev")
 SHARED = ["launch/*.py", "models/*.onnx", "models/*.md", "config/**/*.*"]
 
 
@@ -35,11 +36,12 @@ setup(
     # Under colcon the system's NumPy, OpenCV and onnxruntime may go by other names, and a
     # script written by an old setuptools refuses to start when a requirement seems missing.
     install_requires=[] if {"develop", "install"} & set(sys.argv) else lines("core") + lines("cpu"),
-    extras_require={name: lines(name) for name in ("train", "studies", "cluster", "dev")},
+    extras_require={name: lines(name) for name in EXTRAS},
     entry_points={
         "console_scripts": [
             f"uncert-seg = {NAME}.cli:main",
             f"segment = {NAME}.ros.node:main",
+            f"gate = {NAME}.ros.gate:main",
             f"segment_managed = {NAME}.ros.managed:main",
         ]
     },

@@ -33,8 +33,8 @@ local_costmap:
             mark_confidence: 0
             samples_to_max_cost: 0
             dominant_priority: false
-          obstacle:
-            classes: [sidewalk, building, pole, vegetation, sign, fence, vehicle, pedestrian, cyclist]
+          obstacle:  # sky too: a point in range is something, whatever it is called
+            classes: [sky, sidewalk, building, pole, vegetation, sign, fence, vehicle, pedestrian, cyclist]
             base_cost: 254
             max_cost: 254
             mark_confidence: 0

@@ -3,11 +3,13 @@
   ros__parameters:
     model: ""
     backend: auto
+    input_size: 0
     transport: raw
     warn_after: 0.25
     alarm_after: 0.4
     recover_after: 2.0
     extra_margin: 0.0
+    min_expected_accuracy: 0.7
     camera_timeout: 0.8
     frozen_timeout: 0.5
     max_frame_age: 0.8
@@ -15,3 +17,8 @@
     corridor: ""  # for example "[[0.2, 1], [0.45, 0.6], [0.55, 0.6], [0.8, 1]]"
     max_corridor_blob: 1.0
     incident_folder: ""
+    drivable_classes: [road]
+    point_stride: 2
+    max_range: 20.0
+    camera_height: 0.0
+    camera_pitch: 0.0

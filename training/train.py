@@ -19,12 +19,13 @@ def main(argv: Sequence[str] | None = None) -> int:
 
     def command() -> None:
         recipe = load_recipe(args.recipe, args.overrides)
-        from training.engine.run import (
-            train,  # after the recipe, so that a typo is answered at once
-        )
+        # After the recipe, so that a typo is answered at once.
+        from training.deployment.whole_run import train_for_export
+        from training.networks.frames import device_for
 
         configure_logging()
-        print(train(recipe, args.out or Path("runs") / Path(args.recipe).stem))
+        recipe = load_recipe(args.recipe, args.overrides, device_for(recipe).type == "cuda")
+        print(train_for_export(recipe, args.out or Path("runs") / Path(args.recipe).stem))
 
     return exit_status(command)
 

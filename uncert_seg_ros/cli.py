@@ -39,23 +39,49 @@ def _size(text: str) -> tuple[int, int]:
 
 def _model_options(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--model", help="a model file (default: the shipped one)")
+    _running_options(parser)
+
+
+def _running_options(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--params", type=Path, help="the node's parameter file")
     parser.add_argument("--backend", choices=("auto", *BACKEND_NAMES))
+    _size_option(parser)
+
+
+def _size_option(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("--input-size", type=_between(int, 1, 4096), help="the network's shorter side")
+
+
+def _overwrite_option(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("--overwrite", action="store_true", help="also replace changed and other files")
+
+
+def _stretch_options(parser: argparse.ArgumentParser) -> None:
+    seconds = _between(float, 0, math.inf)
+    parser.add_argument("--start", type=seconds, default=0.0, help="seconds into each input")
+    parser.add_argument("--end", type=seconds, default=math.inf, help="seconds into each input")
 
 
 def _input_options(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--topic", help="the camera, if the bag has several")
     parser.add_argument("--fps", type=float, help="rate of an image folder (default 10) or a video")
+    parser.add_argument("--channel-order", choices=("rgb", "bgr"), help="where a format leaves it open")
+    parser.add_argument("--bit-depth", type=_between(int, 1, 16), help="bits in use, of 16")
 
 
 def _label_options(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--labels", help="a folder of masks, or a topic of the bag")
     parser.add_argument("--label-map", type=Path, help="YAML: each id or R,G,B to a class or void")
+    parser.add_argument("--first-mask", type=_between(int, 0, 10**9), help="the number of the first frame's mask")
+    parser.add_argument(
+        "--masks-drawn-on", choices=("unset", "upright", "stored"), default="unset", help="for images with an EXIF turn"
+    )
 
 
 def _drives_in(parser: argparse.ArgumentParser, out: str) -> None:
     parser.add_argument("inputs", nargs="+", type=Path, metavar="INPUT", help=_INPUT)
     parser.add_argument("--out", type=Path, required=True, help=out)
+    _overwrite_option(parser)
     _input_options(parser)
     _model_options(parser)
 
@@ -68,6 +94,9 @@ def _replay(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--video", action="store_true", help="write overlay.webm")
     parser.add_argument("--masks", action="store_true", help="write labels and masks as PNG")
     parser.add_argument("--bag", action="store_true", help="write a bag of the node's topics")
+    parser.add_argument("--odom", metavar="TOPIC", help="tells a parked robot from a frozen camera")
+    parser.add_argument("--camera-info", metavar="TOPIC", help="adds the clouds to --bag")
+    parser.add_argument("--depth", metavar="TOPIC", help="registered depth for the clouds")
     parser.add_argument(
         "--fail-on", nargs="+", action="extend", default=[], metavar="GATE", help="e.g. 'miou<0.5'"
     )
@@ -79,11 +108,13 @@ def _replay(parser: argparse.ArgumentParser) -> None:
 def _calibrate(parser: argparse.ArgumentParser) -> None:
     _drives_in(parser, "the new model file")
     _label_options(parser)
-    seconds, share = _between(float, 0, math.inf), _between(float, 0.001, 0.999)
+    share = _between(float, 0.001, 0.999)
     parser.add_argument("--false-alarms-per-hour", type=_between(float, 1e-4, 3600), default=1.0)
     parser.add_argument("--add", action="store_true", help="widen the model's ODD by the input")
-    parser.add_argument("--start", type=seconds, default=0.0, help="seconds into each input")
-    parser.add_argument("--end", type=seconds, default=math.inf, help="seconds into each input")
+    parser.add_argument(
+        "--must-alarm", nargs="+", action="extend", type=Path, default=[], metavar="INPUT", help="footage from outside the ODD"
+    )
+    _stretch_options(parser)
     gamma = parser.add_mutually_exclusive_group()
     gamma.add_argument("--certain-share", type=share, help="set γ to leave this share certain")
     gamma.add_argument("--precision", type=share, help="set γ for this accuracy; needs --labels")
@@ -94,6 +125,23 @@ def _harvest(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--count", type=_between(int, 1, 100_000), default=200)
     parser.add_argument("--varied", action="store_true", help="pick by variety alone")
     parser.add_argument("--masks", action="store_true", help="also write masks that CVAT imports")
+    parser.add_argument("--teacher", type=Path, metavar="RUN", help="a training run whose teacher draws the --masks")
+    _stretch_options(parser)
+
+
+def _adopt(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("graph", type=Path, metavar="THEIRS.onnx")
+    parser.add_argument("--classes", nargs="+", required=True, metavar="NAME", help="or a text file of them")
+    for name in ("mean", "std"):
+        parser.add_argument(
+            f"--{name}", nargs=3, type=float, required=True, metavar=tuple("RGB"), help="for pixels in 0 to 1"
+        )
+    parser.add_argument("--out", type=Path, required=True, help="the new model file")
+    parser.add_argument("--bgr", action="store_true", help="the graph takes blue first")
+    parser.add_argument("--features", nargs="+", default=[], metavar="TENSOR", help="inner maps for the descriptor")
+    parser.add_argument("--images", type=Path, metavar="INPUT", help="the frames that --labels labels")
+    for add_options in (_overwrite_option, _label_options, _input_options, _running_options):
+        add_options(parser)
 
 
 def _play(parser: argparse.ArgumentParser) -> None:
@@ -120,6 +168,7 @@ def _bench(parser: argparse.ArgumentParser) -> None:
 
 def _inspect(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("model", nargs="?", help="default: the shipped one")
+    _size_option(parser)
 
 
 def _demo(parser: argparse.ArgumentParser) -> None:
@@ -127,12 +176,15 @@ def _demo(parser: argparse.ArgumentParser) -> None:
     _input_options(parser)
     parser.add_argument("--model", help="a model file (default: the shipped one)")
     parser.add_argument("--out", type=Path, default=Path("out/demo.gif"), help="the animation")
+    _size_option(parser)
+    _overwrite_option(parser)
 
 
 _COMMANDS: dict[str, tuple[Callable[[argparse.ArgumentParser], None], str]] = {
     "replay": (_replay, "segment every frame of a recording, and report on it"),
     "calibrate": (_calibrate, "fit the ODD monitor to drives from inside your ODD"),
     "harvest": (_harvest, "pick frames for the next training run"),
+    "adopt": (_adopt, "make a model file of your own segmentation graph"),
     "play": (_play, "publish a recording as a camera"),
     "compare": (_compare, "set two replays side by side"),
     "bench": (_bench, "measure the speed on this machine"),

@@ -4,7 +4,7 @@ import json
 import os
 import shutil
 import tempfile
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
@@ -43,21 +43,6 @@ def staged(destination: Path) -> Iterator[Path]:
         if draft.is_dir() and destination.is_dir():
             destination.rename(Path(folder) / f"{destination.name}.replaced")
         os.replace(draft, destination)
-
-
-@contextmanager
-def staged_folder(
-    destination: Path, replaceable: Callable[[Path], bool] = lambda folder: False
-) -> Iterator[Path]:
-    """Like `staged`, refusing a destination that holds anything but an earlier result."""
-    destination = destination.resolve()
-    if destination.exists() and not (
-        destination.is_dir() and (not any(destination.iterdir()) or replaceable(destination))
-    ):
-        raise InputError(f"{destination} already holds other files: name a new or empty folder")
-    with staged(destination) as draft:
-        draft.mkdir()
-        yield draft
 
 
 def to_json(content: Any, indent: int | None = None) -> str:

@@ -1,26 +1,31 @@
 """All of the node's parameters, and its YAML file, which replay reads too."""
 
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from dataclasses import Field, asdict, dataclass, field, fields
 from pathlib import Path
 from typing import Any
 
 from uncert_seg_ros.errors import InputError
 from uncert_seg_ros.files import read_yaml
+from uncert_seg_ros.geometry.settings import CloudSettings
 from uncert_seg_ros.odd.settings import MonitorSettings
 from uncert_seg_ros.perception.backends.interface import BackendSettings
-from uncert_seg_ros.settings import Settings, setting, unknown_key
+from uncert_seg_ros.perception.model_file import ModelFile
+from uncert_seg_ros.settings import NODE_NAME, Settings, setting, unknown_key
 
-NODE_NAME = "uncert_seg"
 _ROS_OWN = ("use_sim_time", "start_type_description_service", "qos_overrides")
 
 
 @dataclass(frozen=True)
 class NodeSettings(Settings):
     model: str = setting("", "The model file; empty takes the shipped one.")
-    transport: str = setting("raw", "Kind of image topic.", choices=("raw", "compressed"))
+    input_size: int = setting(0, "The network's shorter side; 0 takes the model's.", (0, 4096))
+    transport: str = setting(
+        "raw", "Kind of image topic.", choices=("raw", "compressed", "ffmpeg", "foxglove")
+    )
     decoder: str = setting("builtin", "What converts images.", choices=("builtin", "cv_bridge"))
     channel_order: str = setting("unset", "Of 8UC3 and the like.", choices=("unset", "rgb", "bgr"))
+    bit_depth: int = setting(0, "Bits that a camera uses of 16; 0 is unset, and takes all.", (0, 16))
     output_width: int = setting(0, "Of the image outputs; 0 takes the camera's.", (0, 8000))
     output_height: int = setting(0, "Of the image outputs; 0 takes the camera's.", (0, 8000))
     age_from_stamp: bool = setting(False, "Count a frame's age from its stamp, not its arrival.")
@@ -34,6 +39,9 @@ class NodeSettings(Settings):
         if bool(self.output_width) != bool(self.output_height):
             raise InputError("set both output_width and output_height, or neither")
 
+    def read_model(self) -> ModelFile:
+        return ModelFile.read(self.model).at_size(self.input_size)
+
     @property
     def output_size(self) -> tuple[int, int] | None:
         return (self.output_height, self.output_width) if self.output_width else None
@@ -41,7 +49,7 @@ class NodeSettings(Settings):
 
 PARAMETER_FIELDS: dict[str, Field[Any]] = {
     spec.name: spec
-    for group in (NodeSettings, BackendSettings, MonitorSettings)
+    for group in (NodeSettings, BackendSettings, MonitorSettings, CloudSettings)
     for spec in fields(group)
 }
 
@@ -51,20 +59,24 @@ class Parameters:
     node: NodeSettings = field(default_factory=NodeSettings)
     backend: BackendSettings = field(default_factory=BackendSettings)
     monitor: MonitorSettings = field(default_factory=MonitorSettings)
+    clouds: CloudSettings = field(default_factory=CloudSettings)
 
     @classmethod
     def of(cls, values: Mapping[str, Any]) -> "Parameters":
         return cls(
-            NodeSettings.pick(values), BackendSettings.pick(values), MonitorSettings.pick(values)
+            NodeSettings.pick(values),
+            BackendSettings.pick(values),
+            MonitorSettings.pick(values),
+            CloudSettings.pick(values),
         )
 
     def values(self) -> dict[str, Any]:
-        return asdict(self.node) | asdict(self.backend) | asdict(self.monitor)
+        return {key: value for group in asdict(self).values() for key, value in group.items()}
 
 
-def misspelt(keys: Mapping[str, Any]) -> list[str]:
+def misspelt(keys: Mapping[str, Any], ours: Iterable[str] = PARAMETER_FIELDS) -> list[str]:
     """A complaint for each key that is neither ours nor ROS's."""
-    known = [*PARAMETER_FIELDS, *_ROS_OWN]
+    known = [*ours, *_ROS_OWN]
     return [unknown_key(str(key), known) for key in keys if str(key).split(".")[0] not in known]
 
 

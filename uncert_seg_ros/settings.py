@@ -7,8 +7,15 @@ from typing import Any, TypeVar
 
 from uncert_seg_ros.errors import InputError
 
+NODE_NAME = "uncert_seg"
 S = TypeVar("S", bound="Settings")
-_KINDS = {bool: "true or false", int: "a whole number", float: "a number", str: "text"}
+_KINDS = {
+    bool: "true or false",
+    int: "a whole number",
+    float: "a number",
+    str: "text",
+    tuple: "a list of names",
+}
 
 
 def setting(
@@ -27,6 +34,10 @@ def _checked(spec: Field[Any], value: Any) -> Any:
     kind, limits, choices = type(spec.default), spec.metadata["limits"], spec.metadata["choices"]
     if kind is float and type(value) is int:
         value = float(value)
+    if kind is tuple and isinstance(value, str):  # as a launch argument gives a list
+        value = [name.strip() for name in value.split(",") if name.strip()]
+    if kind is tuple and isinstance(value, list) and all(isinstance(x, str) for x in value):
+        value = tuple(filter(None, value))
     if not isinstance(value, kind) or isinstance(value, bool) != (kind is bool):
         raise InputError(f"{spec.name} must be {_KINDS[kind]}, not {value!r}")
     if limits and not limits[0] <= value <= limits[1]:

@@ -18,7 +18,7 @@ from training.comparison.threshold_studies import across_domains, few_labels
 from training.data.catalogue import open_set
 from training.deployment.predictor import image_tallies, total
 from training.engine.checkpoints import FINAL_CHECKPOINT, load_checkpoint
-from training.engine.run import train
+from training.engine.run import CACHE_FOLDER, train
 from training.networks.frames import best_device, milliseconds
 from training.recipes.reading import load_recipe
 from training.recipes.schema import Recipe, Section, SetSpec
@@ -129,7 +129,7 @@ def _results(plan: Plan, out: Path, overrides: Sequence[str], cache: Path) -> di
 
 
 def make_table(plan: Plan, out: Path, overrides: Sequence[str]) -> None:
-    cache = out / "frames"
+    cache = out / CACHE_FOLDER
     seeded = {out / f"seed_{seed}": [f"seed={seed}"] for seed in plan.seeds} or {out: []}
     repeats = [_results(plan, folder, [*overrides, *seed], cache) for folder, seed in seeded.items()]
     shutil.rmtree(cache, ignore_errors=True)

@@ -1,25 +1,63 @@
 """Pairing images with masks, and users' own folders."""
 
+import logging
 import zlib
 from collections import defaultdict
 from collections.abc import Sequence
-from functools import partial
+from dataclasses import replace
+from functools import cache, partial
 from pathlib import Path
+
+import numpy as np
 
 from training.data.image_set import ImageSet, Sample
 from training.recipes.schema import ClassSpec, SetSpec
 from uncert_seg_ros.errors import InputError
+from uncert_seg_ros.metrics.mask_pairing import DrawnOn, MaskFolder, aligned, without_masks
 from uncert_seg_ros.metrics.masks import MaskCoding
 from uncert_seg_ros.perception.classes import VOID_ID
 from uncert_seg_ros.perception.image_files import find_images, read_rgb
+
+log = logging.getLogger(__name__)
 
 
 def _key(path: Path, folder: Path, ending: str) -> str:
     return path.relative_to(folder).with_suffix("").as_posix().removesuffix(ending)
 
 
-def unlabelled_samples(images: Path) -> list[Sample]:
-    return [Sample(_key(p, images, ""), partial(read_rgb, p), path=p) for p in find_images(images)]
+def _read_image(path: Path, bit_depth: int = 0) -> np.ndarray:
+    def refuse(doubt: str) -> None:
+        raise InputError(doubt)
+
+    return read_rgb(path, bit_depth, refuse)
+
+
+def _read_mask(coding: MaskCoding, mask: Path, image: Path, drawn_on: DrawnOn = "unset") -> np.ndarray:
+    return aligned(coding.read(mask), mask, image, drawn_on)
+
+
+def unlabelled_samples(images: Path, bit_depth: int = 0) -> list[Sample]:
+    paths = without_masks(find_images(images))
+    return [Sample(_key(p, images, ""), partial(_read_image, p, bit_depth), path=p) for p in paths]
+
+
+@cache
+def _warn_once(note: str) -> None:
+    log.warning(note)
+
+
+def _users_samples(images: Path, masks: Path, coding: MaskCoding, spec: SetSpec) -> list[Sample]:
+    pictures = [(s, s.path) for s in unlabelled_samples(images, spec.bit_depth) if s.path]
+    if images.resolve() in masks.resolve().parents:
+        pictures = [(s, p) for s, p in pictures if masks.resolve() not in p.resolve().parents]
+    folder, paired = MaskFolder(masks, [path for _, path in pictures], spec.first_mask), []
+    for index, (sample, path) in enumerate(pictures):
+        mask = folder.find(index, path.relative_to(images).as_posix())
+        read = partial(_read_mask, coding, mask, path, spec.masks_drawn_on) if mask else None
+        paired.append(replace(sample, read_labels=read, mask_path=mask))
+    for note in folder.leftovers("first_mask"):
+        _warn_once(f"{masks}: {note}")
+    return paired
 
 
 def paired_samples(
@@ -35,8 +73,8 @@ def paired_samples(
         name = _key(path, images, image_ending)
         if len(found := candidates[name]) > 1:
             raise InputError(f"{path} has two masks, {found[0]} and {found[1]}: remove one")
-        read_labels = partial(coding.read, found[0]) if found else None
-        samples.append(Sample(name, partial(read_rgb, path), read_labels, path, *found))
+        read_labels = partial(_read_mask, coding, found[0], path) if found else None
+        samples.append(Sample(name, partial(_read_image, path), read_labels, path, *found))
     return samples
 
 
@@ -64,7 +102,7 @@ def user_folder(spec: SetSpec, classes: Sequence[ClassSpec]) -> ImageSet:
         raise InputError("a set named 'folder' needs 'images'")
     images = spec.images.expanduser()
     if spec.masks is None:
-        samples = unlabelled_samples(images)
+        samples = unlabelled_samples(images, spec.bit_depth)
     else:
         masks = spec.masks.expanduser()
         if not masks.is_dir():
@@ -72,10 +110,12 @@ def user_folder(spec: SetSpec, classes: Sequence[ClassSpec]) -> ImageSet:
         ids = {index if c.id is None else c.id: index for index, c in enumerate(classes)}
         colours = {c.colour: index for index, c in enumerate(classes) if c.colour}
         coding = MaskCoding(
-            ids | dict.fromkeys(spec.void_ids, VOID_ID),
+            dict.fromkeys(spec.void_ids, VOID_ID) | ids,  # a class may have the id 255
             colours | dict.fromkeys(spec.void_colours, VOID_ID),
         )
-        samples = paired_samples(images, masks, coding)
+        if spec.void_ids != [VOID_ID]:  # those that the user named are void, whatever else
+            coding.ids.update(dict.fromkeys(spec.void_ids, VOID_ID))
+        samples = _users_samples(images, masks, coding, spec)
     if spec.val_share and samples:
         samples = _split_by_drive(samples, spec)
     return ImageSet(spec, samples, [c.name for c in classes])

@@ -26,6 +26,7 @@ class Predictor:
     scale: ScoreScale
     gamma: float = float("nan")
     passes: int = 1
+    chance: Callable[[np.ndarray], np.ndarray] | None = None
 
     @classmethod
     def of_tensors(
@@ -64,7 +65,8 @@ class Predictor:
             prediction = segmenter(rgb)
             return prediction.coarse_labels, prediction.coarse_score
 
-        return cls(predict, segmenter.model.info.score_kind, segmenter.model.info.gamma)
+        count = PixelCounter.of_model(segmenter.model.info)
+        return cls(predict, count.scale, count.gamma, chance=count.chance)
 
 
 def image_tallies(
@@ -72,7 +74,7 @@ def image_tallies(
 ) -> Iterator[Tally]:
     """At the size of the labels, in the coarser of the set's and the model's classes."""
     names, from_truth, from_model = image_set.common_classes(classes)
-    count = PixelCounter(len(names), predictor.scale, predictor.gamma, void)
+    count = PixelCounter(len(names), predictor.scale, predictor.gamma, void, predictor.chance)
     for sample in image_set.samples:
         truth = from_truth[sample.labels()]
         labels, score = predictor.predict(sample.read_image())

@@ -2,9 +2,11 @@
 
 import itertools
 import logging
+import os
 import shutil
 import zlib
 from collections.abc import Iterator
+from contextlib import nullcontext, suppress
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -28,9 +30,11 @@ from training.networks.segmentation import SegmentationNetwork
 from training.recipes.reading import save_recipe
 from training.recipes.schema import Recipe, TeacherSpec
 from uncert_seg_ros.errors import InputError
-from uncert_seg_ros.files import remove_drafts
+from uncert_seg_ros.files import read_yaml, remove_drafts
+from uncert_seg_ros.ownership import sole_writer
 
 log = logging.getLogger(__name__)
+CACHE_FOLDER = ".decoded_frames"
 
 
 @dataclass(frozen=True)
@@ -149,6 +153,17 @@ def _is_finished(recipe: Recipe, out: Path) -> bool:
     return final.exists() and load_checkpoint(final).recipe == recipe
 
 
+def _refuse_others_files(recipe: Recipe, out: Path) -> None:
+    """Unless stages are there to go on from, a run's own files in `out` are another's work."""
+    if any(_stage_path(out, name).exists() for name in recipe.stages):
+        return
+    final, saved = out / FINAL_CHECKPOINT, out / "recipe.yaml"
+    if final.exists() and not _is_finished(recipe, out):
+        raise InputError(f"{out} holds another finished run: choose another --out")
+    if saved.exists() and not final.exists() and "format_version" not in read_yaml(saved):
+        raise InputError(f"{saved} was not written by a run, and would be lost: choose another --out")
+
+
 def _first_network(recipe: Recipe, fresh: bool) -> SegmentationNetwork:
     name, first = next(iter(recipe.stages.items()))
     if fresh and first.needs_trained_network and not recipe.init:
@@ -163,17 +178,34 @@ def _first_network(recipe: Recipe, fresh: bool) -> SegmentationNetwork:
     return network.to(memory_format=torch.channels_last)  # type: ignore[call-overload]
 
 
+def is_leader() -> bool:
+    """Each rank runs the whole command, and its launcher numbers it."""
+    return all(os.environ.get(name, "0") == "0" for name in ("RANK", "LOCAL_RANK", "NODE_RANK", "SLURM_PROCID"))
+
+
 def train(recipe: Recipe, out: Path, cache: Path | None = None) -> Path:
     """Train into `out`, resuming what is there. Returns the final checkpoint.
 
     Decoded frames go to `cache`, or else into `out` until the run ends.
     """
+    with sole_writer(out) if is_leader() else nullcontext():
+        return _train(recipe, out, cache)
+
+
+def _train(recipe: Recipe, out: Path, cache: Path | None) -> Path:
     split = split_of(recipe)
     done = {name: _steps_done(recipe, name, out, split) for name in recipe.stages}
+    _refuse_others_files(recipe, out)
     if _is_finished(recipe, out):
         return out / FINAL_CHECKPOINT
     network = _first_network(recipe, fresh=not any(done.values()))
-    data = RunData(recipe, out, cache or out / "frames")
+    try:
+        data = RunData(recipe, out, cache or out / CACHE_FOLDER)
+    except InputError:
+        shutil.rmtree(out / CACHE_FOLDER, ignore_errors=True)
+        with suppress(OSError):  # unless it holds something
+            out.rmdir()
+        raise
 
     leader = _trainer(recipe, next(iter(recipe.stages)), out, split).is_global_zero
     if leader:
@@ -192,7 +224,7 @@ def train(recipe: Recipe, out: Path, cache: Path | None = None) -> Path:
             recompute_prototypes(network, data.source, recipe)
         save_network(out / FINAL_CHECKPOINT, network, recipe, collapse, split)
         if cache is None:
-            shutil.rmtree(out / "frames")
+            shutil.rmtree(out / CACHE_FOLDER)
         if collapse:
             log.warning("the run collapsed: %s", collapse)
     return out / FINAL_CHECKPOINT

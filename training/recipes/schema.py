@@ -46,6 +46,9 @@ class SetSpec(Section):
     val_share: Share = 0
     void_ids: list[int] = [255]
     void_colours: list[Rgb] = []
+    first_mask: Annotated[int, Field(ge=0)] | None = None
+    masks_drawn_on: Literal["unset", "upright", "stored"] = "unset"
+    bit_depth: Annotated[int, Field(ge=0, le=16)] = 0
     # The rendered drive.
     frames: Count = 40
     weather: str = "clear"

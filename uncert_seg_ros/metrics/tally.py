@@ -1,5 +1,6 @@
 """The pixel metrics of training and replay, from counts that add up over frames."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Literal
 
@@ -10,6 +11,7 @@ from uncert_seg_ros.metrics.reliability import ece, reliability_sums
 from uncert_seg_ros.metrics.score_bins import BINS, ScoreScale, score_bins
 from uncert_seg_ros.metrics.sparsification import ause, remaining_error
 from uncert_seg_ros.perception.classes import VOID_ID
+from uncert_seg_ros.perception.model_file import ModelInfo
 
 VoidPolicy = Literal["left_out", "error"]
 VOID_WORDS = {"left_out": "void pixels left out", "error": "void pixels counted as errors"}
@@ -63,6 +65,12 @@ class PixelCounter:
     scale: ScoreScale
     gamma: float
     void: VoidPolicy = "left_out"
+    chance: Callable[[np.ndarray], np.ndarray] | None = None  # of being right; else the score
+
+    @classmethod
+    def of_model(cls, info: ModelInfo, void: VoidPolicy = "left_out") -> "PixelCounter":
+        chance = info.chance_of_being_right if info.accuracy_map else None
+        return cls(len(info.class_names), info.score_kind, info.gamma, void, chance)
 
     def __call__(self, truth: np.ndarray, labels: np.ndarray, score: np.ndarray) -> Tally:
         if self.void == "left_out":
@@ -76,5 +84,5 @@ class PixelCounter:
             np.bincount(pairs, minlength=(classes + 1) * classes).reshape(-1, classes),
             np.bincount(bins, minlength=2 * BINS).reshape(2, BINS),
             np.bincount(accurate[score >= self.gamma], minlength=2),
-            reliability_sums(score, accurate),
+            reliability_sums(self.chance(score) if self.chance else score, accurate),
         )

@@ -13,6 +13,7 @@ from uncert_seg_ros.perception.model_file import ModelFile
 
 # An excess of this many spreads over a limit is full evidence; no frame can count for more.
 FULL_EVIDENCE_SPREADS = 1.0
+ACCURACY_SPREAD = 0.03
 
 
 @dataclass(frozen=True)
@@ -52,6 +53,7 @@ class Calibration:
     novelty: NoveltyModel
     limits: Limits
     report: dict[str, Any] = field(default_factory=dict)
+    appearance: list[list[float]] | None = None  # the usual range
 
     def excesses(
         self, descriptors: np.ndarray, fractions: np.ndarray
@@ -69,6 +71,7 @@ class Calibration:
             "novelty": {name: _pack(array) for name, array in vars(self.novelty).items()},
             "limits": asdict(self.limits),
             "report": self.report,
+            "appearance": self.appearance,
         }
         return model.changed(calibration=stored)
 
@@ -82,7 +85,8 @@ class Calibration:
             now, then = fitted_with(model, mask_sha256), stored["fitted_with"]
             changed = [name for name in now if now[name] != then[name]]
             arrays = {name: _unpack(array) for name, array in stored["novelty"].items()}
-            calibration = cls(NoveltyModel(**arrays), Limits(**stored["limits"]), stored["report"])
+            novelty, limits = NoveltyModel(**arrays), Limits(**stored["limits"])
+            calibration = cls(novelty, limits, stored["report"], stored.get("appearance"))
         except (KeyError, TypeError, ValueError) as error:
             raise InputError("the calibration is damaged: run uncert-seg calibrate") from error
         if changed:

@@ -4,12 +4,14 @@ import hashlib
 import math
 import zlib
 from dataclasses import dataclass
+from functools import cached_property
 from pathlib import Path
 
 import cv2
 import numpy as np
 
 from uncert_seg_ros.errors import InputError
+from uncert_seg_ros.odd.appearance import appearance, black_bars
 from uncert_seg_ros.odd.settings import MonitorSettings
 from uncert_seg_ros.perception.image_files import open_image
 from uncert_seg_ros.perception.prediction import Prediction
@@ -23,6 +25,13 @@ class FrameStatistics:
     corridor_blob: float
     contrast: float
     checksum: int
+    expected_accuracy: float
+    thumbnail: np.ndarray
+    picture: np.ndarray  # as the network saw it
+
+    @cached_property
+    def appearance(self) -> np.ndarray:
+        return appearance(self.picture)
 
 
 def thumbnail(rgb: np.ndarray) -> np.ndarray:
@@ -32,9 +41,10 @@ def thumbnail(rgb: np.ndarray) -> np.ndarray:
 
 
 def is_near_copy(thumbnails: np.ndarray, other: np.ndarray) -> np.ndarray:
-    """Within three grey levels on average, once a change of exposure is taken out."""
-    gain = (other.mean() + 1) / (thumbnails.mean(axis=(-2, -1), keepdims=True) + 1)
-    return np.asarray(np.abs(thumbnails * gain - other).mean(axis=(-2, -1)) <= 3)
+    """Within three grey levels on average, with the darker exposed like the brighter."""
+    levels, level = thumbnails.mean(axis=(-2, -1), keepdims=True) + 1, other.mean() + 1
+    gaps = np.abs(thumbnails / levels - other / level) * np.maximum(levels, level)
+    return np.asarray(gaps.mean(axis=(-2, -1)) <= 3)
 
 
 def read_ignore_mask(path: str) -> np.ndarray | None:
@@ -83,11 +93,22 @@ class FrameMeter:
         height, width = prediction.coarse_labels.shape
         if (height, width) != self._size:
             self._fit_to((height, width))
-        uncertain = prediction.coarse_uncertain.view(np.uint8) & self._watched
+        info, watched = prediction.info, self._watched
+        # A model with an accuracy map was taught to doubt what is blank, and bars are no scene.
+        if info.accuracy_map and any(bars := black_bars(prediction.coarse_image)):
+            inside = np.s_[bars[0] : height - bars[0], bars[1] : width - bars[1]]
+            watched = np.zeros_like(watched)
+            watched[inside] = self._watched[inside]
+        uncertain = prediction.coarse_uncertain.view(np.uint8) & watched
+        scores = prediction.coarse_score[1::4, 1::4][watched[1::4, 1::4] > 0]
+        small = thumbnail(prediction.coarse_image)
         return FrameStatistics(
             prediction.descriptor,
-            cv2.countNonZero(uncertain) / max(1, cv2.countNonZero(self._watched)),
+            cv2.countNonZero(uncertain) / max(1, cv2.countNonZero(watched)),
             self._largest_blob(uncertain),
-            float(thumbnail(prediction.coarse_image).std()),
+            float(small.std()),
             zlib.crc32(prediction.coarse_image.data),
+            float(info.chance_of_being_right(scores).sum() / max(1, len(scores))),
+            small,
+            prediction.coarse_image,
         )

@@ -7,6 +7,8 @@ import numpy as np
 _DIRECTIONS = 64
 _FRAMES_PER_PLACE = 40
 _MAX_PLACES = 12
+_LEAST_PLACE_SHARE = 0.02
+_BLOCK = 4096  # frames at a time
 
 
 def _squared_distances(points: np.ndarray, centres: np.ndarray) -> np.ndarray:
@@ -36,7 +38,7 @@ class NoveltyModel:
     places: np.ndarray  # k×D, whitened
 
     @classmethod
-    def fit(cls, descriptors: np.ndarray, frames: int) -> "NoveltyModel":
+    def fit(cls, descriptors: np.ndarray, frames: int, common_only: bool = False) -> "NoveltyModel":
         """`descriptors` may hold several variants of each of `frames` frames."""
         spread = descriptors.std(axis=0, dtype=np.float64)
         scale = 1 / (spread + 0.1 * spread.mean() + 1e-12)
@@ -47,6 +49,9 @@ class NoveltyModel:
         rank = max(1, min(_DIRECTIONS, frames // 3, len(variances) // 2))
         floor = max(variances[-rank - 1], 1e-9)
         shrink = 1 - np.sqrt(floor / np.maximum(variances[-rank:], floor))
+        # A place of a few stray frames would call everything like them known.
+        shares = np.bincount(_squared_distances(points, centres).argmin(axis=1)) / len(points)
+        centres = centres[np.flatnonzero(shares >= _LEAST_PLACE_SHARE)] if common_only else centres
         unplaced = cls(scale, vectors[:, -rank:].T, shrink, centres)
         return cls(scale, unplaced.directions, shrink, unplaced.whiten(centres / scale))
 
@@ -56,5 +61,6 @@ class NoveltyModel:
 
     def distances(self, descriptors: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """For N×D descriptors, the distance to the nearest place, and its index."""
-        squared = _squared_distances(self.whiten(descriptors), self.places)
+        blocks = np.array_split(descriptors, len(descriptors) // _BLOCK + 1)
+        squared = np.vstack([_squared_distances(self.whiten(b), self.places) for b in blocks])
         return np.sqrt(squared.min(axis=1)), squared.argmin(axis=1)

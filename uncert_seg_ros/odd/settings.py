@@ -1,12 +1,17 @@
 """The monitor's settings, which are the node's parameters and replay's too."""
 
 import json
+import math
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 
 from uncert_seg_ros.errors import InputError
 from uncert_seg_ros.settings import Settings, setting
+
+_STANDING = 0.03  # m/s
+_TURNING_RADIUS = 3.0  # metres: a turn changes the picture as much as this much travel a radian
 
 
 def _seconds(default: float, description: str, least: float = 0.2) -> float:
@@ -24,6 +29,12 @@ class MonitorSettings(Settings):
     alarm_after: float = _seconds(0.4, "Seconds of full evidence before out_of_odd.", 0.05)
     recover_after: float = _seconds(2.0, "Calm seconds before an alarm ends.", 0.0)
     extra_margin: float = float_setting(0.0, "Moves the limits out, in spreads.", -10.0, 10.0)
+    min_expected_accuracy: float = float_setting(
+        0.7, "A frame that is likely less accurate is evidence against the ODD.", 0.0, 1.0
+    )
+    min_speed: float = float_setting(
+        0.5, "From this speed on odom, in m/s, a still picture is frozen.", 0.0, 100.0
+    )
     camera_timeout: float = _seconds(0.8, "Seconds without a good frame before unknown.")
     frozen_timeout: float = _seconds(0.5, "Seconds of one same picture before unknown.")
     max_frame_age: float = _seconds(0.8, "Oldest that a frame may be when its verdict is ready.")
@@ -40,6 +51,13 @@ class MonitorSettings(Settings):
             raise InputError("alarm_after must not be less than warn_after")
         if self.corridor_corners() is None and self.max_corridor_blob < 1:
             raise InputError("max_corridor_blob needs a corridor")
+
+    def is_moving(self, odometry: Any) -> bool | None:
+        """From a nav_msgs/Odometry; None for a crawl, which need not change the picture."""
+        twist = odometry.twist.twist
+        speed, turn = (math.hypot(v.x, v.y, v.z) for v in (twist.linear, twist.angular))
+        pace = speed + _TURNING_RADIUS * turn
+        return True if pace >= max(self.min_speed, _STANDING) else False if pace < _STANDING else None
 
     def corridor_corners(self) -> np.ndarray | None:
         if not self.corridor:

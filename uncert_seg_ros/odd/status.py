@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from typing import Literal
 
 State = Literal["in_odd", "leaving_odd", "out_of_odd", "unknown"]
-Signal = Literal["", "novelty", "uncertain_fraction", "corridor", "featureless"]
+Signal = Literal["", "expected_accuracy", "novelty", "uncertain_fraction", "corridor", "featureless"]
 
 STATES: tuple[State, ...] = ("in_odd", "unknown", "leaving_odd", "out_of_odd")
 ALARMS = ("leaving_odd", "out_of_odd")
@@ -23,6 +23,7 @@ class OddStatus:
     novelty: float = math.nan  # 1 is the edge of the ODD
     corridor_blob: float = math.nan
     evidence: float = math.nan  # seconds' worth, against the ODD
+    expected_accuracy: float = math.nan
 
     def values(self) -> dict[str, str]:
         """As the key-value pairs of a DiagnosticStatus."""

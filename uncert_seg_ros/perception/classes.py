@@ -1,5 +1,7 @@
 """Reserved ids, and the eleven classes of the shipped model and the rendered drive."""
 
+import colorsys
+
 UNCERTAIN_ID = 254
 VOID_ID = 255
 
@@ -18,3 +20,9 @@ STREET_CLASSES: dict[str, Colour] = {
     "pedestrian": (220, 20, 60),
     "cyclist": (119, 11, 32),
 }
+
+
+def class_colour(name: str, index: int) -> Colour:
+    """A street class's customary one, or else a hue far from its neighbours'."""
+    red, green, blue = colorsys.hsv_to_rgb(index * 0.618034 % 1, 0.75, 0.9)
+    return STREET_CLASSES.get(name, (round(255 * red), round(255 * green), round(255 * blue)))

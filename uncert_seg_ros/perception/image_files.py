@@ -4,19 +4,22 @@ import io
 import re
 import struct
 import warnings
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
 import cv2
 import numpy as np
-from PIL import Image
+from PIL import Image, ImageOps
 
 from uncert_seg_ros.errors import InputError
 from uncert_seg_ros.perception.scaling import MAX_PIXELS, check_size
 
 IMAGE_SUFFIXES = {".jpg", ".jpeg", ".png", ".bmp", ".ppm", ".pgm", ".tif", ".tiff", ".webp"}
 _FORMATS = ("JPEG", "PNG", "BMP", "PPM", "TIFF", "WEBP")
+_ORIENTATION = 0x0112
+
+Tell = Callable[[str], object]  # takes a doubt about how the pixels are meant
 
 
 def natural_key(path: Path) -> list[str | int]:
@@ -58,13 +61,55 @@ def open_image(source: Path | bytes) -> Iterator[Image.Image]:
         raise InputError(f"{name} cannot be read: {error}") from error
 
 
-def read_rgb(source: Path | bytes) -> np.ndarray:
-    """Decode to H×W×3 uint8, as stored: masks do not follow EXIF rotation, so neither do we."""
+def orientation(path: Path) -> int:
+    """EXIF's, where 1 is upright."""
+    with open_image(path) as image:
+        return int(image.getexif().get(_ORIENTATION, 1))
+
+
+def turned(pixels: np.ndarray, exif_orientation: int) -> np.ndarray:
+    """Upright, for pixels of any type that were stored under this orientation."""
+    if exif_orientation == 1:
+        return pixels
+    places = Image.fromarray(np.arange(pixels.shape[0] * pixels.shape[1], dtype=np.int32).reshape(pixels.shape[:2]))
+    places.getexif()[_ORIENTATION] = exif_orientation
+    return pixels.reshape(-1, *pixels.shape[2:])[np.asarray(ImageOps.exif_transpose(places))]
+
+
+def deep_pixels(image: Image.Image, source: Path | bytes) -> np.ndarray | None:
+    """Upright H×W or H×W×(RGB, RGBA) samples, if they have 16 bits. Pillow keeps 8 of a colour."""
+    if image.mode.startswith("I"):
+        return np.asarray(ImageOps.exif_transpose(image)).astype(np.uint16)
+    if image.format not in ("PNG", "TIFF") or ";16" not in str(image.tile[:1]):
+        return None
+    content = np.frombuffer(source.read_bytes() if isinstance(source, Path) else source, np.uint8)
+    stored = cv2.imdecode(content, cv2.IMREAD_UNCHANGED)
+    if stored is None:
+        raise ValueError("its 16-bit pixels are damaged")
+    return stored[..., [2, 1, 0, 3][: stored.shape[2]]]
+
+
+def to_eight_bits(samples: np.ndarray, bit_depth: int, tell: Tell) -> np.ndarray:
+    """Sixteen-bit samples, of which a camera uses `bit_depth`; 0 is unset, and takes all."""
+    if not bit_depth and 0 < samples.max() < 2**14:
+        tell(
+            "16-bit frames use only their low bits, and are read as dark: "
+            "set bit_depth to the camera's, such as 12, or to 16 if they are dark"
+        )
+    return cv2.convertScaleAbs(samples.astype(np.uint16), alpha=255 / (2 ** (bit_depth or 16) - 1))
+
+
+def read_rgb(source: Path | bytes, bit_depth: int = 0, tell: Tell = lambda doubt: None) -> np.ndarray:
+    """Decode to H×W×3 uint8, upright as a viewer shows it."""
     with open_image(source) as image:
-        if image.mode.startswith("I"):
-            grey = cv2.convertScaleAbs(np.asarray(image).astype(np.uint16), alpha=1 / 257)
-            return cv2.cvtColor(grey, cv2.COLOR_GRAY2RGB)
-        return np.asarray(image if image.mode == "RGB" else image.convert("RGB"))
+        deep = deep_pixels(image, source)
+        if deep is None:
+            is_turned = image.getexif().get(_ORIENTATION, 1) != 1
+            upright = ImageOps.exif_transpose(image) if is_turned else image
+            return np.asarray(upright if upright.mode == "RGB" else upright.convert("RGB"))
+    if deep.ndim == 2:
+        return cv2.cvtColor(to_eight_bits(deep, bit_depth, tell), cv2.COLOR_GRAY2RGB)
+    return to_eight_bits(deep[..., :3], bit_depth, tell)
 
 
 def write_rgb(path: Path, rgb: np.ndarray) -> None:

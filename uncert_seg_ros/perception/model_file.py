@@ -7,6 +7,7 @@ from dataclasses import asdict, dataclass, field, replace
 from pathlib import Path
 from typing import Any, Literal
 
+import numpy as np
 from google.protobuf.message import DecodeError
 
 from uncert_seg_ros.errors import InputError
@@ -15,10 +16,11 @@ from uncert_seg_ros.perception import onnx_envelope
 from uncert_seg_ros.perception.classes import UNCERTAIN_ID, Colour
 from uncert_seg_ros.perception.scaling import Size, network_size
 
-MODEL_FORMAT_VERSION = 1
+MODEL_FORMAT_VERSION = 2
 METADATA_KEY = "uncert_seg"
 DEFAULT_MODEL = "models/street.onnx"
 _MAX_BYTES = 2**31  # protobuf's own limit
+_SINCE_VERSION_2 = ("accuracy_map", "other_sizes", "fixed_size")
 
 
 @dataclass(frozen=True)
@@ -33,6 +35,9 @@ class ModelInfo:
     training: dict[str, Any] = field(default_factory=dict)
     calibration: dict[str, Any] | None = None
     torch_program_sha256: str | None = None
+    accuracy_map: list[list[float]] | None = None  # rising scores, and the chance of being right
+    other_sizes: dict[str, dict[str, Any]] | None = None  # each one's calibration and accuracy map
+    fixed_size: list[int] | None = None  # of an adopted graph that takes no other
 
     def __post_init__(self) -> None:
         if not 2 <= len(self.class_names) == len(self.class_colours) <= UNCERTAIN_ID:
@@ -41,9 +46,20 @@ class ModelInfo:
             raise ValueError("its input size is out of range")
         if not all(map(math.isfinite, (self.gamma, *self.score_range))):
             raise ValueError("its γ or score range is not finite")
+        if self.accuracy_map is not None:
+            scores, chances = np.array(self.accuracy_map, float)
+            if not ((np.diff(scores) > 0).all() and 0 <= chances.min() <= chances.max() <= 1):
+                raise ValueError("its map from the score to the accuracy is out of order")
 
     def network_size(self, frame: Size) -> Size:
-        return network_size(frame, self.input_size, self.multiple)
+        free = network_size(frame, self.input_size, self.multiple)
+        return (self.fixed_size[0], self.fixed_size[1]) if self.fixed_size else free
+
+    def chance_of_being_right(self, score: np.ndarray) -> np.ndarray:
+        """NaN for a model whose export fitted no such map."""
+        if self.accuracy_map is None:
+            return np.full(score.shape, np.nan)
+        return np.asarray(np.interp(score, self.accuracy_map[0], self.accuracy_map[1]))
 
 
 @dataclass(frozen=True)
@@ -72,17 +88,31 @@ class ModelFile:
         if METADATA_KEY not in metadata:
             raise InputError(
                 f"{path} has no uncert_seg metadata: it is cut off, or was not written by "
-                "python -m training.export"
+                "python -m training.export. `uncert-seg adopt` makes a model file of any other"
             )
         return cls(content, _parse(metadata[METADATA_KEY], path), hashlib.sha256(graph).hexdigest())
 
     def changed(self, **changes: Any) -> "ModelFile":
         return replace(self, info=replace(self.info, **changes))
 
+    def at_size(self, input_size: int | None) -> "ModelFile":
+        """With that size's own calibration. Any other does not fit, and the monitor says so."""
+        info = self.info
+        if not input_size or input_size == info.input_size:
+            return self
+        if info.fixed_size:
+            raise InputError("this model takes one size only: leave out input_size")
+        if not info.multiple <= input_size <= 4096:
+            raise InputError(f"input_size must be from {info.multiple} to 4096, not {input_size}")
+        fitted = (info.other_sizes or {}).get(str(input_size), {})
+        return self.changed(input_size=input_size, other_sizes=None, **fitted)
+
     @property
     def _metadata(self) -> str:
-        stored = {"format_version": MODEL_FORMAT_VERSION, **asdict(self.info)}
-        return json.dumps(stored, sort_keys=True)
+        """In the oldest version that holds it, so that an old file keeps its hash."""
+        stored = {k: v for k, v in asdict(self.info).items() if v or k not in _SINCE_VERSION_2}
+        version = 2 if stored.keys() & set(_SINCE_VERSION_2) else 1
+        return json.dumps({"format_version": version, **stored}, sort_keys=True)
 
     @property
     def sha256(self) -> str:
@@ -92,6 +122,14 @@ class ModelFile:
     def write(self, path: Path) -> None:
         with staged(path) as draft:
             draft.write_bytes(onnx_envelope.with_entry(self.content, METADATA_KEY, self._metadata))
+
+
+def is_first_release_model(path: Path) -> bool:
+    """For `owned_file`. A copy of a later model is not vouched for: it has no record here."""
+    try:
+        return json.loads(ModelFile.read(path)._metadata)["format_version"] == 1
+    except InputError:
+        return False
 
 
 def _parse(text: str, path: Path) -> ModelInfo:

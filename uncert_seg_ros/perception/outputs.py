@@ -1,11 +1,18 @@
 """The image outputs by topic name, for the node and for replay's bags."""
 
 from collections.abc import Callable
+from dataclasses import replace
+from types import SimpleNamespace
+from typing import Any
 
+import cv2
 import numpy as np
 
 from uncert_seg_ros.perception.drawing import overlay
 from uncert_seg_ros.perception.prediction import Prediction
+from uncert_seg_ros.perception.scaling import network_size
+
+JPEG_FORMAT = "rgb8; jpeg compressed bgr8"
 
 IMAGE_OUTPUTS: dict[str, Callable[[np.ndarray, Prediction], np.ndarray]] = {
     "labels": lambda rgb, prediction: prediction.labels,
@@ -25,6 +32,20 @@ def image_fields(pixels: np.ndarray) -> dict[str, int | str]:
         "is_bigendian": 0,
         "step": pixels[0].size,
     }
+
+
+def overlay_jpeg(rgb: np.ndarray, prediction: Prediction) -> bytes:
+    """Small enough for a radio link."""
+    size = network_size(prediction.size, min(360, *prediction.size), 1)
+    bgr = cv2.cvtColor(overlay(rgb, replace(prediction, size=size)), cv2.COLOR_RGB2BGR)
+    return cv2.imencode(".jpg", bgr, [cv2.IMWRITE_JPEG_QUALITY, 60])[1].tobytes()
+
+
+def header_of(message: Any) -> Any:
+    """A CompressedVideo has a header's fields, but no header."""
+    if hasattr(message, "header"):
+        return message.header
+    return SimpleNamespace(stamp=message.timestamp, frame_id=message.frame_id)
 
 
 def stamp_seconds(stamp: object) -> float:

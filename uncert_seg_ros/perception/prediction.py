@@ -66,3 +66,8 @@ class Prediction:
         """H×W uint8 class ids, or 254 where uncertain."""
         marks = self.coarse_uncertain.view(np.uint8) * np.uint8(UNCERTAIN_ID)
         return scale_nearest(np.maximum(self.coarse_labels, marks), self.size)
+
+    @cached_property
+    def expected_accuracy(self) -> float:
+        """The share of the labels that are likely right; NaN if the model has no map for it."""
+        return float(self.info.chance_of_being_right(self.coarse_score[1::4, 1::4]).mean())

@@ -45,6 +45,8 @@ def scale_image(image: np.ndarray, size: Size) -> np.ndarray:
 
 def scale_nearest(plane: np.ndarray, size: Size) -> np.ndarray:
     """Resize without inventing values, keeping pixel centres aligned."""
+    if plane.shape[:2] == size:
+        return plane.copy()
     rows, columns = (
         (2 * np.arange(new) + 1) * old // (2 * new)
         for new, old in zip(size, plane.shape, strict=False)

@@ -25,9 +25,10 @@ class Segmenter:
         threads: int = 0,
         torch_program: str | Path = "",
         engine_cache: str | Path = "",
+        input_size: int | None = None,
     ) -> "Segmenter":
         """The shipped model, unless `path` names another. docs/backends.md explains the rest."""
-        model = ModelFile.read(path)
+        model = ModelFile.read(path).at_size(input_size)
         settings = BackendSettings(backend, threads, str(torch_program), str(engine_cache))
         return cls(model, open_backend(model, settings))
 

@@ -3,21 +3,31 @@
 import shutil
 import sqlite3
 import tempfile
+from collections import Counter
 from collections.abc import Collection, Iterator
-from contextlib import closing, contextmanager, suppress
+from contextlib import closing, suppress
 from pathlib import Path
+from typing import NamedTuple
 
 import zstandard
 from mcap.reader import SeekingReader
 from mcap.records import Channel, Message, Schema
 from mcap.stream_reader import StreamReader
 
-from uncert_seg_ros.perception.image_files import natural_key
+from uncert_seg_ros.perception.image_files import IMAGE_SUFFIXES, natural_key
 from uncert_seg_ros.recordings import ros1_storage
 from uncert_seg_ros.recordings.cut_sqlite import CutDatabase
 
 Record = tuple[str, int, bytes]  # topic, nanoseconds when recorded, payload
-Topics = dict[str, tuple[str, int | None]]  # type, and the count where it is known
+
+
+class Topic(NamedTuple):
+    kind: str
+    total: int | None  # of its messages, where that is known
+    is_ros1: bool = False
+
+
+Topics = dict[str, Topic]
 
 _ENDINGS = (".db3", ".mcap", ".db3.zstd", ".mcap.zstd")
 _MCAP_MAGIC = b"\x89MCAP0\r\n"
@@ -32,21 +42,35 @@ def storage_files(path: Path) -> list[Path]:
         path = path.parent
     if not path.is_dir():
         return [path] if is_ros1(path) or path.name.lower().endswith(_ENDINGS) else []
-    found = [p for p in path.iterdir() if p.name.lower().endswith(_ENDINGS) and p.name[0] != "."]
+    files = [p for p in path.iterdir() if p.name[0] != "." and p.is_file()]
+    found = [p for p in files if p.name.lower().endswith(_ENDINGS)]
+    if not found and not any(p.suffix.lower() in IMAGE_SUFFIXES for p in files):
+        found = [p for p in files if is_ros1(p) and not p.stem.endswith(".orig")]
     # A recorder that was killed while compressing leaves a file in both forms.
     return sorted((p for p in found if p.with_suffix("") not in found), key=natural_key)
 
 
-@contextmanager
-def _uncompressed(path: Path) -> Iterator[Path]:
-    if path.suffix.lower() != ".zstd":
-        yield path
-        return
-    with tempfile.TemporaryDirectory() as folder:
-        plain = Path(folder) / path.stem
-        with zstandard.open(path) as source, plain.open("wb") as copy:
-            shutil.copyfileobj(source, copy)
-        yield plain
+def is_compressed(path: Path) -> bool:
+    return path.suffix.lower() == ".zstd"
+
+
+class Unpacker:
+    """Keeps the last two files that it unpacked, which is all that a pass over a bag has open."""
+
+    def __init__(self) -> None:
+        self._folders: dict[Path, tempfile.TemporaryDirectory[str]] = {}
+
+    def __call__(self, path: Path) -> Path:
+        if not is_compressed(path):
+            return path
+        if path not in self._folders:
+            for old in list(self._folders)[:-1]:
+                self._folders.pop(old).cleanup()
+            folder = tempfile.TemporaryDirectory()
+            with zstandard.open(path) as source, Path(folder.name, path.stem).open("wb") as copy:
+                shutil.copyfileobj(source, copy)
+            self._folders[path] = folder
+        return Path(self._folders[path].name, path.stem)
 
 
 def _has_log(path: Path) -> bool:
@@ -69,14 +93,15 @@ def _sqlite_topics(path: Path) -> Topics:
         counts = None
         with suppress(sqlite3.DatabaseError):
             counts = dict(database.execute("SELECT topic_id, COUNT(*) FROM messages GROUP BY 1"))
-    return {name: (kind, None if counts is None else counts.get(i, 0)) for i, name, kind in topics}
+    return {n: Topic(kind, None if counts is None else counts.get(i, 0)) for i, n, kind in topics}
 
 
 def _sqlite_records(path: Path, wanted: Collection[str]) -> Iterator[Record]:
     with _database(path) as database, path.open("rb") as file:
         names = {i: n for i, n in database.execute("SELECT id, name FROM topics") if n in wanted}
-        query = "SELECT topic_id, timestamp, data FROM messages WHERE topic_id IN ({}) ORDER BY id"
         cut = CutDatabase(file)
+        query = "SELECT topic_id, timestamp, data FROM messages WHERE topic_id IN ({}) ORDER BY "
+        query += "id" if cut.is_cut else "timestamp, id"  # a cut takes the index of times first
         rows = (
             cut.messages(names)
             if cut.needs_salvage and not _has_log(path)
@@ -92,24 +117,33 @@ def _mcap_is_whole(path: Path) -> bool:
         return file.read() == _MCAP_MAGIC
 
 
+def _mcap_topic(schema: Schema | None, total: int | None) -> Topic:
+    package, _, name = (schema.name if schema else "").replace("/msg/", "/").partition("/")
+    is_ros1 = schema is not None and schema.encoding == "ros1msg"
+    return Topic(f"{package}/msg/{name}" if name else package, total, is_ros1)
+
+
 def _mcap_topics(path: Path) -> Topics:
     with path.open("rb") as file:
         summary = SeekingReader(file).get_summary() if _mcap_is_whole(path) else None
         if summary and summary.statistics and summary.channels:
             counts = summary.statistics.channel_message_counts
+            totals: Counter[str] = Counter()
+            for index, channel in summary.channels.items():  # one for each publisher
+                totals[channel.topic] += counts.get(index, 0)
             return {
-                channel.topic: (summary.schemas[channel.schema_id].name, counts.get(index, 0))
-                for index, channel in summary.channels.items()
-                if channel.schema_id
+                c.topic: _mcap_topic(summary.schemas[c.schema_id], totals[c.topic])
+                for c in summary.channels.values()
+                if c.schema_id
             }
         file.seek(0)
         schemas, topics = {}, Topics()
         try:
             for record in StreamReader(file).records:
                 if isinstance(record, Schema):
-                    schemas[record.id] = record.name
+                    schemas[record.id] = record
                 elif isinstance(record, Channel):
-                    topics[record.topic] = schemas.get(record.schema_id, ""), None
+                    topics[record.topic] = _mcap_topic(schemas.get(record.schema_id), None)
         except Exception:  # the cut is reported when the messages are read
             if not topics:
                 raise
@@ -118,6 +152,12 @@ def _mcap_topics(path: Path) -> Topics:
 
 def _mcap_records(path: Path, wanted: Collection[str]) -> Iterator[Record]:
     with path.open("rb") as file:
+        reader = SeekingReader(file) if _mcap_is_whole(path) else None
+        if reader and (summary := reader.get_summary()) and summary.chunk_indexes:
+            for _, channel, message in reader.iter_messages(wanted, log_time_order=True):
+                yield channel.topic, message.log_time, message.data
+            return
+        file.seek(0)
         names = {}
         for record in StreamReader(file).records:
             if isinstance(record, Channel) and record.topic in wanted:
@@ -128,16 +168,12 @@ def _mcap_records(path: Path, wanted: Collection[str]) -> Iterator[Record]:
 
 def read_topics(path: Path) -> Topics:
     if is_ros1(path):
-        return ros1_storage.read_topics(path)
-    with _uncompressed(path) as plain:
-        return (_mcap_topics if plain.suffix.lower() == ".mcap" else _sqlite_topics)(plain)
+        return {name: Topic(*about, True) for name, about in ros1_storage.read_topics(path).items()}
+    return (_mcap_topics if path.suffix.lower() == ".mcap" else _sqlite_topics)(path)
 
 
 def read_records(path: Path, wanted: Collection[str]) -> Iterator[Record]:
-    """In the order of recording. Raises where the file is cut off or damaged."""
+    """By their time of recording, if the file has its index. Raises where it is cut or damaged."""
     if is_ros1(path):
-        yield from ros1_storage.read_records(path, wanted)
-        return
-    with _uncompressed(path) as plain:
-        read = _mcap_records if plain.suffix.lower() == ".mcap" else _sqlite_records
-        yield from read(plain, wanted)
+        return ros1_storage.read_records(path, wanted)
+    return (_mcap_records if path.suffix.lower() == ".mcap" else _sqlite_records)(path, wanted)

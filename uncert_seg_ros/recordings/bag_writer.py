@@ -8,7 +8,7 @@ from rosbags.rosbag2 import Writer
 
 from uncert_seg_ros.errors import InputError
 from uncert_seg_ros.perception.outputs import image_fields
-from uncert_seg_ros.recordings.bags import typestore
+from uncert_seg_ros.recordings.message_types import typestore
 
 
 def message(kind: str, **fields: Any) -> Any:

@@ -1,109 +1,95 @@
-"""A bag's camera as a Recording."""
+"""A bag's topics and messages, whatever files hold them."""
 
 import math
 from collections.abc import Iterator
-from functools import cache, partial
 from pathlib import Path
 from typing import Any
 
-import numpy as np
-import zstandard
-from rosbags.typesys import Stores, get_typestore
-
-from uncert_seg_ros.errors import InputError, one_line
+from uncert_seg_ros.errors import InputError, exhausted, one_line
 from uncert_seg_ros.files import read_yaml
-from uncert_seg_ros.perception.decoding import decode, is_depth, is_video
 from uncert_seg_ros.perception.outputs import stamp_seconds
-from uncert_seg_ros.perception.scaling import MAX_PIXELS
 from uncert_seg_ros.recordings.bag_storage import (
+    Topic,
     Topics,
-    is_ros1,
+    Unpacker,
+    is_compressed,
     read_records,
     read_topics,
     storage_files,
 )
-from uncert_seg_ros.recordings.recording import Frame, Recording
-
-_IMAGE_TYPES = ("sensor_msgs/msg/Image", "sensor_msgs/msg/CompressedImage")
-_VIDEO_TYPES = ("FFMPEGPacket", "CompressedVideo")
-_ZSTD_MAGIC = b"\x28\xb5\x2f\xfd"
-_MAX_MESSAGE_BYTES = 8 * MAX_PIXELS + 2**20
+from uncert_seg_ros.recordings.message_types import deserialise
 
 
-@cache
-def typestore(ros1: bool = False) -> Any:
-    """The image types are the same in every distribution, so a bag's own are never needed."""
-    return get_typestore(Stores.ROS1_NOETIC if ros1 else Stores.ROS2_HUMBLE)
+def _damage(error: Exception) -> str:
+    """Damage shows as any error of the storage libraries, but a full disk is none."""
+    if exhausted(error) and not isinstance(error, MemoryError):  # a damaged length gives that
+        raise error
+    return one_line(error)
+
+
+def _listed(path: Path) -> tuple[list[str], Topics]:
+    """The files and topics that metadata.yaml names. The storage files alone are enough."""
+    try:
+        about = read_yaml(path / "metadata.yaml")["rosbag2_bagfile_information"]
+        topics = {
+            t["topic_metadata"]["name"]: Topic(t["topic_metadata"]["type"], t["message_count"])
+            for t in about["topics_with_message_count"]
+        }
+        return [Path(name).name for name in about["relative_file_paths"]], topics
+    except (OSError, InputError, KeyError, TypeError):
+        return [], {}
 
 
 class Bag:
     def __init__(self, path: Path) -> None:
-        self.path, self.files, self.topics = path, storage_files(path), Topics()
+        self.path, self.files, self._unpacked = path, storage_files(path), Unpacker()
         self.notes: list[str] = []
+        names, self.topics = _listed(path)
+        # Asking each compressed file would unpack it once more.
+        if set(names) != {file.name for file in self.files if is_compressed(file)} or not names:
+            self.topics = self._stored_topics()
+        self.notes += [f"{name} is missing" for name in names if not (path / name).exists()]
+
+    def _stored_topics(self) -> Topics:
+        topics = Topics()
         for file in list(self.files):
             try:
-                found = read_topics(file)
-            except Exception as error:  # damage shows as any error of the storage libraries
+                found = read_topics(self._unpacked(file))
+            except Exception as error:
                 self.files.remove(file)
-                self.notes.append(f"{file.name} cannot be read ({one_line(error)})")
+                self.notes.append(f"{file.name} cannot be read ({_damage(error)})")
                 continue
-            for name, (kind, count) in found.items():
-                before = self.topics.get(name, (kind, 0))[1]
-                self.topics[name] = (
-                    kind,
-                    None if before is None or count is None else before + count,
-                )
+            for name, topic in found.items():
+                before = topics[name].total if name in topics else 0
+                total = None if before is None or topic.total is None else before + topic.total
+                topics[name] = topic._replace(total=total)
         if not self.files:
-            raise InputError(f"{path}: {'; '.join(self.notes)}")
-        self.notes += self._missing_files()
+            raise InputError(f"{self.path}: {'; '.join(self.notes)}")
+        return topics
 
-    def _missing_files(self) -> list[str]:
+    def _message(self, data: bytes, topic: str) -> Any:
         try:
-            about = read_yaml(self.path / "metadata.yaml")["rosbag2_bagfile_information"]
-            listed = [Path(name).name for name in about["relative_file_paths"]]
-        except (OSError, InputError, KeyError, TypeError):
-            return []  # the storage files alone are enough
-        return [f"{name} is missing" for name in listed if not (self.path / name).exists()]
+            return deserialise(data, self.topics[topic])
+        except Exception as error:
+            return InputError(f"the message is damaged ({_damage(error)})")
 
-    def _deserialise(self, data: bytes, kind: str) -> Any:
-        try:
-            if is_ros1(self.path):
-                return typestore(ros1=True).deserialize_ros1(data, kind)
-            if data[:4] == _ZSTD_MAGIC:
-                data = zstandard.ZstdDecompressor().stream_reader(data).read(_MAX_MESSAGE_BYTES)
-            return typestore().deserialize_cdr(data, kind)
-        except Exception as error:  # as above
-            return InputError(f"the message is damaged ({one_line(error)})")
-
-    def messages(self, topic: str) -> Iterator[tuple[float, Any]]:
+    def messages(self, topic: str, notes: list[str] | None = None) -> Iterator[tuple[float, Any]]:
         """(time of recording, message), with an InputError in place of a damaged message."""
         count, last = 0, math.nan
         for file in self.files:
-            records = read_records(file, {topic})
-            while True:
-                try:
-                    record = next(records, None)
-                except Exception as error:  # as above
-                    self.notes.append(
-                        f"{file.name} is cut off or damaged ({one_line(error)}): "
-                        f"reading stopped after {count} frames, at {last:.3f} s"
-                    )
-                    break
-                if record is None:
-                    break
-                count, last = count + 1, record[1] * 1e-9
-                yield last, self._deserialise(record[2], self.topics[topic][0])
+            try:
+                for _, time, data in read_records(self._unpacked(file), {topic}):
+                    count, last = count + 1, time * 1e-9
+                    yield last, self._message(data, topic)
+            except Exception as error:
+                (self.notes if notes is None else notes).append(
+                    f"{file.name} is cut off or damaged ({_damage(error)}): "
+                    f"reading stopped after {count} frames, at {last:.3f} s"
+                )
 
-    def _kind(self, topic: str) -> str:
-        kind, count = self.topics[topic]
-        if kind.endswith(_VIDEO_TYPES):
-            return "video"
-        if kind not in _IMAGE_TYPES or count == 0:
-            return "other"
-        first = next((m for _, m in self.messages(topic) if not isinstance(m, InputError)), None)
-        if first is None:
-            return "other"
-        return "depth" if is_depth(first) else "video" if is_video(first) else "camera"
+    def sound_messages(self, topic: str, notes: list[str] | None = None) -> Iterator[Any]:
+        found = self.messages(topic, [] if notes is None else notes)
+        return (message for _, message in found if not isinstance(message, InputError))
 
     def named(self, topic: str) -> str:
         for name in self.topics:
@@ -111,43 +97,24 @@ class Bag:
                 return name
         raise InputError(f"{self.path} has no topic {topic}: it has {', '.join(self.topics)}")
 
-    def camera_topic(self, wanted: str | None, excluded: str | None) -> str:
-        names = [self.named(wanted)] if wanted else [t for t in self.topics if t != excluded]
-        notes = list(self.notes)
-        kinds = {name: self._kind(name) for name in names}
-        cameras = [name for name in names if kinds[name] == "camera"]
-        if len(cameras) == 1:
-            self.notes[:] = notes  # the reading proper notes any damage again
-            return cameras[0]
-        if cameras:
-            raise InputError(f"{self.path} has several cameras; give --topic: {', '.join(cameras)}")
-        for name in names:
-            if kinds[name] == "video":
-                raise InputError(
-                    f"{name} is H.264 or H.265 video, which is not decoded: play the bag through "
-                    "`ros2 run image_transport republish` and record its raw or compressed output"
-                )
-        found = [f"{n} ({'depth' if kinds[n] == 'depth' else self.topics[n][0]})" for n in names]
-        lack = f"has no camera images among: {', '.join(found) or 'no topics'}"
-        raise InputError("; ".join([f"{self.path} {lack}", *self.notes]))
 
+class Follower:
+    """Another topic's message nearest to each of a rising run of stamps."""
 
-def _refuse(error: InputError) -> np.ndarray:
-    raise error
+    def __init__(self, bag: Bag, topic: str, kinds: tuple[str, ...]) -> None:
+        topic = bag.named(topic)
+        if not bag.topics[topic].kind.endswith(kinds):
+            raise InputError(f"{topic} carries {bag.topics[topic].kind}, and no {kinds[0]}")
+        self._messages = bag.sound_messages(topic)
+        self._current, self._next = next(self._messages, None), next(self._messages, None)
 
+    def nearest(self, stamp: float, within: float = math.inf) -> Any:
+        def gap(message: Any) -> float:
+            return abs(stamp_seconds(message.header.stamp) - stamp)
 
-def open_bag(
-    path: Path, topic: str | None, channel_order: str, label_topic: str | None
-) -> Recording:
-    bag = Bag(path)
-    camera = bag.camera_topic(topic, label_topic and bag.named(label_topic))
+        while self._next is not None and gap(self._next) <= gap(self._current) > 0:
+            self.advance()
+        return self._current if self._current and gap(self._current) <= within else None
 
-    def frames() -> Iterator[Frame]:
-        for arrival, message in bag.messages(camera):
-            if isinstance(message, InputError):
-                yield Frame(math.nan, arrival, partial(_refuse, message))
-            else:
-                read, header = partial(decode, message, channel_order), message.header
-                yield Frame(stamp_seconds(header.stamp), arrival, read, header=header)
-
-    return Recording(path.resolve().name, frames, bag.topics[camera][1], camera, bag.notes)
+    def advance(self) -> None:
+        self._current, self._next = self._next, next(self._messages, None)

@@ -52,9 +52,13 @@ class CutDatabase:
         self._missing_bytes = pages * self._page_size - length
 
     @property
+    def is_cut(self) -> bool:
+        return self._missing_bytes > 0
+
+    @property
     def needs_salvage(self) -> bool:
         """Free pages can hold rows that were deleted, which only the tree tells apart."""
-        return self._missing_bytes > 0 and not self._free_pages
+        return self.is_cut and not self._free_pages
 
     def messages(self, topics: Collection[int]) -> Iterator[tuple[int, int, bytes]]:
         """Topic id, time and data in the order of recording, and then an EOFError."""

@@ -18,7 +18,7 @@ from uncert_seg_ros.files import staged, write_json
 from uncert_seg_ros.perception.image_files import write_rgb
 from uncert_seg_ros.recordings.bag_writer import BagWriter, check_bag_path, header, image_message
 
-INCIDENT_FORMAT_VERSION = 1
+INCIDENT_FORMAT_VERSION = 2
 INCIDENT_FILE = "incident.json"
 _MASK_FILE = "ignore_mask.png"
 _MAX_BUFFER_BYTES = 200 * 10**6
@@ -32,6 +32,7 @@ class SeenFrame:
     frame_id: str
     arrival: float
     watch_before: dict[str, Any]
+    moving: bool | None = None
 
 
 def _size(folder: Path) -> int:
@@ -113,7 +114,11 @@ class IncidentRecorder:
                         bag.write("/image", frame.arrival, image_message(frame.image, stamped))
                 if ignored is not None:
                     write_rgb(draft / _MASK_FILE, ignored.astype(np.uint8) * 255)
-                state = {"format_version": INCIDENT_FORMAT_VERSION, "watch": frames[0].watch_before}
+                state = {
+                    "format_version": INCIDENT_FORMAT_VERSION,
+                    "watch": frames[0].watch_before,
+                    "moving": [frame.moving for frame in frames],
+                }
                 write_json(draft / INCIDENT_FILE, about | state)
             self._log(f"saved the frames around the ODD exit to {self._folder / name}")
         except Exception as error:  # a full disk must not stop the node, nor go unnoticed

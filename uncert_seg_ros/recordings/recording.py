@@ -2,9 +2,21 @@
 
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
+from pathlib import Path
 from typing import Any
 
 import numpy as np
+
+from uncert_seg_ros.recordings.bags import Bag
+
+
+@dataclass(frozen=True)
+class ReadOptions:
+    topic: str | None = None
+    fps: float | None = None  # times images, and replaces a video's own times
+    channel_order: str = "unset"
+    bit_depth: int = 0
+    labels: str | None = None  # a topic or a folder, which holds no frames
 
 
 @dataclass(frozen=True)
@@ -25,3 +37,6 @@ class Recording:
     count: int | None = None
     topic: str | None = None
     notes: list[str] = field(default_factory=list)
+    bag: Bag | None = None
+    files: list[Path] = field(default_factory=list)  # of an image folder
+    is_video: bool = False

@@ -1,6 +1,7 @@
 """Video files, read and written through OpenCV."""
 
 import itertools
+import math
 import os
 from collections.abc import Iterator
 from functools import partial
@@ -13,6 +14,9 @@ from uncert_seg_ros.errors import InputError
 from uncert_seg_ros.perception.scaling import check_size, scale_image
 from uncert_seg_ros.recordings.recording import Frame, Recording
 
+# H.264 or H.265 with no container, and JPEG after JPEG.
+_BARE_STREAMS = (b"\0\0\0\1", b"\0\0\1\x67", b"\0\0\1\x40", b"\0\0\1\x09", b"\xff\xd8")
+
 
 def _capture(path: Path) -> cv2.VideoCapture:
     os.environ.setdefault("OPENCV_FFMPEG_LOGLEVEL", "-8")  # we name the fault ourselves, once
@@ -22,27 +26,36 @@ def _capture(path: Path) -> cv2.VideoCapture:
     check_size(
         *(int(capture.get(p)) for p in (cv2.CAP_PROP_FRAME_HEIGHT, cv2.CAP_PROP_FRAME_WIDTH))
     )
+    capture.set(cv2.CAP_PROP_ORIENTATION_AUTO, 1)  # a phone's turn; some versions leave it off
     return capture
 
 
 def open_video(path: Path, fps: float | None) -> Recording:
     capture = _capture(path)
-    rate, count = fps or capture.get(cv2.CAP_PROP_FPS), int(capture.get(cv2.CAP_PROP_FRAME_COUNT))
+    rate, count = capture.get(cv2.CAP_PROP_FPS), int(capture.get(cv2.CAP_PROP_FRAME_COUNT))
     capture.release()
-    if not 0 < rate <= 1000:
-        raise InputError(f"{path} states no usable frame rate: give --fps")
+    with path.open("rb") as file:
+        is_bare = file.read(5).startswith(_BARE_STREAMS)
+    if not fps and (is_bare or not rate > 0):
+        raise InputError(f"{path} has no times, so its frame rate is unknown: give --fps")
 
     def frames() -> Iterator[Frame]:
-        capture = _capture(path)
+        capture, first, time = _capture(path), None, -math.inf
         for index in itertools.count():
             found, bgr = capture.read()
             if not found:
                 break
-            yield Frame(index / rate, index / rate, partial(cv2.cvtColor, bgr, cv2.COLOR_BGR2RGB))
-        if index < count - 1:
+            own = capture.get(cv2.CAP_PROP_POS_MSEC) / 1000
+            first = own if first is None else first
+            # Old OpenCV gives no time for the frames that it flushes at the end.
+            time = own - first if own - first > time else time + 1 / rate
+            stamp = index / fps if fps else round(time, 6)
+            yield Frame(stamp, stamp, partial(cv2.cvtColor, bgr, cv2.COLOR_BGR2RGB))
+        # Some containers only estimate the count, from the length and a nominal rate.
+        if not is_bare and index < count - 1 and (max(time, 0) + (first or 0)) * rate < count - 2.5:
             recording.notes.append(f"the video ends after {index} of its {count} frames")
 
-    recording = Recording(path.name, frames, count if count > 0 else None)
+    recording = Recording(path.name, frames, count if count > 0 else None, is_video=True)
     return recording
 
 

@@ -1,70 +1,111 @@
 """What happened over a drive: time in each state, alarms, and pixel metrics."""
 
 import math
+import re
 from collections import Counter
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
 
-from uncert_seg_ros.metrics.detection import Detection
+from uncert_seg_ros.metrics.detection import Detection, ratio
 from uncert_seg_ros.metrics.tally import PixelCounter, Tally, VoidPolicy
+from uncert_seg_ros.odd.settings import MonitorSettings
 from uncert_seg_ros.odd.status import ALARMS, STATES
 from uncert_seg_ros.perception.model_file import ModelInfo
 from uncert_seg_ros.replay.judging import Judged
 from uncert_seg_ros.replay.labels import check_same_size
+from uncert_seg_ros.replay.verdict import verdict
 
 _EVERY = np.s_[::4, ::4]  # class shares need no more pixels than these
+_MAX_REASONS = 12
+
+
+def _add_reason(stretch: dict[str, Any], judged: Judged) -> None:
+    """Each kind once, with when it first came: the same words with other figures are no news."""
+    status, reasons = judged.status, stretch["reasons"]
+    known = (re.sub(r"[\d.]+", "", entry["reason"]) for entry in reasons)
+    if len(reasons) < _MAX_REASONS and re.sub(r"[\d.]+", "", status.reason) not in known:
+        reasons.append({"time": judged.time, "signal": status.signal, "reason": status.reason})
 
 
 class DriveSummary:
-    def __init__(self, info: ModelInfo, void: VoidPolicy) -> None:
-        self._names = info.class_names
-        self._count = PixelCounter(len(self._names), info.score_kind, info.gamma, void)
+    def __init__(self, info: ModelInfo, void: VoidPolicy, settings: MonitorSettings) -> None:
+        self._names, self._count = info.class_names, PixelCounter.of_model(info, void)
+        self._timeout = settings.camera_timeout
         self.states: Counter[str] = Counter(dict.fromkeys(STATES, 0))
         self.events: list[dict[str, Any]] = []
+        self.doubts: list[dict[str, Any]] = []  # stretches with no verdict, after start-up
         self.tally: Tally | None = None
-        self.first_stamp, self.duration = math.nan, 0.0
+        self.first_stamp, self.duration, self._gap_seconds = math.nan, 0.0, 0.0
         self._unreadable = self._labelled = 0
-        self._open = False
-        self._sums = np.zeros(2)
+        self._alarmed = self._doubting = self._was_inside = False
+        self._sums = np.zeros(3)
         self._class_pixels = np.zeros(2 * len(self._names), np.int64)
 
-    def add(self, judged: Judged, truth: np.ndarray | None) -> None:
+    def add(self, judged: Judged, truth: np.ndarray | None) -> Judged:
+        """Returns the frame with what the truth says of it."""
         status, prediction = judged.status, judged.prediction
         self.states[status.state] += 1
-        self.duration = judged.time
         if math.isnan(self.first_stamp):
             self.first_stamp = judged.frame.stamp
+        self._follow_doubt(judged)
         self._follow_event(judged)
+        self.duration = judged.time
         if prediction is None or judged.rgb is None:
             self._unreadable += 1
-            return
-        self._sums += status.uncertain_fraction, status.novelty
+            return judged
+        self._sums += status.uncertain_fraction, status.novelty, status.expected_accuracy
         kinds = (
             2 * prediction.coarse_labels[_EVERY].astype(int) + prediction.coarse_uncertain[_EVERY]
         )
         self._class_pixels += np.bincount(kinds.ravel(), minlength=len(self._class_pixels))
-        if truth is not None:
-            check_same_size(truth, judged.rgb, judged.frame.name or str(judged.index))
-            tally = self._count(truth, prediction.labels, prediction.score)
-            self.tally, self._labelled = (
-                self.tally + tally if self.tally else tally,
-                self._labelled + 1,
-            )
+        if truth is None:
+            return judged
+        check_same_size(truth, judged.rgb, judged.frame.name or str(judged.index))
+        tally = self._count(truth, prediction.labels, prediction.score)
+        self.tally, self._labelled = self.tally + tally if self.tally else tally, self._labelled + 1
+        accuracy, errors = ratio(np.array([tally.histogram[1].sum(), tally.certain[0]]), tally.histogram.sum())
+        return replace(judged, truth=truth, accuracy=float(accuracy), certain_errors=float(errors))
+
+    def _follow_doubt(self, judged: Judged) -> None:
+        status, gap = judged.status, judged.time - self.duration
+        if gap > self._timeout:
+            self._gap_seconds += gap
+            silence = {"start": self.duration, "end": judged.time, "frame": judged.index}
+            reason = f"the camera is silent for {gap:.1f} s"
+            self.doubts.append(silence | {"reason": reason, "reasons": [], "is_gap": True})
+            self._doubting = False
+        if status.state != "unknown":
+            self._doubting = False
+        elif self._doubting or not status.reason.startswith("settling"):
+            if not self._doubting:
+                began = {"start": judged.time, "frame": judged.index, "reason": status.reason}
+                self.doubts.append(began | {"reasons": [], "is_gap": False})
+            self._doubting, self.doubts[-1]["end"] = True, judged.time
+            if not status.reason.startswith("settling"):
+                _add_reason(self.doubts[-1], judged)
 
     def _follow_event(self, judged: Judged) -> None:
         status = judged.status
         if status.state in ALARMS:
-            if not self._open:
-                self._open = True
+            if not self._alarmed:
+                self._alarmed = True
                 began = {"frame": judged.index, "stamp": judged.frame.stamp, "start": judged.time}
                 cause = {"signal": status.signal, "reason": status.reason, "state": status.state}
-                self.events.append(began | cause)
-            self.events[-1]["end"] = judged.time
+                self.events.append(began | cause | {"from_inside": self._was_inside, "reasons": []})
+            event = self.events[-1]
+            event["end"] = judged.time
             if status.state == "out_of_odd":
-                self.events[-1]["state"] = status.state
+                event["state"] = status.state
+            if not status.reason.startswith("recovering"):
+                event["last_cause"] = judged.time
+                _add_reason(event, judged)
         elif status.state == "in_odd":
-            self._open = False
+            self._alarmed, self._was_inside = False, True
+
+    def verdict(self) -> dict[str, Any]:
+        return verdict(self.figures(), self.events, self.doubts)
 
     def figures(self) -> dict[str, float]:
         frames = sum(self.states.values())
@@ -77,6 +118,9 @@ class DriveSummary:
             **{f"{state}_share": count / frames for state, count in self.states.items()},
             "mean_uncertain_fraction": float(means[0]),
             "mean_novelty": float(means[1]),
+            "mean_expected_accuracy": float(means[2]),
+            "gap_seconds": self._gap_seconds,
+            "doubt_seconds": sum(doubt["end"] - doubt["start"] for doubt in self.doubts),
         }
         if self.tally:
             figures |= {"labelled_frames": self._labelled, **self.tally.figures()}

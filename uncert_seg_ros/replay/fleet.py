@@ -13,13 +13,16 @@ from typing import Any
 
 from tqdm import tqdm
 
-from uncert_seg_ros.errors import InputError, one_line
-from uncert_seg_ros.files import remove_drafts, staged
+from uncert_seg_ros.errors import InputError, exhausted, one_line, unwinding_on_sigterm
+from uncert_seg_ros.files import remove_drafts
+from uncert_seg_ros.ownership import owned_file, sole_writer
 from uncert_seg_ros.parameters import Parameters
-from uncert_seg_ros.perception.model_file import ModelFile
-from uncert_seg_ros.replay.drive import ReplayOptions, replay
-from uncert_seg_ros.replay.report import write_page
+from uncert_seg_ros.replay.drive import replay
+from uncert_seg_ros.replay.options import ReplayOptions
+from uncert_seg_ros.replay.page import is_first_release_index, write_page
 from uncert_seg_ros.replay.results import read_summary
+
+_LEVELS = ("failed", "alarm", "doubt", "fine")
 
 
 def _folder_name(path: Path) -> str:
@@ -27,11 +30,12 @@ def _folder_name(path: Path) -> str:
     return f"{path.name[:80]}-{hashlib.sha256(os.fsencode(path)).hexdigest()[:6]}"
 
 
-def _job_key(path: Path, options: ReplayOptions, model_sha256: str) -> str:
+def _job_key(path: Path, options: ReplayOptions, model_sha256: str, out: Path) -> str:
     """Changes with the recording, the model, and any option that can change the result."""
     named = (path, options.label_map, options.parameters.get("ignore_mask"))
     files = [file for p in map(Path, filter(None, named)) for file in (p, *sorted(p.rglob("*")))]
-    stats = [(str(f), f.stat().st_size, f.stat().st_mtime_ns) for f in files if f.is_file()]
+    files = [file for file in files if file.is_file() and out not in file.parents]
+    stats = [(str(file), file.stat().st_size, file.stat().st_mtime_ns) for file in files]
     return hashlib.sha256(repr((stats, options, model_sha256)).encode()).hexdigest()
 
 
@@ -41,10 +45,15 @@ def _is_done(out: Path, job: str) -> bool:
     return False
 
 
+def _replay_until_terminated(*arguments: Any) -> Any:
+    with unwinding_on_sigterm():
+        return replay(*arguments)
+
+
 def _in_own_process(*arguments: Any) -> Any:
     """A pool of one, since a worker's death breaks its whole pool."""
     with ProcessPoolExecutor(1, multiprocessing.get_context("spawn")) as pool:
-        return pool.submit(replay, *arguments).result()
+        return pool.submit(_replay_until_terminated, *arguments).result()
 
 
 def _dask_client(address: str) -> Any:
@@ -60,8 +69,20 @@ def _with_absolute_paths(options: ReplayOptions) -> ReplayOptions:
     paths = {
         k: str(Path(v).expanduser().resolve()) for k in keys if (v := options.parameters.get(k))
     }
-    label_map = options.label_map and options.label_map.resolve()
-    return replace(options, parameters={**options.parameters, **paths}, label_map=label_map)
+    label_map, params = (path and path.resolve() for path in (options.label_map, options.params))
+    parameters = {**options.parameters, **paths}
+    return replace(options, parameters=parameters, label_map=label_map, params=params)
+
+
+def _stop(pool: ThreadPoolExecutor) -> None:
+    pool.shutdown(wait=False, cancel_futures=True)
+    for worker in multiprocessing.active_children():
+        worker.terminate()
+    pool.shutdown()
+
+
+def _need_of_attention(drive: dict[str, Any]) -> tuple[int, float]:
+    return _LEVELS.index(drive["verdict"]["level"]), -drive["verdict"]["seconds"]
 
 
 def replay_many(
@@ -70,9 +91,22 @@ def replay_many(
     """Returns the drives as the index ranks them. One that failed has no figures."""
     if options.exits or (options.labels and Path(options.labels).is_dir()):
         raise InputError("--exits and a folder of --labels belong to one drive: give one INPUT")
-    model = ModelFile.read(Parameters.of(options.parameters).node.model)
+    model = Parameters.of(options.parameters).node.read_model()
     options, out = _with_absolute_paths(options), out.resolve()
-    keys = {path: _job_key(path, options, model.sha256) for path in map(Path.resolve, paths)}
+    keys = {path: _job_key(path, options, model.sha256, out) for path in map(Path.resolve, paths)}
+    with sole_writer(out):
+        remove_drafts(out)
+        index = owned_file(out / "index.html", "replay", options.overwrite, is_first_release_index)
+        with index as draft:
+            drives = sorted(_replay_each(keys, out, options, jobs, scheduler), key=_need_of_attention)
+            write_page(draft, "index", {"drives": drives})
+        remove_drafts(out)  # a dead worker's
+    return drives
+
+
+def _replay_each(
+    keys: dict[Path, str], out: Path, options: ReplayOptions, jobs: int, scheduler: str | None
+) -> list[dict[str, Any]]:
     if jobs > 1 and not options.parameters.get("threads"):
         threads = max(1, (os.cpu_count() or 1) // jobs)
         options = replace(options, parameters={**options.parameters, "threads": threads})
@@ -85,7 +119,7 @@ def replay_many(
             )
         else:
             pool = ThreadPoolExecutor(jobs)
-            stack.callback(pool.shutdown, cancel_futures=True)
+            stack.callback(_stop, pool)
             submit = partial(pool.submit, _in_own_process)
         running: dict[Path, Future[Any]] = {
             path: submit(path, out / _folder_name(path), options, key)
@@ -97,11 +131,10 @@ def replay_many(
             try:
                 summary = running[path].result() if path in running else read_summary(out / folder)
             except Exception as error:  # whatever befalls one drive, the others go on
-                summary = {"figures": None, "notes": [one_line(error)]}
-            about = {"name": path.name, "folder": folder, "skipped": path not in running}
-            drives.append(about | {key: summary[key] for key in ("figures", "notes")})
-    drives.sort(key=lambda drive: drive["figures"]["in_odd_share"] if drive["figures"] else -1)
-    remove_drafts(out)
-    with staged(out / "index.html") as draft:
-        write_page(draft, "index", {"drives": drives})
+                if exhausted(error):
+                    raise
+                failure = {"level": "failed", "text": one_line(error), "seconds": 0}
+                summary = {"figures": None, "notes": [one_line(error)], "verdict": failure}
+            about = {"name": path.name, "path": str(path), "folder": folder, "skipped": path not in running}
+            drives.append(about | {key: summary[key] for key in ("figures", "notes", "verdict")})
     return drives

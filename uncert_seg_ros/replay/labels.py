@@ -1,26 +1,31 @@
 """Ground truth for a recording's frames, from a folder of masks or from a topic."""
 
 import re
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from pathlib import Path
-from typing import Any
+from typing import Any, Protocol
 
 import numpy as np
 
 from uncert_seg_ros.errors import InputError
 from uncert_seg_ros.files import read_yaml
+from uncert_seg_ros.metrics.mask_pairing import DrawnOn, MaskFolder, aligned
 from uncert_seg_ros.metrics.masks import MaskCoding
 from uncert_seg_ros.perception.classes import VOID_ID
-from uncert_seg_ros.perception.decoding import decode
-from uncert_seg_ros.perception.image_files import find_images
-from uncert_seg_ros.perception.outputs import stamp_seconds
-from uncert_seg_ros.recordings.bag_storage import storage_files
-from uncert_seg_ros.recordings.bags import Bag
+from uncert_seg_ros.perception.decoding import decode, spare_rows, stored_rows
+from uncert_seg_ros.recordings.bags import Bag, Follower
 from uncert_seg_ros.recordings.recording import Frame, Recording
 
-# Called for each frame in turn; None where a frame has no labels.
-LabelSource = Callable[[int, Frame], np.ndarray | None]
 _SAME_STAMP = 1e-3
+NO_MATCH = "--labels matches no frame: masks go by the image's name, the frame's number or its stamp"
+
+
+class Labels(Protocol):
+    def __call__(self, index: int, frame: Frame) -> np.ndarray | None:
+        """Called for each frame in turn; None where a frame has no labels."""
+
+    def leftovers(self) -> list[str]:
+        """After the last frame: notes on the masks and frames that were not paired."""
 
 
 def read_label_map(path: Path | None, classes: Sequence[str]) -> MaskCoding:
@@ -44,60 +49,54 @@ def read_label_map(path: Path | None, classes: Sequence[str]) -> MaskCoding:
     return coding
 
 
-def label_topic(labels: str | None, recording_path: Path) -> str | None:
-    """`--labels` names a topic when the input is a bag and no such folder exists."""
-    is_topic = labels and not Path(labels).is_dir() and storage_files(recording_path)
-    return labels if is_topic else None
+class FolderLabels:
+    def __init__(
+        self,
+        folder: Path,
+        recording: Recording,
+        coding: MaskCoding,
+        first_mask: int | None,
+        drawn_on: DrawnOn,
+    ) -> None:
+        self._masks, self._pictures = MaskFolder(folder, recording.files, first_mask), recording.files
+        self._coding, self._drawn_on = coding, drawn_on
+        if len(self._masks.files) == recording.count:
+            self._masks.take_in_order()
 
+    def __call__(self, index: int, frame: Frame) -> np.ndarray | None:
+        if (file := self._masks.find(index, frame.name)) is None:
+            return None
+        mask = self._coding.read(file)
+        return aligned(mask, file, self._pictures[index], self._drawn_on) if frame.name else mask
 
-def _stem(name: str) -> str:
-    return re.sub(r"_(image|label)$", "", Path(name).with_suffix("").as_posix())
-
-
-def _from_folder(folder: Path, recording: Recording, coding: MaskCoding) -> LabelSource:
-    files = find_images(folder)
-    by_name = {_stem(file.relative_to(folder).as_posix()): file for file in files}
-    by_index = {int(name): file for name, file in by_name.items() if name.isdecimal()}
-    if len(files) == recording.count:
-        by_index = dict(enumerate(files))
-
-    def labels(index: int, frame: Frame) -> np.ndarray | None:
-        file = by_name.get(_stem(frame.name)) if frame.name else by_index.get(index)
-        return coding.read(file) if file else None
-
-    return labels
+    def leftovers(self) -> list[str]:
+        return self._masks.leftovers("--first-mask")
 
 
 def _stored_ids(message: Any) -> np.ndarray:
     if getattr(message, "encoding", "") in ("mono16", "16UC1"):
-        ids = np.frombuffer(message.data, ">u2" if message.is_bigendian else "<u2")
-        return ids.reshape(message.height, -1)[:, : message.width]
+        rows = stored_rows(message, message.height, 2 * message.width, spare_rows(message.height))
+        return np.ascontiguousarray(rows).view(">u2" if message.is_bigendian else "<u2")
     return decode(message)
 
 
-def _from_topic(bag: Bag, topic: str, coding: MaskCoding) -> LabelSource:
-    if not bag.topics[topic][0].endswith("Image"):
-        raise InputError(f"--labels {topic} is not an image topic")
-    messages = (m for _, m in bag.messages(topic) if not isinstance(m, InputError))
-    waiting = next(messages, None)
+class TopicLabels:
+    def __init__(self, bag: Bag, topic: str, coding: MaskCoding) -> None:
+        self._follower, self._coding = Follower(bag, topic, ("Image",)), coding
+        self._total, self._paired, self._bare = bag.topics[bag.named(topic)].total or 0, 0, 0
 
-    def labels(index: int, frame: Frame) -> np.ndarray | None:
-        nonlocal waiting
-        while waiting and stamp_seconds(waiting.header.stamp) < frame.stamp - _SAME_STAMP:
-            waiting = next(messages, None)
-        if not waiting or not abs(stamp_seconds(waiting.header.stamp) - frame.stamp) <= _SAME_STAMP:
+    def __call__(self, index: int, frame: Frame) -> np.ndarray | None:
+        message = self._follower.nearest(frame.stamp, _SAME_STAMP)
+        if message is None:
+            self._bare += 1
             return None
-        matched, waiting = waiting, next(messages, None)
-        return coding.decode(_stored_ids(matched))
+        self._paired += 1
+        self._follower.advance()  # frames with one same stamp each have their own
+        return self._coding.decode(_stored_ids(message))
 
-    return labels
-
-
-def open_labels(labels: str, path: Path, recording: Recording, coding: MaskCoding) -> LabelSource:
-    if label_topic(labels, path):
-        bag = Bag(path)
-        return _from_topic(bag, bag.named(labels), coding)
-    return _from_folder(Path(labels), recording, coding)
+    def leftovers(self) -> list[str]:
+        counts = {"masks match no frame": self._total - self._paired, "frames have no mask": self._bare}
+        return [f"{count} {words}" for words, count in counts.items() if count > 0]
 
 
 def check_same_size(truth: np.ndarray, rgb: np.ndarray, frame: str) -> None:
@@ -106,8 +105,3 @@ def check_same_size(truth: np.ndarray, rgb: np.ndarray, frame: str) -> None:
             f"frame {frame} is {rgb.shape[1]}x{rgb.shape[0]} "
             f"and its labels {truth.shape[1]}x{truth.shape[0]}"
         )
-
-
-NO_MATCH = (
-    "--labels matches no frame: masks go by the image's name, the frame's number or its stamp"
-)

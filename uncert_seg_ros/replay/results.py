@@ -11,6 +11,7 @@ from tabulate import tabulate
 
 from uncert_seg_ros.errors import InputError
 from uncert_seg_ros.odd.status import STATES
+from uncert_seg_ros.ownership import Vouch, nothing
 
 RESULT_FORMAT_VERSION = 1
 SUMMARY_FILE = "summary.json"
@@ -18,7 +19,8 @@ SUMMARY_FILE = "summary.json"
 DRIVE_FIGURES = (
     *("frames", "unreadable_frames", "duration", "alarms"),
     *(f"{state}_share" for state in STATES),
-    *("mean_uncertain_fraction", "mean_novelty"),
+    *("mean_uncertain_fraction", "mean_novelty", "mean_expected_accuracy"),
+    *("gap_seconds", "doubt_seconds"),
 )
 LABEL_FIGURES = (
     *("labelled_frames", "accuracy", "miou", "auroc", "aupr", "ause", "ece"),
@@ -26,6 +28,10 @@ LABEL_FIGURES = (
     *("f05", "a_md", "p_ac", "certain_share", "certain_accuracy"),
 )
 EXIT_FIGURES = ("mean_delay", "max_delay", "misses", "false_alarms", "false_alarms_per_hour")
+_FIRST_RELEASE_NAMES = re.compile(
+    r"(labels|uncertainty_mask)/(?P<frame>\d{6,})\.png|bag/(metadata\.yaml|bag\w*\.db3)|[^/]+"
+)
+_COPYING_SECONDS = 2  # a copy that keeps no times gives each file its own
 _COMPARISONS = {"<=": operator.le, ">=": operator.ge, "<": operator.lt, ">": operator.gt}
 
 
@@ -41,13 +47,22 @@ def read_summary(path: Path) -> dict[str, Any]:
     return summary
 
 
-def is_result(folder: Path) -> bool:
-    """Whether the folder holds a replay's files and nothing that its user added."""
+def first_release_files(folder: Path) -> Vouch:
+    """That release kept no hashes. It wrote summary.json last, so a newer file has been changed."""
     try:
-        written = read_summary(folder)["files"]
+        summary = read_summary(folder)
     except InputError:
-        return False
-    return all(path.name in written for path in folder.iterdir())
+        return nothing
+    written = (folder / SUMMARY_FILE).stat().st_mtime + _COPYING_SECONDS
+
+    def vouch(path: Path) -> bool:
+        name = path.relative_to(folder.resolve()).as_posix()
+        found = _FIRST_RELEASE_NAMES.fullmatch(name)
+        if not found or name.partition("/")[0] not in summary.get("files", []):
+            return False
+        return int(found["frame"] or 0) < summary["figures"]["frames"] and path.stat().st_mtime <= written
+
+    return vouch
 
 
 def compare(first: Path, second: Path) -> str:

@@ -5,15 +5,11 @@ import math
 from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
-from typing import Any, Protocol
+from typing import Protocol
 
-from uncert_seg_ros.odd.status import LEVELS
-from uncert_seg_ros.parameters import NODE_NAME
 from uncert_seg_ros.perception.drawing import overlay, with_state
 from uncert_seg_ros.perception.image_files import write_rgb
-from uncert_seg_ros.perception.outputs import IMAGE_OUTPUTS
-from uncert_seg_ros.perception.scaling import Size, network_size
-from uncert_seg_ros.recordings.bag_writer import BagWriter, header, image_message, message
+from uncert_seg_ros.perception.scaling import network_size
 from uncert_seg_ros.recordings.video import VideoWriter
 from uncert_seg_ros.replay.judging import Judged
 
@@ -49,11 +45,13 @@ class FramesCsv(CsvFile):
     _STATUS = ("state", "uncertain_fraction", "novelty", "corridor_blob", "evidence", "reason")
 
     def __init__(self, folder: Path) -> None:
-        super().__init__(folder / "frames.csv", ("frame", "stamp", "time", *self._STATUS, "file"))
+        titles = ("frame", "stamp", "time", *self._STATUS, "file", "expected_accuracy", "accuracy")
+        super().__init__(folder / "frames.csv", titles)
 
     def add(self, judged: Judged) -> None:
-        status = (getattr(judged.status, name) for name in self._STATUS)
-        self.write(judged.index, judged.frame.stamp, judged.time, *status, judged.frame.name)
+        frame, status = judged.frame, (getattr(judged.status, name) for name in self._STATUS)
+        accuracies = judged.status.expected_accuracy, judged.accuracy
+        self.write(judged.index, frame.stamp, judged.time, *status, frame.name, *accuracies)
 
 
 class MaskFiles:
@@ -87,40 +85,3 @@ class OverlayVideo:
 
     def close(self) -> None:
         self._video.close()
-
-
-class NodeTopicsBag:
-    def __init__(self, folder: Path, size: Size | None) -> None:
-        self._bag, self._size = BagWriter(folder / "bag"), size
-
-    def add(self, judged: Judged) -> None:
-        frame, status = judged.frame, judged.status
-        stamped = header(round(frame.arrival * 1e9), "camera")
-        if own := frame.header:
-            stamped = header(own.stamp.sec * 10**9 + own.stamp.nanosec, own.frame_id)
-        values = [
-            message("diagnostic_msgs/KeyValue", key=k, value=v) for k, v in status.values().items()
-        ]
-        report = message(
-            "diagnostic_msgs/DiagnosticStatus",
-            level=LEVELS[status.state],
-            name="odd",
-            message=status.state,
-            hardware_id=stamped.frame_id,
-            values=values,
-        )
-        outputs: dict[str, Any] = {
-            "odd_status": message(
-                "diagnostic_msgs/DiagnosticArray", header=stamped, status=[report]
-            ),
-            "leaving_odd": message("std_msgs/Bool", data=status.state != "in_odd"),
-        }
-        if judged.prediction and judged.rgb is not None:
-            prediction = replace(judged.prediction, size=self._size or judged.prediction.size)
-            for name, make in IMAGE_OUTPUTS.items():
-                outputs[name] = image_message(make(judged.rgb, prediction), stamped)
-        for name, content in outputs.items():
-            self._bag.write(f"/{NODE_NAME}/{name}", frame.arrival, content)
-
-    def close(self) -> None:
-        self._bag.close()

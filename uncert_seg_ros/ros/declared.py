@@ -1,7 +1,7 @@
 """Our settings as ROS parameters."""
 
 from collections.abc import Callable, Sequence
-from dataclasses import Field
+from dataclasses import Field, fields
 from typing import Any
 
 from rcl_interfaces.msg import (
@@ -14,6 +14,7 @@ from rclpy.node import Node
 
 from uncert_seg_ros.errors import InputError
 from uncert_seg_ros.parameters import PARAMETER_FIELDS, Parameters, misspelt
+from uncert_seg_ros.settings import Settings
 
 
 def overrides(node: Node) -> dict[str, Any]:
@@ -38,15 +39,20 @@ def _descriptor(spec: Field[Any]) -> ParameterDescriptor:
     return descriptor
 
 
+def declare_settings(node: Node, settings: Settings) -> None:
+    for spec in fields(settings):
+        value = getattr(settings, spec.name)
+        value = list(value or [""]) if isinstance(value, tuple) else value  # an empty list has no type
+        node.declare_parameter(spec.name, value, _descriptor(spec), ignore_override=True)
+
+
 def declare_parameters(node: Node, on_change: Callable[[Parameters], None]) -> Parameters:
     given = overrides(node)
     for complaint in misspelt(given):
         node.get_logger().warning(complaint)
     parameters = Parameters.of(given)
-    for name, value in parameters.values().items():
-        node.declare_parameter(
-            name, value, _descriptor(PARAMETER_FIELDS[name]), ignore_override=True
-        )
+    for group in vars(parameters).values():
+        declare_settings(node, group)
 
     def on_set(changes: Sequence[Any]) -> SetParametersResult:
         nonlocal parameters

@@ -8,19 +8,18 @@ from typing import Any
 import numpy as np
 
 from uncert_seg_ros.errors import InputError, one_line
-from uncert_seg_ros.parameters import NodeSettings
-from uncert_seg_ros.perception.decoding import decode, is_depth, named_encoding
+from uncert_seg_ros.perception.decoding import Decoder, named_encoding
 from uncert_seg_ros.perception.image_files import open_image
 from uncert_seg_ros.perception.scaling import check_size
 
 
-def _through_bridge(bridge: Any, channel_order: str, message: Any) -> np.ndarray:
-    if is_depth(message):
+def _through_bridge(bridge: Any, builtin: Decoder, message: Any) -> np.ndarray:
+    if builtin.is_depth(message):
         raise InputError("this is a depth image: use the camera's colour topic")
     if hasattr(message, "encoding"):
         check_size(message.height, message.width)
         message, convert = copy(message), bridge.imgmsg_to_cv2
-        message.encoding = named_encoding(message.encoding, channel_order)
+        message.encoding = named_encoding(message.encoding, builtin.channel_order)
     else:
         with open_image(bytes(message.data)):  # only for its check of the size
             convert = bridge.compressed_imgmsg_to_cv2
@@ -30,9 +29,11 @@ def _through_bridge(bridge: Any, channel_order: str, message: Any) -> np.ndarray
         raise InputError(f"cv_bridge: {one_line(error)}") from error
 
 
-def open_decoder(settings: NodeSettings) -> Callable[[Any], np.ndarray]:
-    if settings.decoder == "builtin":
-        return partial(decode, channel_order=settings.channel_order)
+def open_decoder(name: str, builtin: Decoder) -> Callable[[Any], np.ndarray]:
+    if name == "builtin":
+        return builtin
+    if builtin.bit_depth not in (0, 16):
+        raise InputError("cv_bridge knows no bit_depth: set decoder to builtin")
     try:
         from cv_bridge import CvBridge
 
@@ -42,4 +43,4 @@ def open_decoder(settings: NodeSettings) -> Callable[[Any], np.ndarray]:
             f"decoder cv_bridge cannot be loaded ({one_line(error)}): "
             "install it, with NumPy 1, or set decoder to builtin"
         ) from error
-    return partial(_through_bridge, bridge, settings.channel_order)
+    return partial(_through_bridge, bridge, builtin)

@@ -1,6 +1,7 @@
 """The counters behind /diagnostics, and a log that names each cause once."""
 
 import re
+import threading
 import time
 from collections import Counter
 from typing import Any
@@ -42,13 +43,15 @@ class CauseLog:
     def __init__(self, logger: Any) -> None:
         self._logger, self._state = logger, ""
         self._seen: dict[str, float] = {}
+        self._lock = threading.Lock()
 
     def _is_new(self, cause: str) -> bool:
         kind, now = re.sub(r"[\d.]+", "", cause), time.monotonic()
-        last = self._seen.pop(kind, None)
-        self._seen[kind] = now
-        if len(self._seen) > _MAX_CAUSES:
-            del self._seen[next(iter(self._seen))]
+        with self._lock:
+            last = self._seen.pop(kind, None)
+            self._seen[kind] = now
+            if len(self._seen) > _MAX_CAUSES:
+                del self._seen[next(iter(self._seen))]
         return last is None or now - last > _FORGET_SECONDS
 
     def fault(self, cause: str) -> None:

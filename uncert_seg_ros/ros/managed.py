@@ -7,8 +7,8 @@ from typing import Any
 from rclpy.lifecycle import LifecycleNode, TransitionCallbackReturn
 
 from uncert_seg_ros.errors import InputError, exit_status, one_line
-from uncert_seg_ros.parameters import NODE_NAME
-from uncert_seg_ros.ros.node import spin
+from uncert_seg_ros.settings import NODE_NAME
+from uncert_seg_ros.ros.spinning import spin
 from uncert_seg_ros.ros.wiring import Wiring
 
 
@@ -16,6 +16,18 @@ class ManagedSegmentNode(LifecycleNode):
     def __init__(self) -> None:
         super().__init__(NODE_NAME)
         self.wiring = Wiring(self)
+        self.clean_up = self.wiring.clean_up
+        # rclpy refuses an invalid transition by its label, but raises on one by its id.
+        self._change_state = self._service_change_state.callback
+        self._service_change_state.callback = self._change_state_if_valid
+
+    def _change_state_if_valid(self, request: Any, response: Any) -> Any:
+        valid = [transition[0] for transition in self._state_machine.available_transitions]
+        if request.transition.label or request.transition.id in valid:
+            return self._change_state(request, response)
+        self.get_logger().warning(f"transition {request.transition.id} is not valid in this state")
+        response.success = False
+        return response
 
     def on_configure(self, state: Any) -> TransitionCallbackReturn:
         try:

@@ -6,18 +6,28 @@ from typing import Any
 
 import numpy as np
 from diagnostic_msgs.msg import DiagnosticArray, DiagnosticStatus, KeyValue
-from sensor_msgs.msg import Image
+from sensor_msgs.msg import Image, PointCloud2, PointField
 
+from uncert_seg_ros.geometry.clouds import cloud_fields
 from uncert_seg_ros.odd.status import LEVELS
 from uncert_seg_ros.perception.outputs import image_fields
 
 
-def image_message(pixels: np.ndarray, header: Any) -> Image:
+def with_data(message: Any, content: bytes | np.ndarray) -> Any:
     data = array.array("B")  # any other type is checked byte by byte on Humble
-    data.frombytes(np.ascontiguousarray(pixels).data.cast("B"))
-    message = Image(header=header, **image_fields(pixels))
+    data.frombytes(memoryview(content))  # type: ignore[arg-type]
     message.data = data
     return message
+
+
+def image_message(pixels: np.ndarray, header: Any) -> Image:
+    return with_data(Image(header=header, **image_fields(pixels)), pixels.ravel())
+
+
+def cloud_message(points: np.ndarray, header: Any) -> PointCloud2:
+    fields = cloud_fields(points)
+    fields["fields"] = [PointField(**field) for field in fields["fields"]]
+    return with_data(PointCloud2(header=header, **fields), points.view(np.uint8))
 
 
 def diagnostic_message(

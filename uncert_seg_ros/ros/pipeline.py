@@ -1,197 +1,126 @@
 """Inference on a thread of its own, always on the newest frame, so the status never waits."""
 
 import math
-import threading
-import time
-from collections.abc import Callable
-from dataclasses import asdict, dataclass
-from pathlib import Path
+from collections.abc import Callable, Iterator
+from dataclasses import replace
+from functools import partial
 from typing import Any
 
+from std_msgs.msg import Header
+
 from uncert_seg_ros.errors import InferenceError, one_line
-from uncert_seg_ros.odd.settings import MonitorSettings
-from uncert_seg_ros.odd.status import ALARMS, OddStatus
-from uncert_seg_ros.odd.watch import OddWatch
 from uncert_seg_ros.parameters import Parameters
 from uncert_seg_ros.perception.backends.choice import open_backend
-from uncert_seg_ros.perception.model_file import ModelFile
-from uncert_seg_ros.perception.outputs import stamp_seconds
+from uncert_seg_ros.perception.decoding import Decoder
+from uncert_seg_ros.perception.outputs import header_of
 from uncert_seg_ros.perception.prediction import Prediction
 from uncert_seg_ros.perception.segmenter import Segmenter
-from uncert_seg_ros.recordings.incidents import IncidentRecorder, SeenFrame
+from uncert_seg_ros.perception.video_stream import VideoStream, is_video, require_pyav
+from uncert_seg_ros.ros.announcer import start_announcer
 from uncert_seg_ros.ros.decoders import open_decoder
-from uncert_seg_ros.ros.health import CauseLog, Counters
+from uncert_seg_ros.ros.handover import Worker, steady_now
+from uncert_seg_ros.ros.health import CauseLog
 from uncert_seg_ros.ros.publishers import Publishers
+from uncert_seg_ros.ros.verdicts import Arrived, Verdicts
 
-_EPOCH = time.time() - time.monotonic()
-
-
-def steady_now() -> float:
-    """Near the wall clock, but it never jumps and knows nothing of sim time."""
-    return time.monotonic() + _EPOCH
-
-
-@dataclass(frozen=True)
-class _Arrived:
-    message: Any
-    arrival: float
-    taken: float  # by the camera, as far as is known
+_WAITING_PACKETS = 30
 
 
 class Pipeline:
-    """One lock orders all statuses, so that an older one is never published after a newer."""
-
-    def __init__(self, parameters: Parameters, publishers: Publishers, logger: Any) -> None:
+    def __init__(self, parameters: Parameters, topic: str, publishers: Publishers, logger: Any) -> None:
         node = parameters.node
-        self.model = ModelFile.read(node.model)
-        self.fatal: BaseException | None = None
-        self._watch, self._decode = OddWatch(self.model, parameters.monitor), open_decoder(node)
-        self._backend_settings, self._publishers, self._logger = (
-            parameters.backend,
-            publishers,
-            logger,
+        if node.transport in ("ffmpeg", "foxglove"):
+            require_pyav()
+        self.model, self._backend_settings = node.read_model(), parameters.backend
+        self._builtin = Decoder(node.channel_order, node.bit_depth, topic)
+        self._decode = open_decoder(node.decoder, self._builtin)
+        self._publishers, self._logger, self.log = publishers, logger, CauseLog(logger)
+        self.verdicts = Verdicts(
+            self.model, parameters, lambda item: self._announcer.put(item), lambda text: logger.warning(text)
         )
-        self._log, self._counters = CauseLog(logger), Counters()
-        self._incidents = None
-        if node.incident_folder:
-            folder, cap = Path(node.incident_folder).expanduser(), node.incident_cap_mb * 10**6
-            self._incidents = IncidentRecorder(
-                folder,
-                node.incident_before,
-                node.incident_after,
-                cap,
-                lambda text: logger.warning(text),
-            )
-        self._lock = threading.Condition()
+        self.on_prediction: Callable[[Prediction, Any], None] = lambda prediction, header: None
         self._segmenter: Segmenter | None = None
-        self._waiting: _Arrived | None = None
         self._busy_since: float | None = None
-        self._last_arrival = -math.inf
-        self._latest: tuple[OddStatus | None, Any] = None, None
-        self._alarmed = self._closed = False
-        self._thread = threading.Thread(target=self._work, name="inference", daemon=True)
-        self._thread.start()
+        self._last_arrival, self._packets = -math.inf, 0
+        self._announcer = start_announcer(publishers, self.log)
+        self._video: Worker[tuple[int, Any, Arrived]] = Worker("video", _WAITING_PACKETS, self._decode_video)
+        self._inference: Worker[Arrived] = Worker("inference", 1, self._infer)
+        self._video.start()
+        self._inference.start()
 
-    def submit(self, message: Any, age: float, waited: float) -> None:
+    @property
+    def fatal(self) -> BaseException | None:
+        return self._inference.fatal or self._video.fatal or self._announcer.fatal
+
+    def submit(self, message: Any, age: float, waited: float, moving: bool | None) -> None:
         """Of its `age`, a frame may have `waited` this long for the node to take it."""
-        now = steady_now()
-        with self._lock:
-            self._counters.frames["received"] += 1
-            self._counters.frames["dropped"] += self._waiting is not None
-            self._last_arrival = max(self._last_arrival, now - waited)
-            self._waiting = _Arrived(message, self._last_arrival, now - age)
-            self._lock.notify()
+        now, own = steady_now(), header_of(message)
+        self._last_arrival = max(self._last_arrival, now - waited)
+        header = Header(stamp=own.stamp, frame_id=own.frame_id)
+        frame = Arrived(header, self._last_arrival, now - age, moving, partial(self._decode, message))
+        self.verdicts.count("received")
+        if is_video(message):
+            self._packets += 1
+            self._video.put((self._packets, message, frame))
+        else:
+            self._offer(frame)
 
-    def change_settings(self, settings: MonitorSettings) -> None:
-        with self._lock:
-            self._watch.change_settings(settings)
-            if self._incidents:
-                self._incidents.restart()
-
-    def beat(self, why_silent: Callable[[], str], with_diagnostics: bool) -> None:
-        with self._lock:
-            now = steady_now()
-            status = self._status(now, why_silent)
-            header = self._latest[1] if status is self._latest[0] else None
-            self._publishers.status(status, header, heartbeat=True)
-            self._log.status(status)
-            if with_diagnostics:
-                backend = self._segmenter.backend.name if self._segmenter else "starting"
-                faults = {f"stamps_{kind}": str(n) for kind, n in self._watch.stamp_faults.items()}
-                self._publishers.diagnostics(
-                    status, {"backend": backend} | self._counters.report() | faults
-                )
-            if self._incidents:
-                self._incidents.tick(now)
-
-    def close(self) -> None:
-        with self._lock:
-            self._closed = True
-            self._lock.notify()
-        self._thread.join(2)
-        if self._incidents:
-            self._incidents.close()
-
-    def _status(self, now: float, why_silent: Callable[[], str]) -> OddStatus:
-        if self._segmenter is None:
-            name = self._backend_settings.backend
-            return OddStatus(
-                "unknown", f"starting back end {name}: building an engine can take minutes"
-            )
-        timeout, reason = self._watch.settings.camera_timeout, self._segmenter.backend.slow_step
-        if not reason and self._watch.silent_for(now) > timeout:
-            if self._busy_since is not None and now - self._busy_since > timeout / 3:
+    def beat(self, why_silent: Callable[[], str], diagnostics: dict[str, str] | None) -> None:
+        segmenter, watch, now = self._segmenter, self.verdicts.watch, steady_now()
+        starting = "" if segmenter else f"starting back end {self._backend_settings.backend}"
+        timeout, reason = watch.settings.camera_timeout, segmenter.backend.slow_step if segmenter else ""
+        if segmenter and not reason and watch.silent_for(now) > timeout:
+            if (since := self._busy_since) is not None and now - since > timeout / 3:
                 reason = "inference hangs, or is too slow for camera_timeout"
             elif now - self._last_arrival > timeout:
                 reason = why_silent()
-        return self._watch.status(now, reason)
+        if diagnostics is not None:
+            backend = segmenter.backend.name if segmenter else "starting"
+            diagnostics = {"backend": backend, "ambiguous": "; ".join(self._builtin.doubts)} | diagnostics
+            for doubt in list(self._builtin.doubts):
+                self.log.fault(doubt)
+        self.verdicts.beat(starting, reason, diagnostics)
 
-    def _work(self) -> None:
-        try:
-            backend = open_backend(
-                self.model, self._backend_settings, announce=lambda text: self._logger.info(text)
-            )
-            self._segmenter = segmenter = Segmenter(self.model, backend)
-            while frame := self._next_frame():
-                self._process(frame, segmenter)
-        except BaseException as error:  # the next heartbeat raises it, and stops the node
-            self.fatal = error
+    def close(self) -> None:
+        for worker in (self._announcer, self._video, self._inference):
+            worker.close()
+        self.verdicts.close()
 
-    def _next_frame(self) -> _Arrived | None:
-        with self._lock:
+    def _offer(self, frame: Arrived) -> None:
+        if self._inference.put(frame):
+            self.verdicts.count("dropped")
+
+    def _decode_video(self, packets: Iterator[tuple[int, Any, Arrived]]) -> None:
+        """Every packet, since each picture builds on the last."""
+        stream: VideoStream[Arrived] | None = None
+        last = 0
+        for number, message, frame in packets:
+            self.verdicts.watch.expect_video()
+            stream = stream or VideoStream()
+            lost = list(stream.lose("decoding fell behind")) if number != last + 1 else []
+            for arrived, read in (*lost, *stream.feed(message, frame)):
+                self._offer(replace(arrived, read=read))
+            last = number
+
+    def _infer(self, frames: Iterator[Arrived]) -> None:
+        backend = open_backend(self.model, self._backend_settings, announce=lambda text: self._logger.info(text))
+        self._segmenter = segmenter = Segmenter(self.model, backend)
+        for frame in frames:
+            self._busy_since = steady_now()
+            self._process(frame, segmenter)
             self._busy_since = None
-            self._lock.wait_for(lambda: self._waiting or self._closed)
-            frame, self._waiting, self._busy_since = self._waiting, None, steady_now()
-            return None if self._closed else frame
 
-    def _process(self, frame: _Arrived, segmenter: Segmenter) -> None:
+    def _process(self, frame: Arrived, segmenter: Segmenter) -> None:
         try:
-            rgb = self._decode(frame.message)
+            rgb = frame.read()
             prediction = segmenter(rgb)
         except InferenceError as error:
-            with self._lock:
-                self._fail(one_line(error), frame)
+            self.verdicts.failed(one_line(error), frame)
         except Exception as error:  # no frame, however damaged, may end the node
-            with self._lock:
-                self._counters.frames["unreadable"] += 1
-                self._counters.last_fault = one_line(error)
-                self._watch.skip(one_line(error))
-                self._log.fault(f"unreadable frame: {one_line(error)}")
+            self.verdicts.unreadable(one_line(error))
+            self.log.fault(f"unreadable frame: {one_line(error)}")
         else:
-            with self._lock:  # waiting for it ages the frame too
-                age = steady_now() - frame.taken
-                if abs(age) > self._watch.settings.max_frame_age:
-                    self._fail(f"a frame was up to {age:.2f} s old, past max_frame_age", frame)
-                    return
-                self._judge(prediction, frame)
-            if not self._closed:
-                self._publishers.images(rgb, prediction, frame.message.header)
-
-    def _fail(self, reason: str, frame: _Arrived) -> None:
-        self._counters.frames["failed"] += 1
-        self._counters.last_fault = reason
-        self._publish(self._watch.fail(reason), frame)
-
-    def _judge(self, prediction: Prediction, frame: _Arrived) -> None:
-        header, watch = frame.message.header, self._watch
-        before = watch.snapshot() if self._incidents else {}
-        status = watch.observe(prediction, stamp_seconds(header.stamp), frame.arrival)
-        self._publish(status, frame)
-        self._counters.processed(steady_now() - frame.arrival)
-        if self._incidents:
-            stamp = header.stamp.sec * 10**9 + header.stamp.nanosec
-            image = prediction.coarse_image
-            self._incidents.add(SeenFrame(image, stamp, header.frame_id, frame.arrival, before))
-            if status.state in ALARMS and not self._alarmed:
-                about = {"model_sha256": self.model.sha256, "monitor": asdict(watch.settings)}
-                self._incidents.mark_exit(
-                    frame.arrival, about | {"reason": status.reason}, watch.meter.ignored
-                )
-        if status.state != "unknown":
-            self._alarmed = status.state in ALARMS
-
-    def _publish(self, status: OddStatus, frame: _Arrived) -> None:
-        self._latest = status, frame.message.header
-        if not self._closed:
-            self._publishers.status(*self._latest)
-            self._log.status(status)
+            status = self.verdicts.judge(prediction, frame)
+            if status and not self._inference.closed:
+                self._publishers.frame(rgb, prediction, status.expected_accuracy, frame.header)
+                self.on_prediction(prediction, frame.header)

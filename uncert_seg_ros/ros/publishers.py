@@ -10,15 +10,16 @@ from diagnostic_msgs.msg import DiagnosticArray
 from rclpy.node import Node
 from rclpy.qos import DurabilityPolicy, QoSProfile
 from rclpy.qos_overriding_options import QoSOverridingOptions
-from sensor_msgs.msg import Image
-from std_msgs.msg import Bool, Header
+from sensor_msgs.msg import CompressedImage, Image, PointCloud2
+from std_msgs.msg import Bool, Float32, Header
 
+from uncert_seg_ros.geometry.clouds import CLOUD_NAMES
 from uncert_seg_ros.odd.status import OddStatus
 from uncert_seg_ros.perception.classes import UNCERTAIN_ID
-from uncert_seg_ros.perception.outputs import IMAGE_OUTPUTS
+from uncert_seg_ros.perception.outputs import IMAGE_OUTPUTS, JPEG_FORMAT, overlay_jpeg
 from uncert_seg_ros.perception.prediction import Prediction
 from uncert_seg_ros.perception.scaling import Size
-from uncert_seg_ros.ros.messages import diagnostic_message, image_message
+from uncert_seg_ros.ros.messages import diagnostic_message, image_message, with_data
 
 HEARTBEAT_SECONDS = 0.1
 
@@ -27,10 +28,14 @@ class Publishers:
     def __init__(self, node: Node, output_size: Size | None) -> None:
         self._node, self._size = node, output_size
         options = QoSOverridingOptions.with_default_policies()
-        self._images = {
-            name: node.create_publisher(Image, f"~/{name}", 2, qos_overriding_options=options)
-            for name in IMAGE_OUTPUTS
-        }
+
+        def output(kind: type, name: str) -> Any:
+            return node.create_publisher(kind, f"~/{name}", 2, qos_overriding_options=options)
+
+        self._images = {name: output(Image, name) for name in IMAGE_OUTPUTS}
+        self.clouds = {name: output(PointCloud2, name) for name in CLOUD_NAMES}
+        self._jpeg = output(CompressedImage, "overlay/compressed")
+        self._accuracy = output(Float32, "expected_accuracy")
         self._leaving = node.create_publisher(Bool, "~/leaving_odd", 1)
         self._status = node.create_publisher(DiagnosticArray, "~/odd_status", 10)
         self._diagnostics = node.create_publisher(DiagnosticArray, "/diagnostics", 10)
@@ -70,11 +75,16 @@ class Publishers:
                 diagnostic_message(header or self._now(), "odd", status.state, status.values())
             )
 
-    def images(self, rgb: np.ndarray, prediction: Prediction, header: Any) -> None:
-        prediction = replace(prediction, size=self._size) if self._size else prediction
+    def frame(self, rgb: np.ndarray, prediction: Prediction, accuracy: float, header: Any) -> None:
+        if self._accuracy.get_subscription_count():
+            self._accuracy.publish(Float32(data=accuracy))
+        sized = replace(prediction, size=self._size) if self._size else prediction
         for name, publisher in self._images.items():
             if publisher.get_subscription_count():
-                publisher.publish(image_message(IMAGE_OUTPUTS[name](rgb, prediction), header))
+                publisher.publish(image_message(IMAGE_OUTPUTS[name](rgb, sized), header))
+        if self._jpeg.get_subscription_count():
+            message = CompressedImage(header=header, format=JPEG_FORMAT)
+            self._jpeg.publish(with_data(message, overlay_jpeg(rgb, prediction)))
 
     def diagnostics(self, status: OddStatus, values: dict[str, str]) -> None:
         name = f"{self._node.get_fully_qualified_name().strip('/')}: segmentation"

@@ -15,7 +15,6 @@ from uncert_seg_ros.parameters import Parameters
 from uncert_seg_ros.perception.backends.choice import open_backend
 from uncert_seg_ros.perception.backends.interface import BACKEND_NAMES
 from uncert_seg_ros.perception.decoding import decode
-from uncert_seg_ros.perception.model_file import ModelFile
 from uncert_seg_ros.perception.outputs import IMAGE_OUTPUTS, image_fields
 from uncert_seg_ros.perception.prediction import Prediction
 from uncert_seg_ros.perception.scaling import Size, scale_image
@@ -83,7 +82,7 @@ def _print_times(name: str, times: np.ndarray, gflops: float) -> None:
 
 def bench(parameters: Parameters, size: Size, frames: int, every_backend: bool) -> int:
     """Returns 1 if a back end's outputs differ from the CPU's."""
-    model = ModelFile.read(parameters.node.model)
+    model = parameters.node.read_model()
     height, width = model.info.network_size(size)
     pictures = [scale_image(f.read(), size) for f in rendered_drive(8, fps=1).frames()]
 

@@ -1,70 +1,55 @@
 """`uncert-seg calibrate`: a new model file, fitted to the user's own drives."""
 
-import logging
-import math
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 
 import numpy as np
 
-from uncert_seg_ros.errors import InputError, one_line
+from uncert_seg_ros.errors import InputError
 from uncert_seg_ros.files import shipped
 from uncert_seg_ros.metrics.score_bins import BINS
 from uncert_seg_ros.metrics.tally import PixelCounter
 from uncert_seg_ros.metrics.thresholds import gamma_for_precision, gamma_for_share
 from uncert_seg_ros.odd.calibration import Calibration
-from uncert_seg_ros.odd.fitting import fit_calibration, widen
+from uncert_seg_ros.odd.fitting import fit_calibration, refuse_silence, widen
 from uncert_seg_ros.odd.footage import Footage, measure_footage
 from uncert_seg_ros.odd.frame_statistics import FrameMeter, read_ignore_mask
+from uncert_seg_ros.odd.screening import left_out_report, without_lost_frames, without_outlying_frames
+from uncert_seg_ros.odd.watch import OddWatch
+from uncert_seg_ros.ownership import owned_file
 from uncert_seg_ros.parameters import Parameters
 from uncert_seg_ros.perception.classes import VOID_ID
-from uncert_seg_ros.perception.model_file import DEFAULT_MODEL, ModelFile
+from uncert_seg_ros.perception.model_file import DEFAULT_MODEL, ModelFile, is_first_release_model
 from uncert_seg_ros.perception.scaling import scale_nearest
 from uncert_seg_ros.perception.segmenter import Segmenter
-from uncert_seg_ros.recordings.recording import Frame, Recording
-from uncert_seg_ros.replay import labels as ground_truth
-from uncert_seg_ros.replay.drive import ReplayOptions, open_segmenter
-from uncert_seg_ros.replay.judging import timed_frames
-
-log = logging.getLogger(__name__)
-_LONGEST_STEP = 2.0  # a gap in a recording is not time spent without an alarm
+from uncert_seg_ros.recordings.recording import Recording
+from uncert_seg_ros.replay.labels import NO_MATCH
+from uncert_seg_ros.replay.options import ReplayOptions, open_segmenter
+from uncert_seg_ros.workflows.sensitivity import alarming_severities
+from uncert_seg_ros.workflows.stretch import Stretch
 
 
 @dataclass(frozen=True)
 class CalibrateOptions:
     budget: float = 1.0
     add: bool = False
-    start: float = 0.0
-    end: float = math.inf
+    stretch: Stretch = field(default_factory=Stretch)
     certain_share: float | None = None
     precision: float | None = None
+    must_alarm: Sequence[Path] = ()
 
 
-def _readable(
-    recording: Recording, wanted: CalibrateOptions
-) -> Iterator[tuple[int, Frame, np.ndarray, float]]:
-    last, faults = None, []
-    for index, time, frame in timed_frames(recording):
-        if time > wanted.end:
-            break
-        if time >= wanted.start:
-            try:
-                rgb = frame.read()
-            except InputError as error:
-                faults.append(one_line(error))
-                continue
-            yield index, frame, rgb, 0.0 if last is None else min(time - last, _LONGEST_STEP)
-            last = time
-    if last is None:
-        cause = faults[0] if faults else "none lies between --start and --end"
-        raise InputError(f"{recording.name} has no usable frame: {cause}")
-    if faults:
-        log.warning(
-            "%s: %d unreadable frames left out (%s)", recording.name, len(faults), faults[0]
-        )
-    for note in recording.notes:
-        log.warning("%s: %s", recording.name, note)
+def _scored(
+    recording: Recording, segmenter: Segmenter, options: ReplayOptions, stretch: Stretch
+) -> Iterator[tuple[np.ndarray, np.ndarray, np.ndarray]]:
+    """Truth, labels and score. Without --labels, the labels stand in for the truth."""
+    if labels := options.open_labels(recording, segmenter.model.info.class_names):
+        for rgb, truth in stretch.labelled(recording, labels):
+            yield truth, (found := segmenter(rgb)).labels, found.score
+        return
+    for _, _, rgb, _ in stretch.frames(recording):
+        yield (found := segmenter(rgb)).coarse_labels, found.coarse_labels, found.coarse_score
 
 
 def _with_gamma(
@@ -76,32 +61,14 @@ def _with_gamma(
 ) -> ModelFile:
     info, histogram = segmenter.model.info, np.zeros((2, BINS), np.int64)
     count = PixelCounter(len(info.class_names), info.score_kind, info.gamma)
-    coding = ground_truth.read_label_map(options.label_map, info.class_names)
     for path in paths:
-        recording = options.open(path)
-        labels = options.labels and ground_truth.open_labels(
-            options.labels, path, recording, coding
-        )
-        for index, frame, rgb, _ in _readable(recording, wanted):
-            if not labels:
-                found = segmenter(rgb)
-                truth, predicted, score = (
-                    found.coarse_labels,
-                    found.coarse_labels,
-                    found.coarse_score,
-                )
-            elif (known := labels(index, frame)) is not None:
-                ground_truth.check_same_size(known, rgb, frame.name or str(index))
-                found = segmenter(rgb)
-                truth, predicted, score = known, found.labels, found.score
-            else:
-                continue
+        for truth, labels, score in _scored(options.open(path), segmenter, options, wanted.stretch):
             if meter.ignored is not None:
                 ignored = scale_nearest(meter.ignored, (truth.shape[0], truth.shape[1]))
                 truth = np.where(ignored, VOID_ID, truth)
-            histogram += count(truth, predicted, score).histogram
+            histogram += count(truth, labels, score).histogram
     if not histogram.any():
-        raise InputError(ground_truth.NO_MATCH)
+        raise InputError(NO_MATCH)
     if wanted.precision is not None:
         gamma = gamma_for_precision(histogram, info.score_kind, wanted.precision)
         origin = f"a wanted precision of {wanted.precision}"
@@ -119,35 +86,59 @@ def _check(out: Path, model: str, options: ReplayOptions, wanted: CalibrateOptio
         raise InputError("--out is the model that is being calibrated: name a new file")
     if out.suffix != ".onnx" or out.is_dir():
         raise InputError(f"--out must name an .onnx file, not {out}")
+    if wanted.add and not model and out.exists() and not options.overwrite:
+        raise InputError(
+            f"--add without --model widens the shipped calibration, and would replace that of {out}: "
+            f"give --model {out} and a new --out, or --overwrite"
+        )
     if (wanted.precision is None) != (options.labels is None):
         raise InputError("--precision and --labels go together")
     if wanted.add and (wanted.precision or wanted.certain_share):
         raise InputError("--add keeps the calibration, which a new γ would void: use one of them")
 
 
-def calibrate(
-    paths: Sequence[Path], out: Path, options: ReplayOptions, wanted: CalibrateOptions
-) -> ModelFile:
+def _calibrated(paths: Sequence[Path], options: ReplayOptions, wanted: CalibrateOptions) -> ModelFile:
     parameters = Parameters.of(options.parameters)
-    _check(out, parameters.node.model, options, wanted)
-    recordings = [options.open(path) for path in paths]
+    recordings, alarming = (list(map(options.open, x)) for x in (paths, wanted.must_alarm))
     segmenter, settings = open_segmenter(parameters), parameters.monitor
     meter = FrameMeter(settings, read_ignore_mask(settings.ignore_mask))
     if wanted.precision or wanted.certain_share:
         segmenter.model = _with_gamma(paths, segmenter, meter, options, wanted)
+    earlier = Calibration.of(segmenter.model, meter.mask_sha256) if wanted.add else None
 
-    def footage(recording: Recording) -> Footage:
-        frames = ((rgb, elapsed) for _, _, rgb, elapsed in _readable(recording, wanted))
-        return measure_footage(frames, segmenter, meter)
+    def footage(recording: Recording, stretch: Stretch) -> Footage:
+        frames = ((index, rgb, elapsed) for index, _, rgb, elapsed in stretch.frames(recording))
+        return measure_footage(frames, segmenter, meter, settings, recording.name)
 
-    if wanted.add:
-        calibration = Calibration.of(segmenter.model, meter.mask_sha256)
-        for recording in recordings:
-            calibration = widen(calibration, footage(recording))
+    floor = settings.min_expected_accuracy
+    drives = [without_lost_frames(footage(r, wanted.stretch), floor) for r in recordings]
+    must_alarm = [footage(recording, Stretch()) for recording in alarming]
+    if calibration := earlier:
+        for drive in drives:
+            if not len(drive.distinct):
+                raise InputError(f"{drive.name} has nothing to add: its frames are blank or lost")
+            calibration = widen(calibration, drive)
+        refuse_silence(calibration, must_alarm, settings)
     else:
-        calibration = fit_calibration(list(map(footage, recordings)), wanted.budget, settings)
-    names = [*calibration.report.get("inputs", []), *(recording.name for recording in recordings)]
-    calibration.report["inputs"] = names
-    model = calibration.stored_in(segmenter.model, meter.mask_sha256)
-    model.write(out)
+        drives = without_outlying_frames(drives)
+        calibration = fit_calibration(drives, wanted.budget, settings, must_alarm=must_alarm)
+    # The other sizes' calibrations are the old ODD, which must not pass for this one.
+    model = segmenter.model.changed(other_sizes=None)
+    watch = OddWatch(calibration.stored_in(model, meter.mask_sha256), settings)
+    calibration.report.update(
+        inputs=[*calibration.report.get("inputs", []), *(drive.name for drive in drives)],
+        left_out=left_out_report(drives),
+        detects=alarming_severities(drives, segmenter, watch),
+        must_alarm=[drive.name for drive in must_alarm],
+    )
+    return calibration.stored_in(model, meter.mask_sha256)
+
+
+def calibrate(
+    paths: Sequence[Path], out: Path, options: ReplayOptions, wanted: CalibrateOptions
+) -> ModelFile:
+    _check(out, Parameters.of(options.parameters).node.model, options, wanted)
+    with owned_file(out, "calibrate", options.overwrite, is_first_release_model) as draft:
+        model = _calibrated(paths, options, wanted)
+        model.write(draft)
     return model

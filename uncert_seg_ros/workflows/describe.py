@@ -22,6 +22,14 @@ def describe_calibration(report: dict[str, Any]) -> str:
         )
     if "added_frames" in report:
         lines.append(f"widened by {report['added_frames']} frames, which the rate above leaves out")
+    for entry in report.get("left_out", []):
+        named = ", ".join(map(str, entry["frames"])) + "…" * (entry["count"] > len(entry["frames"]))
+        lines.append(f"left out {entry['count']} {entry['cause']} frames of {entry['input']}: {named}")
+    if detects := report.get("detects"):
+        found = (f"{kind} {severity or 'NEVER'}" for kind, severity in detects.items())
+        lines.append(f"alarms on its own footage from severity (of 1): {', '.join(found)}")
+    if report.get("must_alarm"):
+        lines.append(f"alarms on {', '.join(report['must_alarm'])}, as asked")
     return "\n".join(lines)
 
 
@@ -29,8 +37,15 @@ def describe_model(model: ModelFile) -> str:
     info, training = model.info, model.info.training
     rows = {
         "classes": ", ".join(f"{index} {name}" for index, name in enumerate(info.class_names)),
-        "input": f"uint8 RGB, shorter side {info.input_size}, sides a multiple of {info.multiple}",
-        "score": f"{info.score_kind}, uncertain below γ = {info.gamma:.4f}",
+        "input": "uint8 RGB, "
+        + (
+            f"stretched to {info.fixed_size[1]}x{info.fixed_size[0]}"
+            if info.fixed_size
+            else f"shorter side {info.input_size}, sides a multiple of {info.multiple}"
+        ),
+        "other sizes": ", ".join(sorted(info.other_sizes or {}, key=int)),
+        "score": f"{training.get('score', info.score_kind)}, uncertain below γ = {info.gamma:.4f}",
+        "expected accuracy": "fitted" if info.accuracy_map else "not fitted, so it sets no floor",
         "γ from": training.get("gamma_from"),
         "method": training.get("method"),
         "passes": training.get("passes"),

@@ -13,7 +13,11 @@ from uncert_seg_ros.perception.backends import nvidia
 
 _RUNTIMES = ("onnxruntime", "onnxruntime-gpu")
 _NUMPY_SIGNS = ("_ARRAY_API", "multiarray", "NumPy 1.x", "numpy.dtype size", "API version")
-_TRY_BACKEND = "from uncert_seg_ros import Segmenter; Segmenter.load(backend={!r}); print('runs')"
+_TRY_BACKEND = "from uncert_seg_ros import Segmenter; Segmenter.load(backend={!r})"
+_TRY_TENSORRT = "from uncert_seg_ros.perception.backends import nvidia; print(nvidia.tensorrt_version())"
+# docs/backends.md has the table. A build names its own CUDA, which also covers Jetson's.
+_TRY_CUDA = "from onnxruntime.capi import build_and_package_info as b; print(b.cuda_version)"
+_OLDEST_GPU_RUNTIME = (1, 20)
 
 
 @dataclass(frozen=True)
@@ -63,7 +67,7 @@ def _libraries() -> Iterator[Finding]:
             yield Finding("ok", f"{module} {output}")
         elif any(sign in output for sign in _NUMPY_SIGNS):
             yield Finding(
-                "FAULT" if required else "note",
+                "FAULT",
                 f"{module} was built for another NumPy than {_version('numpy')}: "
                 "pip uninstall numpy to use the system's, or pip install 'numpy<2'",
             )
@@ -71,6 +75,25 @@ def _libraries() -> Iterator[Finding]:
             yield Finding(
                 "FAULT", f"{module} cannot be imported ({_last_line(output)}): reinstall it"
             )
+
+
+def _gpu_versions(runtime: str) -> Iterator[Finding]:
+    if tuple(map(int, re.findall(r"\d+", runtime)[:2])) < _OLDEST_GPU_RUNTIME:
+        yield Finding("FAULT", f"onnxruntime-gpu {runtime} is too old: install 1.20 or later")
+    known, cuda = _try(_TRY_CUDA)
+    if known and (needed := int(cuda.partition(".")[0] or 0)) > (driver := nvidia.driver_cuda()):
+        yield Finding(
+            "FAULT",
+            f"onnxruntime-gpu {runtime} needs CUDA {needed}, and the driver runs {driver}: "
+            "update the driver, or install onnxruntime-gpu==1.23.2 for CUDA 12",
+        )
+    found, version = _try(_TRY_TENSORRT)
+    if found and (major := nvidia.tensorrt_major(int(version or 0))) != nvidia.TENSORRT_MAJOR:
+        package = f"tensorrt-cu{cuda.partition('.')[0] if known else 12}-libs"
+        yield Finding(
+            "FAULT",
+            f"onnxruntime-gpu {runtime} cannot load TensorRT {major}: pip install '{package}>=10,<11'",
+        )
 
 
 def _backends() -> Iterator[Finding]:
@@ -82,14 +105,15 @@ def _backends() -> Iterator[Finding]:
         yield Finding(level, f"no GPU can be used ({error}): if there is one, install its driver")
     else:
         yield Finding("ok", f"GPU: {gpu}")
-        if _version("onnxruntime-gpu"):
+        if runtime := _version("onnxruntime-gpu"):
+            yield from _gpu_versions(runtime)
             names += ["cuda", "tensorrt"]
         else:
             yield Finding("note", "the GPU is idle: replace onnxruntime by onnxruntime-gpu")
     for name in names:
         works, output = _try(_TRY_BACKEND.format(name))
         if works:
-            yield Finding("ok", f"back end {name} runs the shipped model")
+            yield Finding("ok", f"back end {name} {'loads' if name == 'tensorrt' else 'runs'} the shipped model")
         elif missing := re.search(r"(lib[\w.]+): cannot open shared object", output):
             mend = "install it, or add its folder to LD_LIBRARY_PATH"
             yield Finding("FAULT", f"back end {name} lacks {missing[1]}: {mend}")

@@ -3,97 +3,96 @@
 import io
 import re
 import zipfile
-from collections.abc import Sequence
+from array import array
+from collections.abc import Callable, Sequence
 from contextlib import ExitStack, closing
-from dataclasses import dataclass
 from pathlib import Path
 
 import numpy as np
 from PIL import Image
 
-from uncert_seg_ros.files import staged_folder
-from uncert_seg_ros.odd.frame_statistics import is_near_copy, thumbnail
-from uncert_seg_ros.odd.status import OddStatus
+from uncert_seg_ros.errors import InputError
+from uncert_seg_ros.odd.frame_statistics import is_near_copy
 from uncert_seg_ros.odd.watch import OddWatch
+from uncert_seg_ros.ownership import owned_folder
 from uncert_seg_ros.parameters import Parameters
 from uncert_seg_ros.perception.classes import Colour
 from uncert_seg_ros.perception.drawing import colour_labels
 from uncert_seg_ros.perception.image_files import write_rgb
 from uncert_seg_ros.perception.segmenter import Segmenter
 from uncert_seg_ros.recordings.recording import Recording
-from uncert_seg_ros.replay.drive import ReplayOptions, open_segmenter
-from uncert_seg_ros.replay.judging import judge_frames
+from uncert_seg_ros.replay.options import ReplayOptions, open_segmenter
 from uncert_seg_ros.replay.sinks import CsvFile
+from uncert_seg_ros.workflows.stretch import Stretch
 
-
-@dataclass(frozen=True)
-class _Candidate:
-    drive: int
-    index: int
-    status: OddStatus
-    descriptor: np.ndarray
-    look: np.ndarray
+# The classes' names and colours, and what gives a frame's labels.
+Labeller = tuple[Sequence[str], Sequence[Colour], Callable[[np.ndarray], np.ndarray]]
+_BLOCK = 4096
 
 
 def _candidates(
-    recordings: Sequence[Recording], segmenter: Segmenter, parameters: Parameters
-) -> list[_Candidate]:
-    found: list[_Candidate] = []
+    recordings: Sequence[Recording], stretch: Stretch, segmenter: Segmenter, watch: OddWatch
+) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """Rows of (drive, frame, uncertain fraction, novelty); their descriptors and thumbnails."""
+    rows, descriptors, looks, last = array("d"), array("f"), bytearray(), None
     for drive, recording in enumerate(recordings):
-        for judged in judge_frames(
-            recording, segmenter, OddWatch(segmenter.model, parameters.monitor)
-        ):
-            if prediction := judged.prediction:
-                look = thumbnail(prediction.coarse_image)
-                blank = look.std() < parameters.monitor.min_contrast
-                if not blank and not (found and is_near_copy(look, found[-1].look)):
-                    found.append(
-                        _Candidate(drive, judged.index, judged.status, prediction.descriptor, look)
-                    )
-    return found
-
-
-def _choose(candidates: Sequence[_Candidate], count: int, varied: bool) -> list[_Candidate]:
-    """Greedily, each by its need times its distance from those already chosen."""
-    if not candidates:
-        return []
-    points, looks = (
-        np.array([getattr(c, name) for c in candidates]) for name in ("descriptor", "look")
+        for index, _, rgb, _ in stretch.frames(recording):
+            frame = watch.meter(segmenter(rgb))
+            is_copy = last is not None and is_near_copy(frame.thumbnail, last)
+            if frame.contrast >= watch.settings.min_contrast and not is_copy:
+                novelty = np.nan if watch.uncalibrated else watch.excesses(frame)[0]
+                rows.extend((drive, index, frame.uncertain_fraction, novelty))
+                descriptors.frombytes(frame.descriptor.astype(np.float32).tobytes())
+                looks += (last := frame.thumbnail).astype(np.uint8).tobytes()
+    if last is None:
+        return np.empty((0, 4)), np.empty(0), np.empty(0)
+    count = len(rows) // 4
+    return (
+        np.reshape(rows, (count, 4)),
+        np.frombuffer(descriptors, np.float32).reshape(count, -1),
+        np.frombuffer(looks, np.uint8).reshape(count, *last.shape),
     )
-    points /= points.std(axis=0) + 0.1 * points.std(axis=0).mean() + 1e-9
-    need = np.ones(len(candidates))
+
+
+def _choose(rows: np.ndarray, points: np.ndarray, looks: np.ndarray, count: int, varied: bool) -> list[int]:
+    """Greedily, each by its need times its distance from those already chosen."""
+    if not len(rows):
+        return []
+    points -= points.mean(axis=0)
+    spread = np.sqrt(np.einsum("ij,ij->j", points, points) / len(points))
+    points /= spread + 0.1 * spread.mean() + 1e-9
+    lengths, need = np.einsum("ij,ij->i", points, points), np.ones(len(rows))
     if not varied:
-        signals = np.nan_to_num(
-            [(c.status.uncertain_fraction, c.status.novelty) for c in candidates]
-        )
+        signals = np.nan_to_num(rows[:, 2:])
         need = (signals / (signals.mean(axis=0) + 1e-9)).sum(axis=1) ** 3 + 1e-9
-    chosen: list[_Candidate] = []
+    chosen: list[int] = []
     worth, distances = need, np.full(len(need), np.inf)
-    while len(chosen) < count and worth.max() > 0:
-        best = int(worth.argmax())
-        chosen.append(candidates[best])
-        distances = np.minimum(distances, np.linalg.norm(points - points[best], axis=1))
-        distances[is_near_copy(looks, looks[best])] = 0
-        worth = need * distances
+    while len(chosen) < count and worth[best := int(worth.argmax())] > 0:
+        earlier = (looks[chosen[i : i + _BLOCK]] for i in range(0, len(chosen), _BLOCK))
+        if not any(is_near_copy(block, looks[best]).any() for block in earlier):
+            chosen.append(best)
+            squared = lengths + lengths[best] - 2 * (points @ points[best])
+            distances = np.minimum(distances, np.sqrt(np.maximum(squared, 1e-9)))
+            worth = need * distances
+        distances[best] = worth[best] = 0
     return chosen
 
 
 class _CvatMasks:
     """CVAT's "Segmentation mask 1.1" archive."""
 
-    def __init__(self, path: Path, segmenter: Segmenter) -> None:
-        self._archive, self._segmenter = zipfile.ZipFile(path, "w"), segmenter
+    def __init__(self, path: Path, labeller: Labeller) -> None:
+        self._archive, (classes, colours, self._label) = zipfile.ZipFile(path, "w"), labeller
         self._names: list[str] = []
-        info = segmenter.model.info
         # Black is CVAT's background.
-        self._colours: list[Colour] = [c if any(c) else (1, 1, 1) for c in info.class_colours]
-        labels = [("background", (0, 0, 0)), *zip(info.class_names, self._colours, strict=True)]
+        self._colours: list[Colour] = [c if any(c) else (1, 1, 1) for c in colours]
+        labels = [("background", (0, 0, 0)), *zip(classes, self._colours, strict=True)]
         lines = [f"{name}:{','.join(map(str, colour))}::\n" for name, colour in labels]
         self._archive.writestr("labelmap.txt", "# label:color_rgb:parts:actions\n" + "".join(lines))
 
     def add(self, name: str, rgb: np.ndarray) -> None:
         png = io.BytesIO()
-        Image.fromarray(colour_labels(self._segmenter(rgb).labels, self._colours)).save(png, "PNG")
+        Image.fromarray(colour_labels(self._label(rgb), self._colours)).save(png, "PNG")
         self._archive.writestr(f"SegmentationClass/{name}.png", png.getvalue())
         self._names.append(name)
 
@@ -103,30 +102,43 @@ class _CvatMasks:
 
 
 def harvest(
-    paths: Sequence[Path], out: Path, options: ReplayOptions, count: int, varied: bool
+    paths: Sequence[Path],
+    out: Path,
+    options: ReplayOptions,
+    count: int,
+    varied: bool,
+    stretch: Stretch,
+    teacher: Labeller | None = None,
 ) -> int:
     """Returns how many frames were written: fewer than `count` if the rest are near copies."""
     parameters, recordings = Parameters.of(options.parameters), list(map(options.open, paths))
-    with staged_folder(out) as folder, ExitStack() as stack:
+    if any(out.resolve() in file.resolve().parents for r in recordings for file in r.files):
+        raise InputError(f"--out {out} holds frames of the input: name another folder")
+    # Masks are drawn for these frames elsewhere, so even an untouched harvest is somebody's work.
+    if out.is_dir() and any(out.iterdir()) and not options.overwrite:
+        raise InputError(f"{out} already holds other files: name a new folder, or give --overwrite")
+    with owned_folder(out, "harvest", options.overwrite) as folder, ExitStack() as stack:
         segmenter = open_segmenter(parameters)
-        chosen = _choose(_candidates(recordings, segmenter, parameters), count, varied)
+        watch, info = OddWatch(segmenter.model, parameters.monitor), segmenter.model.info
+        rows, descriptors, looks = _candidates(recordings, stretch, segmenter, watch)
+        chosen = rows[_choose(rows, descriptors, looks, count, varied)].tolist()
         titles = ("image", "input", "frame", "stamp", "uncertain_fraction", "novelty")
         table = stack.enter_context(closing(CsvFile(folder / "harvest.csv", titles)))
+        own: Labeller = info.class_names, info.class_colours, lambda rgb: segmenter(rgb).labels
         masks = None
         if options.masks:
-            masks = stack.enter_context(closing(_CvatMasks(folder / "cvat_masks.zip", segmenter)))
+            masks = stack.enter_context(closing(_CvatMasks(folder / "cvat_masks.zip", teacher or own)))
         for drive, recording in enumerate(recordings):
-            wanted = {c.index: c.status for c in chosen if c.drive == drive}
+            wanted = {int(index): figures for of, index, *figures in chosen if of == drive}
             # One folder a drive, which is how training splits its data.
             stem = f"{drive}_" + re.sub(r"[^A-Za-z0-9]+", "_", recording.name)[:60]
             (folder / "images" / stem).mkdir(parents=True)
             for index, frame in zip(
                 range(max(wanted, default=-1) + 1), recording.frames(), strict=False
             ):
-                if status := wanted.get(index):
+                if figures := wanted.get(index):
                     name, rgb = f"{stem}/{index:06d}", frame.read()
                     write_rgb(folder / "images" / f"{name}.png", rgb)
-                    figures = status.uncertain_fraction, status.novelty
                     table.write(f"images/{name}.png", recording.name, index, frame.stamp, *figures)
                     if masks:
                         masks.add(name, rgb)

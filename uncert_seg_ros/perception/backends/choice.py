@@ -20,12 +20,14 @@ _OPENERS: dict[str, Callable[[ModelFile, BackendSettings], Backend]] = {
     "torch_tensorrt": pytorch.TorchTensorRt,
     "torch": pytorch.Torch,
 }
+_BUILD_FOR_EACH_SHAPE = ("tensorrt", "torch_tensorrt")
 
 
-def _warmed_up(name: str, model: ModelFile, settings: BackendSettings, frame: Size) -> Backend:
+def _warmed_up(name: str, model: ModelFile, settings: BackendSettings, frame: Size | None) -> Backend:
     try:
         backend = _OPENERS[name](model, settings)
-        backend.run(np.zeros((1, *model.info.network_size(frame), 3), np.uint8))
+        if frame or name not in _BUILD_FOR_EACH_SHAPE:
+            backend.run(np.zeros((1, *model.info.network_size(frame or (9, 16)), 3), np.uint8))
     except Exception as error:  # each runtime has its own, with no common base
         raise InputError(
             f"back end {name} cannot run: {one_line(error)} "
@@ -37,10 +39,13 @@ def _warmed_up(name: str, model: ModelFile, settings: BackendSettings, frame: Si
 def open_backend(
     model: ModelFile,
     settings: BackendSettings,
-    frame: Size = (720, 1280),
+    frame: Size | None = None,
     announce: Callable[[str], object] = log.warning,
 ) -> Backend:
-    """The back end has run once on a frame of this size, so it is known to work."""
+    """The back end has run once, so it is known to work.
+
+    Without `frame`, one that builds engines has only loaded: it builds for the first real frame.
+    """
     if settings.backend != "auto":
         return _warmed_up(settings.backend, model, settings, frame)
     passed_over = []

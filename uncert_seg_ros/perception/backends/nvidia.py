@@ -1,9 +1,15 @@
 """Asking NVIDIA's own libraries what is installed."""
 
 import ctypes
+from contextlib import suppress
 from ctypes.util import find_library
+from importlib.util import find_spec
+from pathlib import Path
 
 from uncert_seg_ros.errors import InputError
+
+TENSORRT_MAJOR = 10  # the one that onnxruntime-gpu is linked against
+_TENSORRT_LIBRARIES = ("nvinfer", "nvinfer_plugin", "nvonnxparser")
 
 
 def load_library(name: str) -> ctypes.CDLL:
@@ -24,5 +30,30 @@ def gpu_name() -> str:
     return name.value.decode()
 
 
+def _pip_tensorrt() -> list[Path]:
+    spec = find_spec("tensorrt_libs")
+    folders = [Path(folder) for folder in (spec and spec.submodule_search_locations) or ()]
+    names = (f"lib{name}.so.*" for name in _TENSORRT_LIBRARIES)
+    return [path for name in names for folder in folders for path in sorted(folder.glob(name))[:1]]
+
+
 def tensorrt_version() -> int:
-    return int(load_library("nvinfer").getInferLibVersion())
+    """Loads TensorRT, so that onnxruntime finds one that pip put off the library path."""
+    with suppress(OSError):  # the system's, if it is the right one, whatever else is installed
+        return int(ctypes.CDLL(f"libnvinfer.so.{TENSORRT_MAJOR}").getInferLibVersion())
+    try:
+        loaded = [ctypes.CDLL(str(path), ctypes.RTLD_GLOBAL) for path in _pip_tensorrt()]
+    except OSError as error:
+        raise InputError(f"pip's TensorRT cannot be loaded: {error}") from error
+    return int((loaded[0] if loaded else load_library("nvinfer")).getInferLibVersion())
+
+
+def tensorrt_major(version: int) -> int:
+    return version // (10_000 if version >= 100_000 else 1000)
+
+
+def driver_cuda() -> int:
+    """The newest major version of CUDA that the driver runs."""
+    version = ctypes.c_int()
+    load_library("cuda").cuDriverGetVersion(ctypes.byref(version))
+    return version.value // 1000

@@ -105,10 +105,9 @@ def engine_folder(settings: BackendSettings, *identity: object) -> Path:
 def tensorrt_options(folder: Path) -> dict[str, str]:
     # No shape profile is given, so the engine is built in the first run and not in the
     # constructor. Only a run releases the GIL, which the node's status needs meanwhile.
+    # No precision is asked for: any such flag ends strong typing, and with it our FP32 islands.
     return {
         "device_id": "0",
-        "trt_fp16_enable": "True",
-        "trt_layer_norm_fp32_fallback": "True",
         "trt_engine_cache_enable": "True",
         "trt_engine_cache_path": str(folder),
         "trt_timing_cache_enable": "True",
@@ -122,12 +121,20 @@ class TensorRt(Cuda):
     def __init__(self, model: ModelFile, settings: BackendSettings) -> None:
         _require(TENSORRT)
         super().__init__(model, settings)
-        self._identity = model.weights_sha256, nvidia.gpu_name(), nvidia.tensorrt_version()
+        version = nvidia.tensorrt_version()
+        if (major := nvidia.tensorrt_major(version)) != nvidia.TENSORRT_MAJOR:
+            raise InputError(
+                f"onnxruntime needs TensorRT {nvidia.TENSORRT_MAJOR}, and this is {major}: "
+                "see docs/backends.md"
+            )
+        self._identity = model.weights_sha256, nvidia.gpu_name(), version
         try:
             from uncert_seg_ros.perception.half_precision import to_mixed_precision
         except ImportError as error:
             raise InputError("FP16 needs the onnx package: pip install onnx") from error
         self._content = to_mixed_precision(model.content)
+        # It shows that the libraries load, and builds nothing until it is run.
+        open_session(self._content, [(TENSORRT, {}), (CUDA, CUDA_OPTIONS)], settings.threads)
 
     def _providers(self, shape: tuple[int, ...]) -> list[Provider]:
         folder = engine_folder(self._settings, *self._identity, shape)

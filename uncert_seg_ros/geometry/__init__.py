@@ -1,0 +1,1 @@
+"""From a Prediction, and depth or flat ground, to points."""

@@ -1,0 +1,27 @@
+"""The commands that the report offers for a stretch of its drive."""
+
+import shlex
+from pathlib import Path
+
+from uncert_seg_ros.parameters import Parameters
+from uncert_seg_ros.replay.options import ReplayOptions
+
+
+def command_templates(path: Path, options: ReplayOptions, parameters: Parameters) -> dict[str, str]:
+    """Quoted for a POSIX shell. The page adds --start, --end and --out, which hold only digits."""
+    node = parameters.node
+    flags = {
+        "topic": options.topic,
+        "fps": options.fps,
+        "model": node.model and Path(node.model).expanduser().resolve(),
+        "params": options.params and options.params.resolve(),
+        "input-size": node.input_size,
+        "bit-depth": node.bit_depth,
+        "channel-order": node.channel_order if node.channel_order != "unset" else None,
+    }
+    given = [f"--{name}={value}" for name, value in flags.items() if value]
+    words = [str(path.expanduser().resolve()), *given]
+    return {
+        "calibrate": shlex.join(["uncert-seg", "calibrate", *words, "--add"]),
+        "harvest": shlex.join(["uncert-seg", "harvest", *words]),
+    }

@@ -1,0 +1,63 @@
+"""How a recording is read and judged: what replay, calibrate and harvest share."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any
+
+from uncert_seg_ros.errors import InputError
+from uncert_seg_ros.metrics.mask_pairing import DrawnOn
+from uncert_seg_ros.metrics.tally import VoidPolicy
+from uncert_seg_ros.parameters import Parameters
+from uncert_seg_ros.perception.backends.choice import open_backend
+from uncert_seg_ros.perception.segmenter import Segmenter
+from uncert_seg_ros.recordings.bags import Follower
+from uncert_seg_ros.recordings.inputs import open_recording
+from uncert_seg_ros.recordings.recording import Recording
+from uncert_seg_ros.replay.labels import FolderLabels, Labels, TopicLabels, read_label_map
+
+
+@dataclass(frozen=True)
+class ReplayOptions:
+    parameters: Mapping[str, Any] = field(default_factory=dict)
+    topic: str | None = None
+    fps: float | None = None
+    labels: str | None = None
+    label_map: Path | None = None
+    first_mask: int | None = None
+    masks_drawn_on: DrawnOn = "unset"
+    void: VoidPolicy = "left_out"
+    exits: Path | None = None
+    video: bool = False
+    masks: bool = False
+    bag: bool = False
+    odom: str | None = None
+    depth: str | None = None
+    camera_info: str | None = None
+    params: Path | None = None  # where `parameters` came from, for the report's commands
+    overwrite: bool = field(default=False, repr=False)  # it changes no result
+
+    def open(self, path: Path) -> Recording:
+        node = Parameters.of(self.parameters).node
+        reading = {"channel_order": node.channel_order, "bit_depth": node.bit_depth}
+        return open_recording(path, self.topic, self.fps, labels=self.labels, **reading)
+
+    def open_labels(self, recording: Recording, classes: Sequence[str]) -> Labels | None:
+        """`labels` names a topic when the input is a bag and no such folder exists."""
+        if not self.labels:
+            return None
+        folder, coding = Path(self.labels), read_label_map(self.label_map, classes)
+        if recording.bag and not folder.is_dir():
+            return TopicLabels(recording.bag, self.labels, coding)
+        return FolderLabels(folder, recording, coding, self.first_mask, self.masks_drawn_on)
+
+
+def follow(recording: Recording, topic: str | None, kind: str) -> Follower | None:
+    if topic and not recording.bag:
+        raise InputError(f"{recording.name} is not a bag, so it has no topic {topic}")
+    return Follower(recording.bag, topic, (kind,)) if topic and recording.bag else None
+
+
+def open_segmenter(parameters: Parameters) -> Segmenter:
+    model = parameters.node.read_model()
+    return Segmenter(model, open_backend(model, parameters.backend))

@@ -1,0 +1,143 @@
+"""`uncert-seg adopt`: a model file from any segmentation graph."""
+
+import logging
+import re
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from importlib.util import find_spec
+from pathlib import Path
+
+import numpy as np
+
+from uncert_seg_ros.errors import InputError
+from uncert_seg_ros.metrics.tally import PixelCounter, Tally
+from uncert_seg_ros.ownership import owned_file
+from uncert_seg_ros.parameters import Parameters
+from uncert_seg_ros.perception.backends.choice import open_backend
+from uncert_seg_ros.perception.classes import UNCERTAIN_ID, class_colour
+from uncert_seg_ros.perception.model_file import ModelFile, ModelInfo
+from uncert_seg_ros.perception.segmenter import Segmenter
+from uncert_seg_ros.replay.labels import NO_MATCH
+from uncert_seg_ros.replay.options import ReplayOptions
+from uncert_seg_ros.workflows.score_fitting import Labelled, accuracy_map, gamma_for_errors, score_range
+from uncert_seg_ros.workflows.stretch import Stretch
+
+log = logging.getLogger(__name__)
+_UNFITTED_GAMMA = 0.6
+
+
+@dataclass(frozen=True)
+class AdoptOptions:
+    classes: Sequence[str]
+    mean: Sequence[float]
+    std: Sequence[float]
+    bgr: bool = False
+    features: Sequence[str] = ()
+    images: Path | None = None
+
+
+def class_names(given: Sequence[str]) -> list[str]:
+    """The names themselves, or one text file with a name on each line."""
+    names = list(given)
+    if len(names) == 1:
+        path = Path(names[0]).expanduser()
+        try:
+            lines = path.read_text(encoding="utf-8-sig").splitlines()
+        except UnicodeDecodeError as error:
+            raise InputError(f"{path} must be UTF-8 text, with a class on each line") from error
+        names = [line.strip() for line in lines if line.strip() and not line.lstrip().startswith("#")]
+        numbered = [re.fullmatch(r"(\d+)[\s:,;]+(.+)", name) for name in names]
+        if all(numbered):
+            by_id = {int(found[1]): found[2] for found in numbered if found}
+            if sorted(by_id) != list(range(len(names))):
+                raise InputError(f"{path} must number its classes from 0, each once")
+            names = [by_id[index] for index in range(len(names))]
+    if not 2 <= len(set(names)) == len(names) <= UNCERTAIN_ID:
+        raise InputError(f"--classes needs 2 to {UNCERTAIN_ID} names, each once, in the graph's order")
+    return names
+
+
+def _unfitted(path: Path, wanted: AdoptOptions, input_size: int | None) -> ModelFile:
+    if not find_spec("onnx"):
+        raise InputError("adopt needs the onnx package: pip install onnx")
+    from uncert_seg_ros.workflows.probing import probe
+    from uncert_seg_ros.workflows.wrapping import wrapped
+
+    names = class_names(wanted.classes)
+    if not all(0 <= mean <= 1 and 0 < std <= 1 for mean, std in zip(wanted.mean, wanted.std, strict=True)):
+        raise InputError("--mean and --std are for pixels in 0 to 1: divide yours by 255")
+    found = probe(path, len(names), input_size, wanted.features)
+    training = {
+        "method": "adopted",
+        "description": f"whatever {path.name} was",
+        "score": "softmax probability",
+        "gamma_from": "a default: no labels were given",
+        "features": list(found.layout.maps),
+    }
+    info = ModelInfo(
+        names,
+        [class_colour(name, index) for index, name in enumerate(names)],
+        min(found.size),
+        found.multiple,
+        "probability",
+        _UNFITTED_GAMMA,
+        (1 / len(names) - 0.01, 1.01),
+        training,
+        fixed_size=list(found.size) if found.is_fixed else None,
+    )
+    graph = wrapped(found.model, found.layout, len(names), wanted.mean, wanted.std, wanted.bgr)
+    return ModelFile.from_graph(graph, info)
+
+
+def _fitted(segmenter: Segmenter, images: Path, options: ReplayOptions) -> ModelFile:
+    info = segmenter.model.info
+
+    def labelled() -> Iterator[Labelled]:
+        recording = options.open(images)
+        labels = options.open_labels(recording, info.class_names)
+        assert labels is not None
+        return ((*pair, np.arange(256)) for pair in Stretch().labelled(recording, labels))
+
+    tally: Tally | None = None
+    count, frames = PixelCounter.of_model(info), 0
+    for rgb, truth, _ in labelled():
+        found, frames = segmenter(rgb), frames + 1
+        own = count(truth, found.labels, found.score)
+        tally = tally + own if tally else own
+    if tally is None or not tally.histogram.any():
+        raise InputError(NO_MATCH)
+    figures, commonest = tally.figures(), tally.confusion.sum(axis=1).max() / tally.confusion.sum()
+    measured = ", ".join(f"{name} {figures[name]:.3f}" for name in ("accuracy", "miou", "auroc"))
+    log.warning("on %d labelled frames: %s", frames, measured)
+    if figures["accuracy"] < commonest:
+        raise InputError(
+            f"its accuracy is {figures['accuracy']:.2f}, and one class alone would give "
+            f"{commonest:.2f}: check --classes, --label-map, --mean, --std and --bgr"
+        )
+    gamma = gamma_for_errors(tally.histogram, info.score_kind)
+    return segmenter.model.changed(
+        gamma=gamma,
+        score_range=score_range(tally.histogram, info.score_kind, gamma),
+        accuracy_map=accuracy_map(segmenter, labelled(), frames),
+        training=info.training | {"gamma_from": f"{frames} labelled frames ({measured})"},
+    )
+
+
+def adopt(path: Path, out: Path, options: ReplayOptions, wanted: AdoptOptions) -> ModelFile:
+    if out.suffix != ".onnx" or out.resolve() == path.resolve():
+        raise InputError(f"--out must name a new .onnx file, not {out}")
+    if (wanted.images is None) != (options.labels is None):
+        raise InputError("--labels needs --images, the frames that they label, and the reverse")
+    parameters = Parameters.of(options.parameters)
+    with owned_file(out, "adopt", options.overwrite) as draft:
+        model = _unfitted(path, wanted, parameters.node.input_size or None)
+        segmenter = Segmenter(model, open_backend(model, parameters.backend))
+        if wanted.images:
+            model = _fitted(segmenter, wanted.images, options)
+        else:
+            log.warning(
+                "without --images and --labels, the accuracy is unchecked, γ is a default, and the "
+                "expected accuracy is not fitted"
+            )
+        model.write(draft)
+    return model

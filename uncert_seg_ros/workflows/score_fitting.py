@@ -1,0 +1,52 @@
+"""What labelled frames tell about a model's score: γ, its range, and the chance of being right."""
+
+from collections.abc import Callable, Iterable
+
+import numpy as np
+
+from uncert_seg_ros.metrics.accuracy_map import fit_accuracy_map
+from uncert_seg_ros.metrics.score_bins import BINS, ScoreScale, score_bins
+from uncert_seg_ros.metrics.thresholds import gamma_for_share
+from uncert_seg_ros.perception.classes import VOID_ID
+from uncert_seg_ros.perception.scaling import scale_nearest
+from uncert_seg_ros.perception.segmenter import Segmenter
+from uncert_seg_ros.synthetic.corruptions import HARMFUL
+
+# A frame, its true classes, and a table from the model's classes into those.
+Labelled = tuple[np.ndarray, np.ndarray, np.ndarray]
+_ENOUGH_CORRUPTED = 60  # frames: fewer are each corrupted several times
+
+
+def _histogram(segmenter: Segmenter, labelled: Labelled, change: Callable[[np.ndarray], np.ndarray]) -> np.ndarray:
+    rgb, truth, from_model = labelled
+    found = segmenter(change(rgb))
+    truth = scale_nearest(truth, found.coarse_labels.shape)
+    known, right = truth != VOID_ID, from_model[found.coarse_labels] == truth
+    bins = score_bins(found.coarse_score[known], found.info.score_kind) + BINS * right[known]
+    return np.bincount(bins, minlength=2 * BINS).reshape(2, BINS)
+
+
+def accuracy_map(segmenter: Segmenter, frames: Iterable[Labelled], count: int) -> list[list[float]]:
+    """On the `count` frames clean, and as often under a corruption at any severity."""
+    rng, changes = np.random.default_rng(0), list(HARMFUL.values())
+    repeats, histogram = min(4, -(-_ENOUGH_CORRUPTED // count)), np.zeros((2, BINS), np.int64)
+
+    def corrupted(rgb: np.ndarray) -> np.ndarray:
+        return changes[rng.integers(len(changes))](rgb, rng.uniform(0.05, 1))
+
+    for labelled in frames:
+        histogram += repeats * _histogram(segmenter, labelled, np.asarray)
+        histogram += sum(_histogram(segmenter, labelled, corrupted) for _ in range(repeats))
+    return fit_accuracy_map(histogram, segmenter.model.info.score_kind)
+
+
+def gamma_for_errors(histogram: np.ndarray, scale: ScoreScale) -> float:
+    """It rejects as many pixels as are wrong."""
+    return gamma_for_share(histogram, scale, histogram[1].sum() / histogram.sum())
+
+
+def score_range(histogram: np.ndarray, scale: ScoreScale, gamma: float) -> tuple[float, float]:
+    low, high = (gamma_for_share(histogram, scale, share) for share in (0.9995, 0.0005))
+    low, high = min(low, gamma - 1e-3), max(high, gamma + 1e-3)
+    # Shifted domains score lower than any source frame, and need room below.
+    return low - 0.25 * (gamma - low), high + 0.03 * (high - gamma)

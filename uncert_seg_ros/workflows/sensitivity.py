@@ -1,0 +1,29 @@
+"""What a calibration still detects: its own footage, made worse until the monitor alarms."""
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from uncert_seg_ros.odd.footage import Footage
+from uncert_seg_ros.odd.watch import OddWatch
+from uncert_seg_ros.perception.segmenter import Segmenter
+from uncert_seg_ros.synthetic.corruptions import HARMFUL
+
+_KINDS = ("fog", "darkness", "glare", "blur", "covered lens")
+_SEVERITIES = (0.2, 0.4, 0.6, 0.8, 1.0)
+_PICTURES = 4
+
+
+def alarming_severities(
+    drives: Sequence[Footage], segmenter: Segmenter, watch: OddWatch
+) -> dict[str, float | None]:
+    """For each kind, the least severity at which evidence builds up; None if it never does."""
+    pictures = [rgb for drive in drives for rgb in drive.pictures.values()]
+    pictures = [pictures[i] for i in np.unique(np.linspace(0, len(pictures) - 1, _PICTURES).astype(int))]
+
+    def alarms(kind: str, severity: float) -> bool:
+        frames = (watch.meter(segmenter(HARMFUL[kind](rgb, severity))) for rgb in pictures)
+        excesses = [max(watch.excesses(frame)[1].values()) for frame in frames]
+        return bool(np.clip(excesses, -1, 1).mean() > 0.25)
+
+    return {kind: next((s for s in _SEVERITIES if alarms(kind, s)), None) for kind in _KINDS}
