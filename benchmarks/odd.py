@@ -1,164 +1,169 @@
-"""How often the monitor cries wolf and how fast it notices, beside three simpler signals."""
+"""Whether the monitor is quiet while the model sees, and loud when it cannot."""
 
 import argparse
-from collections.abc import Sequence
+import os
+import tempfile
+from collections.abc import Iterator
 from pathlib import Path
 
+import cv2
 import numpy as np
+from scipy.stats import bootstrap, spearmanr
 from tabulate import tabulate
 
-from benchmarks.odd_detectors import SETTINGS, STEP, Detectors, Signals, delays, wilson
+from benchmarks.odd_footage import STEP, Player, alarms_in_time, image_set, pictures, states, wilson
+from benchmarks.unseen_corruptions import UNSEEN
 from training.comparison.plots import panels
-from training.data.catalogue import open_set
-from training.data.image_set import Sample
-from training.recipes.reading import load_recipe, parse_set
 from uncert_seg_ros import Segmenter
 from uncert_seg_ros.files import write_text
-from uncert_seg_ros.odd.false_alarms import count_alarms, rate_interval
 from uncert_seg_ros.odd.frame_statistics import FrameMeter
 from uncert_seg_ros.odd.settings import MonitorSettings
-from uncert_seg_ros.perception.classes import VOID_ID
-from uncert_seg_ros.perception.scaling import scale_image
+from uncert_seg_ros.odd.status import ALARMS
+from uncert_seg_ros.perception.image_files import write_rgb
+from uncert_seg_ros.recordings.inputs import open_recording
+from uncert_seg_ros.replay.options import ReplayOptions
 from uncert_seg_ros.synthetic.corruptions import HARMFUL, HARMLESS
-from uncert_seg_ros.synthetic.rendered_drive import rendered_drive
+from uncert_seg_ros.workflows.calibrate import CalibrateOptions, calibrate
 
-_SEVERITIES = (0.15, 0.3, 0.45, 0.6, 0.8, 1.0)
+Rows = Iterator[tuple[str, str]]
+_SEVERITIES = (0.15, 0.3, 0.5, 0.75, 1.0)
+_HARMLESS_LOSS, _HARMFUL_LOSS = 0.04, 0.2
 _CORRIDOR = "[[0.2, 1], [0.42, 0.62], [0.58, 0.62], [0.8, 1]]"
-_OUTLIER_SIDES = (0.0, 0.05, 0.1, 0.15, 0.2, 0.3)  # of the frame's height
-_IN_TIME = 0.5 + 1e-9
+_LEAST_OBSTACLE = 200  # pixels
 
 
-def _samples(name: str) -> Sequence[Sample]:
-    return open_set(parse_set(name), load_recipe("street")).samples
+def _inside(found: list[str]) -> str:
+    return wilson([state == "in_odd" for state in found])
 
 
-def _pictures(name: str) -> list[np.ndarray]:
-    return [sample.read_image() for sample in _samples(name)]
+def as_shipped(player: Player, split: str) -> Rows:
+    model, sets = player.segmenter.model, {"CamVid": "camvid", "KITTI": "kitti", "India": "idd_lite"}
+    names = {title: f"{name}/{split}" for title, name in sets.items()}
+    names["dusk"] = "camvid/dusk_test" if split == "test" else "camvid/dusk_unlabelled"
+    for title, name in (names | ({"BDD": "bdd/test"} if split == "test" else {})).items():
+        yield f"`in_odd`: {title}", _inside(states(model, player.measure(pictures(name))))
+    if split == "test":
+        video = open_recording(Path(os.environ["UNCERT_SEG_DATA"], "video/highway.mp4"))
+        frames = player.measure(frame.read() for frame in video.frames())
+        yield "`in_odd`: the highway video", _inside(states(model, frames, step=1 / 25))
+    for title, change in list(HARMLESS.items())[1:]:
+        frames = player.measure(map(change, list(pictures(names["CamVid"]))[::2]))
+        yield f"`in_odd`: CamVid, {title}", _inside(states(model, frames))
 
 
-def _harmless(detectors: Detectors, split: str) -> list[Signals]:
-    drives = [_pictures(f"{name}/{split}") for name in ("camvid", "kitti")]
-    return [
-        detectors.measure(map(change, drive)) for change in HARMLESS.values() for drive in drives
-    ]
+def ladder(player: Player, split: str, out: Path) -> Rows:
+    model, same = player.segmenter.model, np.arange(256)
+    frames = [(s.read_image(), s.labels()) for s in image_set(f"camvid/{split}").samples[::2]]
+    clean, kinds = player.labelled(frames, same)[1].mean(), HARMFUL | UNSEEN
+    quiet, loud, errors = {}, {}, {}
+    with panels(out / "severity.png", 4, 4) as axes:
+        for axis, (kind, change) in zip(axes, kinds.items(), strict=False):
+            curve = []
+            for severity in _SEVERITIES:
+                measured, truth = player.labelled(((change(x, severity), t) for x, t in frames), same)
+                expected, step = np.mean([f.expected_accuracy for f in measured]), f"{kind} {severity}"
+                in_time, lost = alarms_in_time(model, measured), 1 - truth.mean() / clean
+                errors[kind, severity] = abs(expected - truth.mean())
+                if lost < _HARMLESS_LOSS:
+                    quiet[step] = not set(states(model, measured)) & set(ALARMS)
+                elif lost >= _HARMFUL_LOSS:
+                    loud[step] = in_time
+                curve.append((truth.mean(), expected, np.mean(in_time)))
+            titles = ("true accuracy", "expected accuracy", "share of entries that alarm in 0.5 s")
+            for values, title, style in zip(np.transpose(curve), titles, ("k-", "b--", "ro:"), strict=True):
+                axis.plot(_SEVERITIES, values, style, label=title)
+            axis.set(title=kind + " (unseen)" * (kind in UNSEEN), xlabel="severity", ylim=(-0.05, 1.05))
+        for axis in axes[len(kinds) :]:
+            axis.remove()
+    yield "Steps that lose under 4%, with no alarm", wilson(list(quiet.values()))
+    yield "… those that alarm", ", ".join(step for step, ok in quiet.items() if not ok) or "none"
+    yield "Entries into steps that lose a fifth, with an alarm in 0.5 s", wilson([x for v in loud.values() for x in v])
+    yield "… steps with a late one", ", ".join(step for step, v in loud.items() if not all(v)) or "none"
+    for title, chosen in (("all kinds", kinds), ("unseen kinds", UNSEEN)):
+        gaps = [gap for (kind, _), gap in errors.items() if kind in chosen]
+        low, high = bootstrap((gaps,), np.mean, rng=0).confidence_interval
+        yield f"Mean error of the expected accuracy: {title}", f"{np.mean(gaps):.3f} ({low:.3f}–{high:.3f})"
 
 
-def _false_alarms(drives: Sequence[Signals], step: float) -> dict[str, str]:
-    cells = {}
-    for name in drives[0]:
-        count = sum(count_alarms(d[name], np.full(len(d[name]), step), SETTINGS) for d in drives)
-        low, high = rate_interval(count, sum(len(d[name]) for d in drives) * step / 3600)
-        cells[name] = f"{count} ({low:.2g}–{high:.3g} an hour)"
-    return cells
+def ranking(player: Player, split: str) -> Rows:
+    india = image_set(f"idd_lite/{split}")
+    _, from_truth, from_model = india.common_classes(player.segmenter.model.info.class_names)
+    measured, truth = player.labelled(((s.read_image(), from_truth[s.labels()]) for s in india.samples), from_model)
+    pairs = np.array([frame.expected_accuracy for frame in measured]), truth
+
+    def correlation(expected: np.ndarray, true: np.ndarray) -> float:
+        return float(spearmanr(expected, true).statistic)
+
+    low, high = bootstrap(pairs, correlation, paired=True, n_resamples=500, rng=0).confidence_interval
+    yield "Its rank correlation with India's frames", f"{correlation(*pairs):.2f} ({low:.2f}–{high:.2f})"
 
 
-def _in_time(drives: Sequence[Signals]) -> dict[str, str]:
-    found = {name: np.concatenate([delays(d[name]) for d in drives]) for name in drives[0]}
-    return {name: wilson(int((d <= _IN_TIME).sum()), len(d)) for name, d in found.items()}
+def one_site(player: Player, split: str, parameters: dict[str, object]) -> Rows:
+    """Settings are chosen on the first half of each other drive, and reported on the second."""
+    halves = [np.array_split(player.measure(pictures("camvid/train", drive)), 2) for drive in ("0006R0", "0016E5")]  # type: ignore[type-var]
+    others = [list(both[split == "test"]) for both in halves]
+    india = player.measure(pictures(f"idd_lite/{split}"))
+    fog = player.measure(pictures("wide" if split == "test" else "wide_val", "fog_"))
+    for blanks in (0, 5):
+        with tempfile.TemporaryDirectory() as name:
+            folders = [Path(name, part) for part in ("val", "test")]
+            for folder in folders:
+                folder.mkdir()
+                frames = list(pictures(f"camvid/{folder.name}"))
+                frames[20:20] = [np.full_like(frames[0], 255)] * blanks * (folder.name == "val")
+                for index, rgb in enumerate(frames):
+                    write_rgb(folder / f"{index}.bmp", rgb)
+            options = ReplayOptions(parameters, fps=1 / STEP)
+            model = calibrate(folders, Path(name, "site.onnx"), options, CalibrateOptions())
+        site = "CamVid alone" + " and five white frames" * bool(blanks)
+        yield f"{site}: other day drives `in_odd`", _inside([s for d in others for s in states(model, d)])
+        yield f"{site}: India alarms in 0.5 s", wilson(alarms_in_time(model, india))
+        yield f"{site}: real fog alarms in 0.5 s", wilson(alarms_in_time(model, fog))
 
 
-def _corruptions(detectors: Detectors, split: str, out: Path) -> dict[str, dict[str, str]]:
-    frames = [(s.read_image(), s.labels()) for s in _samples(f"camvid/{split}")[::2]]
+def corridor(segmenter: Segmenter, split: str) -> Rows:
+    """The limit is set on `val`. An obstacle counts only by a blob on itself, of as many pixels."""
 
-    def accuracy(pictures: Sequence[np.ndarray]) -> float:
-        pairs = zip(pictures, frames, strict=True)
-        return float(
-            np.mean(
-                [(detectors.segmenter(p).labels == t)[t != VOID_ID].mean() for p, (_, t) in pairs]
-            )
-        )
+    def blobs(part: str) -> list[float]:
+        meter = FrameMeter(MonitorSettings(corridor=_CORRIDOR), None)
+        sets = (f"{name}/{part}" for name in ("camvid", "kitti"))
+        return [meter(segmenter(rgb)).corridor_blob for name in sets for rgb in pictures(name)]
 
-    clean, rows = accuracy([rgb for rgb, _ in frames]), {}
-    with panels(out / "severity.png", 2, 3) as axes:
-        for axis, (kind, change) in zip(axes, HARMFUL.items(), strict=True):
-            drives = [[change(rgb, severity) for rgb, _ in frames] for severity in _SEVERITIES]
-            signals, kept = (
-                list(map(detectors.measure, drives)),
-                [accuracy(d) / clean for d in drives],
-            )
-            axis.plot(_SEVERITIES, kept, "k--", label="accuracy, of the clean frames'")
-            for name in signals[0]:
-                axis.plot(
-                    _SEVERITIES,
-                    [np.mean(delays(s[name]) <= _IN_TIME) for s in signals],
-                    "o-",
-                    label=name,
-                )
-            axis.set(title=kind, xlabel="severity", ylabel="alarm within 0.5 s", ylim=(-0.05, 1.05))
-            harmful = [s for s, share in zip(signals, kept, strict=True) if share <= 0.8]
-            rows[f"In 0.5 s: {kind}, {len(harmful)} harmful severities"] = (
-                _in_time(harmful) if harmful else {}
-            )
-    return rows
-
-
-def _outliers(segmenter: Segmenter, split: str, out: Path) -> str:
-    meter, photos = FrameMeter(MonitorSettings(corridor=_CORRIDOR), None), _samples("outliers")[::6]
-
-    def blob(rgb: np.ndarray, photo: Sample, side: float) -> float:
-        rgb, pixels = rgb.copy(), round(side * len(rgb))
-        if pixels:
-            top, left = round(0.82 * len(rgb)) - pixels // 2, (rgb.shape[1] - pixels) // 2
-            rgb[top : top + pixels, left : left + pixels] = scale_image(
-                photo.read_image(), (pixels, pixels)
-            )
-        return meter(segmenter(rgb)).corridor_blob
-
-    limit = np.quantile([blob(rgb, photos[0], 0) for rgb in _pictures("camvid/val")], 0.95)
-    pairs = list(zip(_pictures(f"camvid/{split}"), photos, strict=False))
-    hits = [sum(blob(rgb, photo, side) > limit for rgb, photo in pairs) for side in _OUTLIER_SIDES]
-    with panels(out / "outliers.png", 1, 1) as (axis,):
-        axis.plot(_OUTLIER_SIDES, np.divide(hits, len(pairs)), "o-")
-        axis.set(
-            xlabel="outlier's side, of the frame's height",
-            ylabel="frames over the blob limit",
-            ylim=(0, 1),
-        )
-    rows = [
-        [f"{side:.0%}", wilson(int(n), len(pairs))]
-        for side, n in zip(_OUTLIER_SIDES, hits, strict=True)
-    ]
-    return tabulate(rows, ["Outlier's side", f"Frames with a blob over {limit:.3f}"], "github")
+    limit = float(np.quantile(blobs("val"), 0.99, method="higher"))
+    area = cv2.contourArea(np.float32(MonitorSettings(corridor=_CORRIDOR).corridor_corners()))  # type: ignore[call-overload, arg-type]
+    yield f"Clean frames with a blob over {limit:.4f}", wilson([blob > limit for blob in blobs(split)])
+    found = []
+    for sample in image_set("anomaly/road_obstacle21").samples if split == "test" else ():
+        truth, prediction = sample.labels(), segmenter(sample.read_image())
+        for x, y, width, height, pixels in cv2.connectedComponentsWithStats(np.uint8(truth == 1))[2][1:]:  # type: ignore[call-overload]
+            if pixels > _LEAST_OBSTACLE:
+                box = (np.array([[x - 8, y - 8], [x + width + 8, y + height + 8]]) / truth.shape[::-1]).clip(0, 1)
+                (left, top), (right, bottom) = box.tolist()
+                corners = str([[left, top], [right, top], [right, bottom], [left, bottom]])
+                blob = FrameMeter(MonitorSettings(corridor=corners), None)(prediction).corridor_blob
+                found.append(bool(blob * (right - left) * (bottom - top) > limit * area))
+    yield "RoadObstacle21's obstacles over that limit", wilson(found)
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--model")
-    parser.add_argument("--run", type=Path, help="the model's training run, for its softmax")
+    parser.add_argument("--model", default="")
     parser.add_argument("--split", choices=("val", "test"), default="test")
-    parser.add_argument("--rendered-minutes", type=float, default=60)
     parser.add_argument("--threads", type=int, default=0)
     parser.add_argument("--out", type=Path, default=Path("out/odd"))
     args = parser.parse_args()
-    detectors = Detectors(Segmenter.load(args.model, threads=args.threads), args.run)
-    rendered = detectors.measure(_pictures("rendered/val"))
-    detectors.tune([*_harmless(detectors, "val"), rendered])
-
-    quiet = _harmless(detectors, args.split)
-    rows = {
-        "False alarms: CamVid and KITTI": _false_alarms(quiet[:2], STEP),
-        "False alarms: five harmless changes": _false_alarms(quiet[2:], STEP),
-    }
-    shifted = {"India": f"idd_lite/{args.split}"}
-    if args.split == "test":
-        shifted |= {"BDD": "bdd/test", "dusk": "camvid/dusk_test"}
-    rows |= {
-        f"In 0.5 s: {title}": _in_time([detectors.measure(_pictures(n))])
-        for title, n in shifted.items()
-    }
-    rows |= _corruptions(detectors, args.split, args.out)
-    if minutes := args.rendered_minutes:
-        drive = rendered_drive(60 * minutes, fps=5, seed={"val": 2, "test": 3}[args.split])
-        signals = detectors.measure((frame.read() for frame in drive.frames()), with_softmax=False)
-        rows[f"False alarms: {minutes:g} rendered minutes"] = _false_alarms([signals], 0.2)
-    cells = [[title, *(row.get(name, "-") for name in rendered)] for title, row in rows.items()]
-    text = (
-        tabulate(cells, ["", *rendered], "github")
-        + "\n\n"
-        + _outliers(detectors.segmenter, args.split, args.out)
-    )
-    write_text(args.out / "table.md", text + "\n")
-    print(text)
+    player, rows = Player(Segmenter.load(args.model, threads=args.threads)), []
+    for part in (
+        as_shipped(player, args.split),
+        ladder(player, args.split, args.out),
+        ranking(player, args.split),
+        one_site(player, args.split, {"model": args.model, "threads": args.threads}),
+        corridor(player.segmenter, args.split),
+    ):
+        for row in part:
+            print(*row, sep=": ", flush=True)
+            rows.append(row)
+    write_text(args.out / "table.md", tabulate(rows, ["", args.split], "github") + "\n")
 
 
 if __name__ == "__main__":

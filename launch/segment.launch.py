@@ -1,4 +1,4 @@
-"""One node for `image_topic`, or one for each of `cameras`, each in its own namespace; and the gate."""
+"""One node for `image_topic`, or one for each of `cameras`, in its own namespace; and the gate."""
 
 from launch.actions import DeclareLaunchArgument, OpaqueFunction
 from launch_ros.actions import Node
@@ -38,7 +38,9 @@ def segment(given, name, topic, values):
         "camera_info": given["camera_info_topic"] or "".join(beside[:2]) + "camera_info",
         "odom": given["odom_topic"],
     }
-    values = values | {n: ParameterValue(given[n], value_type=str) for n in TEXT_PARAMETERS if given[n]}
+    values = values | {
+        n: ParameterValue(given[n], value_type=str) for n in TEXT_PARAMETERS if given[n]
+    }
     if given["input_size"]:
         values["input_size"] = int(given["input_size"])
     return Node(
@@ -53,7 +55,9 @@ def segment(given, name, topic, values):
 
 
 def gate(given, names, values):
-    values = values | ({"cameras": ParameterValue(",".join(names), value_type=str)} if names else {})
+    values = values | (
+        {"cameras": ParameterValue(",".join(names), value_type=str)} if names else {}
+    )
     if given["stamped"]:
         values["stamped"] = given["stamped"].lower() == "true"
     remappings = [(name, given[name]) for name in ("cmd_vel_in", "cmd_vel")]

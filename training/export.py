@@ -23,11 +23,19 @@ def main(argv: Sequence[str] | None = None) -> int:
     parser.add_argument(
         "--precision", type=float, help="set γ for this accuracy of the certain held-out pixels"
     )
-    parser.add_argument("--score", choices=("prototypes", "softmax"), help="default: the better one")
     parser.add_argument(
-        "--input-size", nargs="+", type=int, default=[], help="each is calibrated; the first is the default"
+        "--score", choices=("prototypes", "softmax"), help="default: the better one"
     )
-    parser.add_argument("--overwrite", action="store_true", help="also replace changed and other files")
+    parser.add_argument(
+        "--input-size",
+        nargs="+",
+        type=int,
+        default=[],
+        help="each is calibrated; the first is the default",
+    )
+    parser.add_argument(
+        "--overwrite", action="store_true", help="also replace changed and other files"
+    )
     args = parser.parse_args(argv)
     if args.precision is not None and not 0 < args.precision < 1:
         parser.error("--precision must lie between 0 and 1")
@@ -37,7 +45,13 @@ def main(argv: Sequence[str] | None = None) -> int:
     def command() -> None:
         configure_logging()
         wanted = ExportOptions(
-            args.fp16, args.dropout_samples, not args.onnx_only, args.precision, args.score, args.input_size, args.overwrite
+            args.fp16,
+            args.dropout_samples,
+            not args.onnx_only,
+            args.precision,
+            args.score,
+            args.input_size,
+            args.overwrite,
         )
         print(describe_model(export(args.runs, args.out, wanted)))
 

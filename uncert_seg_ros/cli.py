@@ -49,11 +49,15 @@ def _running_options(parser: argparse.ArgumentParser) -> None:
 
 
 def _size_option(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument("--input-size", type=_between(int, 1, 4096), help="the network's shorter side")
+    parser.add_argument(
+        "--input-size", type=_between(int, 1, 4096), help="the network's shorter side"
+    )
 
 
 def _overwrite_option(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument("--overwrite", action="store_true", help="also replace changed and other files")
+    parser.add_argument(
+        "--overwrite", action="store_true", help="also replace changed and other files"
+    )
 
 
 def _stretch_options(parser: argparse.ArgumentParser) -> None:
@@ -65,16 +69,23 @@ def _stretch_options(parser: argparse.ArgumentParser) -> None:
 def _input_options(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--topic", help="the camera, if the bag has several")
     parser.add_argument("--fps", type=float, help="rate of an image folder (default 10) or a video")
-    parser.add_argument("--channel-order", choices=("rgb", "bgr"), help="where a format leaves it open")
+    parser.add_argument(
+        "--channel-order", choices=("rgb", "bgr"), help="where a format leaves it open"
+    )
     parser.add_argument("--bit-depth", type=_between(int, 1, 16), help="bits in use, of 16")
 
 
 def _label_options(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--labels", help="a folder of masks, or a topic of the bag")
     parser.add_argument("--label-map", type=Path, help="YAML: each id or R,G,B to a class or void")
-    parser.add_argument("--first-mask", type=_between(int, 0, 10**9), help="the number of the first frame's mask")
     parser.add_argument(
-        "--masks-drawn-on", choices=("unset", "upright", "stored"), default="unset", help="for images with an EXIF turn"
+        "--first-mask", type=_between(int, 0, 10**9), help="the number of the first frame's mask"
+    )
+    parser.add_argument(
+        "--masks-drawn-on",
+        choices=("unset", "upright", "stored"),
+        default="unset",
+        help="for images with an EXIF turn",
     )
 
 
@@ -112,7 +123,13 @@ def _calibrate(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--false-alarms-per-hour", type=_between(float, 1e-4, 3600), default=1.0)
     parser.add_argument("--add", action="store_true", help="widen the model's ODD by the input")
     parser.add_argument(
-        "--must-alarm", nargs="+", action="extend", type=Path, default=[], metavar="INPUT", help="footage from outside the ODD"
+        "--must-alarm",
+        nargs="+",
+        action="extend",
+        type=Path,
+        default=[],
+        metavar="INPUT",
+        help="footage from outside the ODD",
     )
     _stretch_options(parser)
     gamma = parser.add_mutually_exclusive_group()
@@ -125,21 +142,34 @@ def _harvest(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--count", type=_between(int, 1, 100_000), default=200)
     parser.add_argument("--varied", action="store_true", help="pick by variety alone")
     parser.add_argument("--masks", action="store_true", help="also write masks that CVAT imports")
-    parser.add_argument("--teacher", type=Path, metavar="RUN", help="a training run whose teacher draws the --masks")
+    parser.add_argument(
+        "--teacher", type=Path, metavar="RUN", help="a training run whose teacher draws the --masks"
+    )
     _stretch_options(parser)
 
 
 def _adopt(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("graph", type=Path, metavar="THEIRS.onnx")
-    parser.add_argument("--classes", nargs="+", required=True, metavar="NAME", help="or a text file of them")
+    parser.add_argument(
+        "--classes", nargs="+", required=True, metavar="NAME", help="or a text file of them"
+    )
     for name in ("mean", "std"):
         parser.add_argument(
-            f"--{name}", nargs=3, type=float, required=True, metavar=tuple("RGB"), help="for pixels in 0 to 1"
+            f"--{name}",
+            nargs=3,
+            type=float,
+            required=True,
+            metavar=tuple("RGB"),
+            help="for pixels in 0 to 1",
         )
     parser.add_argument("--out", type=Path, required=True, help="the new model file")
     parser.add_argument("--bgr", action="store_true", help="the graph takes blue first")
-    parser.add_argument("--features", nargs="+", default=[], metavar="TENSOR", help="inner maps for the descriptor")
-    parser.add_argument("--images", type=Path, metavar="INPUT", help="the frames that --labels labels")
+    parser.add_argument(
+        "--features", nargs="+", default=[], metavar="TENSOR", help="inner maps for the descriptor"
+    )
+    parser.add_argument(
+        "--images", type=Path, metavar="INPUT", help="the frames that --labels labels"
+    )
     for add_options in (_overwrite_option, _label_options, _input_options, _running_options):
         add_options(parser)
 

@@ -109,7 +109,9 @@ def harvest(args: Namespace) -> None:
 
 
 def adopt(args: Namespace) -> None:
-    wanted = adoption.AdoptOptions(args.classes, args.mean, args.std, args.bgr, args.features, args.images)
+    wanted = adoption.AdoptOptions(
+        args.classes, args.mean, args.std, args.bgr, args.features, args.images
+    )
     print(describe_model(adoption.adopt(args.graph, args.out, _options(args), wanted)))
     print(f"next: uncert-seg calibrate DRIVE… --model {args.out} --out SITE.onnx")
 
@@ -158,7 +160,9 @@ def demo(args: Namespace) -> None:
 
             run_over_dds(recording, parameters.node, animation.add, demonstration.print_state)
         else:
-            print("ROS 2 is not available here, so the same drive goes through replay, without DDS.")
+            print(
+                "ROS 2 is not available here, so the same drive goes through replay, without DDS."
+            )
             demonstration.run_through_replay(recording, parameters, animation)
         animation.save(draft)
     print(args.out)

@@ -25,7 +25,9 @@ class NodeSettings(Settings):
     )
     decoder: str = setting("builtin", "What converts images.", choices=("builtin", "cv_bridge"))
     channel_order: str = setting("unset", "Of 8UC3 and the like.", choices=("unset", "rgb", "bgr"))
-    bit_depth: int = setting(0, "Bits that a camera uses of 16; 0 is unset, and takes all.", (0, 16))
+    bit_depth: int = setting(
+        0, "Bits that a camera uses of 16; 0 is unset, and takes all.", (0, 16)
+    )
     output_width: int = setting(0, "Of the image outputs; 0 takes the camera's.", (0, 8000))
     output_height: int = setting(0, "Of the image outputs; 0 takes the camera's.", (0, 8000))
     age_from_stamp: bool = setting(False, "Count a frame's age from its stamp, not its arrival.")

@@ -9,6 +9,7 @@ from typing import Any, Literal
 
 import numpy as np
 import torch
+from pydantic import Field
 
 from training.comparison import table_report
 from training.comparison.anomalies import anomaly_figures
@@ -45,9 +46,9 @@ class Plan(Section):
     rows: dict[str, RowSpec]
     tune_on: list[SetSpec]
     test_on: dict[str, list[SetSpec]]
-    anomalies: dict[str, SetSpec] = {}
+    anomalies: dict[str, SetSpec] = Field(default_factory=dict)
     overrides: tuple[str, ...] = ()  # for every run
-    seeds: list[int] = []  # the whole plan is repeated with each
+    seeds: tuple[int, ...] = ()  # the whole plan is repeated with each
 
 
 def _recipes(plan: Plan, out: Path, overrides: Sequence[str]) -> dict[str, Recipe]:
@@ -59,7 +60,9 @@ def _recipes(plan: Plan, out: Path, overrides: Sequence[str]) -> dict[str, Recip
     recipes = {}
     for name, run in plan.runs.items():
         init = [f"init={json.dumps(str(out.resolve() / run.init))}"] if run.init else []
-        recipes[name] = load_recipe(run.recipe, [*plan.overrides, *run.overrides, *overrides, *init])
+        recipes[name] = load_recipe(
+            run.recipe, [*plan.overrides, *run.overrides, *overrides, *init]
+        )
     return recipes
 
 
@@ -131,6 +134,8 @@ def _results(plan: Plan, out: Path, overrides: Sequence[str], cache: Path) -> di
 def make_table(plan: Plan, out: Path, overrides: Sequence[str]) -> None:
     cache = out / CACHE_FOLDER
     seeded = {out / f"seed_{seed}": [f"seed={seed}"] for seed in plan.seeds} or {out: []}
-    repeats = [_results(plan, folder, [*overrides, *seed], cache) for folder, seed in seeded.items()]
+    repeats = [
+        _results(plan, folder, [*overrides, *seed], cache) for folder, seed in seeded.items()
+    ]
     shutil.rmtree(cache, ignore_errors=True)
     print(table_report.write(repeats, out))

@@ -61,7 +61,10 @@ def _predictors(
         info, predictors = segmenter.model.info, {"model file": Predictor.of_segmenter(segmenter)}
         return _recipe_of(info, path), predictors, info.training.get("collapse")
     checkpoint = load_checkpoint(path)
-    network, size = checkpoint.network().to(best_device()), input_size or checkpoint.recipe.data.size
+    network, size = (
+        checkpoint.network().to(best_device()),
+        input_size or checkpoint.recipe.data.size,
+    )
     scorings = dict.fromkeys((network.scoring, "softmax"))
     predictors = {str(s): Predictor.of_network(network, size, s) for s in scorings}  # type: ignore[arg-type]
     return checkpoint.recipe, predictors, checkpoint.collapse

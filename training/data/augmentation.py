@@ -91,7 +91,9 @@ class _Crops:
             cos, sin, zero = angle.cos(), angle.sin(), torch.zeros_like(angle)
             matrix = torch.stack([cos, -sin, zero, sin, cos, zero], dim=1).view(-1, 2, 3)
             grid = functional.affine_grid(matrix, list(images.shape), align_corners=False)
-            self.images[rows] = functional.grid_sample(images, grid, "bilinear", "reflection", False)
+            self.images[rows] = functional.grid_sample(
+                images, grid, "bilinear", "reflection", False
+            )
             from_void = VOID_ID - self.labels[rows, None].float()  # so that the corners are void
             turned = functional.grid_sample(from_void, grid, "nearest", "zeros", False)
             self.labels[rows] = (VOID_ID - turned[:, 0]).byte()

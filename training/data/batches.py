@@ -69,6 +69,8 @@ class Batches(Dataset[Batch]):
         columns = defaultdict(list)
         for part, (draw, count) in enumerate(self.parts):
             for slot in range(self.rank, count, self.world_size):
-                for key, value in draw(np.random.default_rng([self.seed, step, part, slot])).items():
+                for key, value in draw(
+                    np.random.default_rng([self.seed, step, part, slot])
+                ).items():
                     columns[key].append(value)
         return {key: torch.from_numpy(np.stack(values)) for key, values in columns.items()}

@@ -32,7 +32,9 @@ def _read_image(path: Path, bit_depth: int = 0) -> np.ndarray:
     return read_rgb(path, bit_depth, refuse)
 
 
-def _read_mask(coding: MaskCoding, mask: Path, image: Path, drawn_on: DrawnOn = "unset") -> np.ndarray:
+def _read_mask(
+    coding: MaskCoding, mask: Path, image: Path, drawn_on: DrawnOn = "unset"
+) -> np.ndarray:
     return aligned(coding.read(mask), mask, image, drawn_on)
 
 
@@ -74,7 +76,7 @@ def paired_samples(
         if len(found := candidates[name]) > 1:
             raise InputError(f"{path} has two masks, {found[0]} and {found[1]}: remove one")
         read_labels = partial(_read_mask, coding, found[0], path) if found else None
-        samples.append(Sample(name, partial(_read_image, path), read_labels, path, *found))
+        samples.append(Sample(name, partial(_read_image, path), read_labels, path, next(iter(found), None)))
     return samples
 
 

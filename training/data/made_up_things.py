@@ -31,4 +31,6 @@ def made_up_thing(rng: np.random.Generator) -> np.ndarray:
     light *= np.linspace(1.1, rng.uniform(0.4, 1), CUTOUT_SIDE, dtype=np.float32)[:, None]
     cells = rng.integers(3, 20)
     texture = cv2.resize(rng.normal(1, rng.uniform(0, 0.3), (cells, cells)), size)
-    return np.dstack([np.clip(paint * (light * texture)[..., None], 0, 255), alpha]).astype(np.uint8)
+    return np.dstack([np.clip(paint * (light * texture)[..., None], 0, 255), alpha]).astype(
+        np.uint8
+    )

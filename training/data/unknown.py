@@ -28,7 +28,9 @@ def random_points(allowed: Tensor) -> Tensor:
     coarse = allowed[:, ::4, ::4].float()
     rows, columns = coarse.shape[1:]
     best = (coarse + torch.rand_like(coarse)).flatten(1).argmax(dim=1)
-    return torch.stack([(best % columns + 0.5) / columns, (best // columns + 0.5) / rows], 1) * 2 - 1
+    return (
+        torch.stack([(best % columns + 0.5) / columns, (best // columns + 0.5) / rows], 1) * 2 - 1
+    )
 
 
 def paste(
@@ -58,7 +60,9 @@ def blank(images: Tensor) -> tuple[Tensor, Tensor]:
     smear = clouds(images, 3) > uniform(images, 0.45, 0.7)
     part = torch.where(_coin(images, 0.5), smear, torch.where(_coin(images, 0.5), low, stripe))
     part = (part | _coin(images, 0.3)).float()
-    level = uniform(images, -0.4, 1.3).clamp(0, 1) + uniform(images, -0.3, 0.3, 3) * _coin(images, 0.3)
+    level = uniform(images, -0.4, 1.3).clamp(0, 1) + uniform(images, -0.3, 0.3, 3) * _coin(
+        images, 0.3
+    )
     grain = torch.randn_like(images) * uniform(images, 0, 0.7) ** 2 * _coin(images, 0.5)
     shade = 0.2 * (clouds(images, 4, 3) - 0.5) * _coin(images, 0.3)
     return torch.lerp(images, (level + grain + shade).clamp(0, 1), part), part

@@ -51,9 +51,17 @@ def calibration_sets(recipe: Recipe, held_out: Sequence[ImageSet]) -> list[Image
     sets = [*held_out, *(open_set(spec, recipe) for spec in recipe.data.calibration)]
     if not _has_variety(sets):
         stages = recipe.stages.values()
-        targets = [spec for s in stages if s.method != "oodcon" for spec in (*s.taught, *getattr(s, "target", ()))]
+        targets = [
+            spec
+            for s in stages
+            if s.method != "oodcon"
+            for spec in (*s.taught, *getattr(s, "target", ()))
+        ]
         unique = {spec.model_dump_json(): spec for spec in targets or recipe.data.source}.values()
-        log.info("too few frames are held out, so the ODD also takes in %s", ", ".join(s.title for s in unique))
+        log.info(
+            "too few frames are held out, so the ODD also takes in %s",
+            ", ".join(s.title for s in unique),
+        )
         sets += [open_set(spec, recipe) for spec in unique]
     if not _has_variety(sets):
         raise InputError(
@@ -63,7 +71,9 @@ def calibration_sets(recipe: Recipe, held_out: Sequence[ImageSet]) -> list[Image
     return list(map(thinned, sets))
 
 
-def with_gamma(model: ModelFile, sets: Sequence[ImageSet], gamma: float, precision: float | None) -> ModelFile:
+def with_gamma(
+    model: ModelFile, sets: Sequence[ImageSet], gamma: float, precision: float | None
+) -> ModelFile:
     """Where training set no γ, it rejects as many held-out pixels as are wrong."""
     info, predictor = model.info, Predictor.of_segmenter(on_cpu(model))
     histogram = sum(total(image_tallies(predictor, s, info.class_names)).histogram for s in sets)
@@ -73,16 +83,23 @@ def with_gamma(model: ModelFile, sets: Sequence[ImageSet], gamma: float, precisi
         gamma = gamma_for_precision(histogram, info.score_kind, precision)
         origin = f"a wanted precision of {precision} on the held-out frames"
     elif math.isnan(gamma):
-        gamma, origin = score_fitting.gamma_for_errors(histogram, info.score_kind), "held-out source"
+        gamma, origin = (
+            score_fitting.gamma_for_errors(histogram, info.score_kind),
+            "held-out source",
+        )
     score_range = score_fitting.score_range(histogram, info.score_kind, gamma)
-    return model.changed(gamma=gamma, score_range=score_range, training=info.training | {"gamma_from": origin})
+    return model.changed(
+        gamma=gamma, score_range=score_range, training=info.training | {"gamma_from": origin}
+    )
 
 
 def with_accuracy_map(model: ModelFile, held_out: Sequence[ImageSet]) -> ModelFile:
     def labelled() -> Iterator[score_fitting.Labelled]:
         for image_set in held_out:
             _, from_truth, from_model = image_set.common_classes(model.info.class_names)
-            yield from ((s.read_image(), from_truth[s.labels()], from_model) for s in image_set.samples)
+            yield from (
+                (s.read_image(), from_truth[s.labels()], from_model) for s in image_set.samples
+            )
 
     count = sum(len(image_set.samples) for image_set in held_out)
     return model.changed(accuracy_map=score_fitting.accuracy_map(on_cpu(model), labelled(), count))
@@ -94,19 +111,25 @@ def with_calibration(model: ModelFile, recipe: Recipe, sets: Sequence[ImageSet])
 
     def footage(image_set: ImageSet) -> Footage:
         frames = ((i, s.read_image(), _STILL_SECONDS) for i, s in enumerate(image_set.samples))
-        return measure_footage(frames, segmenter, FrameMeter(settings, None), settings, image_set.spec.title)
+        return measure_footage(
+            frames, segmenter, FrameMeter(settings, None), settings, image_set.spec.title
+        )
 
     drives = list(map(footage, sets))
     accuracies = np.concatenate([drive.accuracies for drive in drives])
     if np.mean(accuracies < floor) > 0.25:
         log.warning(
             "the expected accuracy of its own frames is %.2f at the median, so the node will often "
-            "alarm: label more, or lower min_expected_accuracy from %g", np.median(accuracies), floor,
+            "alarm: label more, or lower min_expected_accuracy from %g",
+            np.median(accuracies),
+            floor,
         )
     elif np.sum(accuracies >= floor) >= 3 * MIN_DISTINCT_FRAMES:
         drives = [drive.without(drive.accuracies < floor, "lost") for drive in drives]
     drives = without_outlying_frames(drives)
-    trained_on = [footage(thinned(open_set(s, recipe), _MAX_SOURCE_FRAMES)) for s in recipe.data.source]
+    trained_on = [
+        footage(thinned(open_set(s, recipe), _MAX_SOURCE_FRAMES)) for s in recipe.data.source
+    ]
     calibration = fit_calibration(drives, 1.0, settings, trained_on)
     watch = OddWatch(calibration.stored_in(model, None), settings)
     calibration.report.update(

@@ -57,7 +57,10 @@ def _combined(checkpoints: Sequence[Checkpoint], samples: int) -> SegmentationNe
 
 
 def _choose_score(
-    network: SegmentationNetwork, recipe: Recipe, held_out: Sequence[ImageSet], asked: Scoring | None
+    network: SegmentationNetwork,
+    recipe: Recipe,
+    held_out: Sequence[ImageSet],
+    asked: Scoring | None,
 ) -> None:
     if network.scoring != "prototypes":
         if asked == "prototypes":
@@ -72,7 +75,9 @@ def _choose_score(
 
     own, softmax = auroc("prototypes"), auroc("softmax")
     network.scoring = asked or ("softmax" if softmax > own else "prototypes")
-    log.info("held-out AUROC: prototypes %.3f, softmax %.3f; taking %s", own, softmax, network.scoring)
+    log.info(
+        "held-out AUROC: prototypes %.3f, softmax %.3f; taking %s", own, softmax, network.scoring
+    )
     if network.scoring != "prototypes":
         network.forget_gamma()  # it is a cosine
 
@@ -89,7 +94,9 @@ def _without_paths(value: Any) -> Any:
 def _with_spare_weights(model: ModelFile, network: SegmentationNetwork) -> ModelFile:
     """The branch that is not deployed, so that the file alone can serve as an `init`."""
     in_graph, weights = graph_weights(model.content), network.state_dict()
-    spare = {n: w for n, w in weights.items() if n not in in_graph and w.ndim and w.isfinite().all()}
+    spare = {
+        n: w for n, w in weights.items() if n not in in_graph and w.ndim and w.isfinite().all()
+    }
     if sum(map(torch.numel, spare.values())) > _MAX_SPARE_WEIGHTS:
         return model
     listed = {name: weight.tolist() for name, weight in spare.items()}
@@ -99,7 +106,10 @@ def _with_spare_weights(model: ModelFile, network: SegmentationNetwork) -> Model
 def _fitted(
     checkpoints: Sequence[Checkpoint], network: SegmentationNetwork | Sampled, wanted: ExportOptions
 ) -> ModelFile:
-    recipe, held_out = checkpoints[0].recipe, list(map(calibrating.thinned, checkpoints[0].held_out()))
+    recipe, held_out = (
+        checkpoints[0].recipe,
+        list(map(calibrating.thinned, checkpoints[0].held_out())),
+    )
     check_sets(held_out)
     sets = calibrating.calibration_sets(recipe, held_out)
     single = network if isinstance(network, SegmentationNetwork) else None
@@ -119,7 +129,7 @@ def _fitted(
     if single and single.scoring == "softmax":
         training["score"] = "softmax probability"
     model = unfitted_model(network, recipe, training, wanted.half)
-    default, *others = (model.at_size(size) for size in wanted.sizes or [None])
+    default, *others = (model.at_size(size) for size in wanted.sizes or [0])
     check_parity(network, default, [s.samples[0].read_image() for s in held_out], wanted.half)
     gamma = float(single.gamma) if single else math.nan
     model = calibrating.with_gamma(default, held_out, gamma, wanted.precision)
@@ -130,7 +140,9 @@ def _fitted(
         for sized in (model, *(model.at_size(other.info.input_size) for other in others))
     )
     fitted = {
-        str(other.info.input_size): {key: getattr(other.info, key) for key in ("calibration", "accuracy_map")}
+        str(other.info.input_size): {
+            key: getattr(other.info, key) for key in ("calibration", "accuracy_map")
+        }
         for other in others
     }
     return model.changed(other_sizes=fitted or None)
@@ -140,7 +152,10 @@ def _is_first_release_program(path: Path) -> bool:
     model = path.with_suffix(".onnx")
     if not model.is_file() or not is_first_release_model(model):
         return False
-    return ModelFile.read(model).info.torch_program_sha256 == hashlib.sha256(path.read_bytes()).hexdigest()
+    return (
+        ModelFile.read(model).info.torch_program_sha256
+        == hashlib.sha256(path.read_bytes()).hexdigest()
+    )
 
 
 def export(runs: Sequence[Path], out: Path, wanted: ExportOptions) -> ModelFile:
@@ -149,10 +164,14 @@ def export(runs: Sequence[Path], out: Path, wanted: ExportOptions) -> ModelFile:
     checkpoints = [load_checkpoint(run) for run in runs]
     network = _combined(checkpoints, wanted.dropout_samples)
     with ExitStack() as stack:
-        draft = stack.enter_context(owned_file(out, "export", wanted.overwrite, is_first_release_model))
+        draft = stack.enter_context(
+            owned_file(out, "export", wanted.overwrite, is_first_release_model)
+        )
         if wanted.with_program:
             program_draft = stack.enter_context(
-                owned_file(out.with_suffix(".pt2"), "export", wanted.overwrite, _is_first_release_program)
+                owned_file(
+                    out.with_suffix(".pt2"), "export", wanted.overwrite, _is_first_release_program
+                )
             )
         model = _fitted(checkpoints, network, wanted)
         if wanted.with_program:

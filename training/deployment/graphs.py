@@ -67,13 +67,18 @@ def onnx_graph(network: SegmentationNetwork | Sampled, example: Tensor) -> bytes
 
 def example_frame(network: SegmentationNetwork | Sampled, short_side: int) -> tuple[Tensor, int]:
     """A frame to trace with, and the multiple that its sides must be."""
-    multiple = next(m for m in network.modules() if isinstance(m, SegmentationNetwork)).backbone.multiple
+    multiple = next(
+        m for m in network.modules() if isinstance(m, SegmentationNetwork)
+    ).backbone.multiple
     side = round(short_side / multiple) * multiple
     return torch.zeros(1, side, side + 2 * multiple, 3, dtype=torch.uint8), multiple
 
 
 def unfitted_model(
-    network: SegmentationNetwork | Sampled, recipe: Recipe, training: dict[str, Any], half: bool = False
+    network: SegmentationNetwork | Sampled,
+    recipe: Recipe,
+    training: dict[str, Any],
+    half: bool = False,
 ) -> ModelFile:
     """It segments, but has no true γ and no calibration yet."""
     example, multiple = example_frame(network, recipe.data.size)

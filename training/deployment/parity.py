@@ -24,7 +24,10 @@ def _class_scores(network: SegmentationNetwork | Sampled, images: torch.Tensor) 
 
 @torch.no_grad()
 def check_parity(
-    network: SegmentationNetwork | Sampled, model: ModelFile, frames: Sequence[np.ndarray], half: bool
+    network: SegmentationNetwork | Sampled,
+    model: ModelFile,
+    frames: Sequence[np.ndarray],
+    half: bool,
 ) -> None:
     """On real frames and at a second shape. Where classes tie, either label is right."""
     least_equal, tolerance = (0.99, 0.02) if half else (0.999, 2e-3)
@@ -34,7 +37,9 @@ def check_parity(
         image = torch.tensor(found.coarse_image[None])
         _, score, descriptor = (x[0].numpy() for x in Deployed(network)(image))
         by_class = _class_scores(network, channels_first(image))[0].numpy()
-        chosen = np.take_along_axis(by_class, found.coarse_labels[None].clip(0, len(by_class) - 1), 0)[0]
+        chosen = np.take_along_axis(
+            by_class, found.coarse_labels[None].clip(0, len(by_class) - 1), 0
+        )[0]
         equal = float((by_class.max(axis=0) - chosen <= tolerance / 10).mean())
         gap = max(
             float(np.quantile(np.abs(score - found.coarse_score), 0.995)),

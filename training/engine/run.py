@@ -161,7 +161,9 @@ def _refuse_others_files(recipe: Recipe, out: Path) -> None:
     if final.exists() and not _is_finished(recipe, out):
         raise InputError(f"{out} holds another finished run: choose another --out")
     if saved.exists() and not final.exists() and "format_version" not in read_yaml(saved):
-        raise InputError(f"{saved} was not written by a run, and would be lost: choose another --out")
+        raise InputError(
+            f"{saved} was not written by a run, and would be lost: choose another --out"
+        )
 
 
 def _first_network(recipe: Recipe, fresh: bool) -> SegmentationNetwork:
@@ -180,7 +182,10 @@ def _first_network(recipe: Recipe, fresh: bool) -> SegmentationNetwork:
 
 def is_leader() -> bool:
     """Each rank runs the whole command, and its launcher numbers it."""
-    return all(os.environ.get(name, "0") == "0" for name in ("RANK", "LOCAL_RANK", "NODE_RANK", "SLURM_PROCID"))
+    return all(
+        os.environ.get(name, "0") == "0"
+        for name in ("RANK", "LOCAL_RANK", "NODE_RANK", "SLURM_PROCID")
+    )
 
 
 def train(recipe: Recipe, out: Path, cache: Path | None = None) -> Path:

@@ -71,7 +71,9 @@ def _read_labels(path: Path) -> np.ndarray:
 def drawn_labels(network: SegmentationNetwork, image: np.ndarray, short_side: int) -> np.ndarray:
     frame = frame_tensor(image, network, short_side)
     logits = network.logits(frame)[:, : network.classes].float()
-    chances = resize(logits, [side // 2 for side in frame.shape[2:]])[0].softmax(dim=0).cpu().numpy()
+    chances = (
+        resize(logits, tuple(side // 2 for side in frame.shape[2:]))[0].softmax(dim=0).cpu().numpy()
+    )
     dice = np.random.default_rng(int(image.sum())).random(chances.shape[1:])
     return (chances.cumsum(axis=0)[:-1] < dice).sum(axis=0).astype(np.uint8)
 

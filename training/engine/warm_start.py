@@ -51,7 +51,9 @@ def earlier_weights(init: Path) -> EarlierWeights:
         )
     spare = {name: torch.tensor(values) for name, values in training[SPARE_WEIGHTS].items()}
     network_name = training["recipe"]["network"]["name"]
-    return EarlierWeights(graph_weights(model.content) | spare, model.info.class_names, network_name)
+    return EarlierWeights(
+        graph_weights(model.content) | spare, model.info.class_names, network_name
+    )
 
 
 def warm_start(network: SegmentationNetwork, recipe: Recipe, earlier: EarlierWeights) -> list[str]:

@@ -23,7 +23,9 @@ class CollapseWatch(nn.Module):
     def observe(self, labels: Tensor, certain: Tensor) -> None:
         self.steps += 1
         rate, flat = (1 / self.steps).clamp_min(_RATE), labels.flatten()
-        counts = torch.zeros_like(self.class_shares).index_add_(0, flat, torch.ones_like(flat).float())
+        counts = torch.zeros_like(self.class_shares).index_add_(
+            0, flat, torch.ones_like(flat).float()
+        )
         self.class_shares.lerp_(counts / labels.numel(), rate)
         self.certain_share.lerp_(certain.float().mean(), rate)
 

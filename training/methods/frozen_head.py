@@ -1,4 +1,4 @@
-"""A head on a frozen DINOv2, whose tokens are computed once: a teacher for a machine with no GPU."""
+"""A head on a frozen DINOv2, whose tokens are computed once: the teacher for a CPU."""
 
 from collections.abc import Iterator
 from functools import partial

@@ -24,7 +24,9 @@ def class_gammas(scores: Tensor, agree: Tensor, labels: Tensor, absent: Tensor) 
     gammas = []
     for label, otherwise in enumerate(absent):
         own = labels == label
-        above_its_own = torch.nextafter(scores.masked_fill(~own, -torch.inf).max(), scores.max() + 1)
+        above_its_own = torch.nextafter(
+            scores.masked_fill(~own, -torch.inf).max(), scores.max() + 1
+        )
         gamma = _rejecting(torch.where(own, scores, above_its_own), (own & ~agree).sum())
         gammas.append(torch.where(own.any(), gamma, otherwise))
     return torch.stack(gammas)

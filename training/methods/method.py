@@ -52,7 +52,9 @@ def as_deployed(network: nn.Module) -> Iterator[None]:
 @contextmanager
 def statistics_kept(network: nn.Module) -> Iterator[None]:
     """Batch norm learns nothing from these images, which are unlike any that it is deployed on."""
-    norms = [m for m in network.modules() if getattr(m, "track_running_stats", False) and m.training]
+    norms = [
+        m for m in network.modules() if getattr(m, "track_running_stats", False) and m.training
+    ]
     for norm in norms:
         norm.track_running_stats = False  # type: ignore[assignment]
     try:

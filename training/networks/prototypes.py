@@ -32,6 +32,7 @@ def cosines(embeddings: Tensor, prototypes: Tensor) -> Tensor:
 class PrototypeBranch(nn.Module):
     prototypes: Tensor
     gamma_offsets: Tensor
+    summing: Tensor
 
     def __init__(self, width: int, classes: int) -> None:
         super().__init__()
@@ -39,6 +40,7 @@ class PrototypeBranch(nn.Module):
         self.register_buffer("prototypes", torch.zeros(classes, width))
         # Each class's γ less the shared one: zero unless training keeps one γ per class.
         self.register_buffer("gamma_offsets", torch.zeros(classes))
+        self.register_buffer("summing", torch.ones(1, width, 1, 1), persistent=False)
 
     def learn_prototypes(self) -> None:
         """In place of class means, which stay bunched. The weight keeps its name."""
@@ -59,5 +61,6 @@ class PrototypeBranch(nn.Module):
     def forward(self, features: Tensor) -> Tensor:
         """The cosines, scaled after the comparison, where there are K channels and not F."""
         projected = self.projection(features).float()
-        length = projected.square().sum(dim=1, keepdim=True).clamp_min(1e-12).sqrt()
-        return cosines(projected, self.unit_prototypes()) / length
+        # Unlike a sum, a convolution runs in onnxruntime's own memory layout.
+        squares = functional.conv2d(projected * projected, self.summing)
+        return cosines(projected, self.unit_prototypes()) / squares.clamp_min(1e-12).sqrt()

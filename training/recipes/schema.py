@@ -241,7 +241,12 @@ class DropoutDistillationStage(StageSpec):
 
 
 Stage = Annotated[
-    SupervisedStage | FrozenHeadStage | GammaSslStage | OodConStage | MaskedSslStage | DropoutDistillationStage,
+    SupervisedStage
+    | FrozenHeadStage
+    | GammaSslStage
+    | OodConStage
+    | MaskedSslStage
+    | DropoutDistillationStage,
     Field(discriminator="method"),
 ]
 

@@ -31,7 +31,12 @@ def cloud_fields(points: np.ndarray) -> dict[str, Any]:
         for name, (kind, offset, *_) in (POINT.fields or {}).items()
     ]
     sizes = {"height": 1, "width": len(points), "point_step": POINT.itemsize}
-    return sizes | {"row_step": points.nbytes, "fields": fields, "is_bigendian": False, "is_dense": True}
+    return sizes | {
+        "row_step": points.nbytes,
+        "fields": fields,
+        "is_bigendian": False,
+        "is_dense": True,
+    }
 
 
 def _metres(depth: Any, stride: int) -> np.ndarray:
@@ -64,7 +69,11 @@ class Clouds:
             raise InputError(f"drivable_classes has {', '.join(self._strange)}, and the model not")
         lens = Lens.of(info, self.settings.rectified)
         lens.check_shape(prediction.size, "the image")
-        points = self._on_ground(prediction, lens) if depth is None else self._at_depth(prediction, lens, depth)
+        points = (
+            self._on_ground(prediction, lens)
+            if depth is None
+            else self._at_depth(prediction, lens, depth)
+        )
         obstacles = np.flatnonzero(~self._drivable.take(points["label"]))
         return {"points": points, "obstacle_points": points.view("V16").take(obstacles).view(POINT)}
 
@@ -94,7 +103,9 @@ class Clouds:
         labels, score = prediction.coarse_labels[every], prediction.coarse_score[every]
         sampled = replace(prediction, coarse_labels=labels, coarse_score=score, size=labels.shape)
         x, y = rays(lens, size, (1, settings.point_stride))
-        fall = y * np.float32(np.cos(settings.camera_pitch)) + np.float32(np.sin(settings.camera_pitch))
+        fall = y * np.float32(np.cos(settings.camera_pitch)) + np.float32(
+            np.sin(settings.camera_pitch)
+        )
         z = np.float32(settings.camera_height) / np.maximum(fall, np.float32(1e-6))
         watched, ground = self._watched(size)[every], self._drivable.take(sampled.certain_labels)
         obstacle = watched & ~ground
@@ -107,7 +118,9 @@ class Clouds:
         self, sampled: Prediction, x: np.ndarray, y: np.ndarray, z: np.ndarray, wanted: np.ndarray
     ) -> np.ndarray:
         settings = self.settings
-        kept = np.flatnonzero(wanted & (z > 0) & (z >= settings.min_range) & (z <= settings.max_range))
+        kept = np.flatnonzero(
+            wanted & (z > 0) & (z >= settings.min_range) & (z <= settings.max_range)
+        )
         points, z = np.zeros(len(kept), POINT), z.take(kept)
         points["x"], points["y"], points["z"] = x.take(kept) * z, y.take(kept) * z, z
         points["label"] = sampled.certain_labels.take(kept)

@@ -29,7 +29,10 @@ class Lens:
         )
         if rectified:
             matrix, distortion = projection.reshape(3, 4)[:, :3].flatten(), np.zeros(0)
-        if not (np.isfinite([*matrix, *distortion]).all() and min(matrix[0], matrix[4], info.height, info.width) > 0):
+        if not (
+            np.isfinite([*matrix, *distortion]).all()
+            and min(matrix[0], matrix[4], info.height, info.width) > 0
+        ):
             raise InputError("camera_info is uncalibrated: it has no focal length or no size")
         is_fisheye = info.distortion_model == "equidistant" and not rectified
         model = info.distortion_model if distortion.any() or is_fisheye else ""
@@ -64,6 +67,8 @@ def rays(lens: Lens, size: Size, stride: tuple[int, int]) -> tuple[np.ndarray, n
         found = cv2.fisheye.undistortPoints(pixels, matrix, distortion)
     else:
         solve = getattr(cv2, "undistortPointsIter", cv2.undistortPoints)  # one name in OpenCV 5
-        found = solve(pixels, matrix, distortion if lens.model else None, R=None, P=None, criteria=_SOLVED)
+        found = solve(
+            pixels, matrix, distortion if lens.model else None, R=None, P=None, criteria=_SOLVED
+        )
     x, y = found.reshape(len(rows), len(columns), 2).transpose(2, 0, 1).astype(np.float32, "C")
     return x, y

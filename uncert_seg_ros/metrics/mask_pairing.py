@@ -92,7 +92,9 @@ class MaskFolder:
                 f"give {setting} with the number of the first frame's mask, such as 1"
             )
         notes = [f"{len(spare)} masks match no frame, such as {f.name}" for f in spare[:1]]
-        return notes + [f"{len(self._bare)} frames have no mask, such as {n}" for n in self._bare[:1]]
+        return notes + [
+            f"{len(self._bare)} frames have no mask, such as {n}" for n in self._bare[:1]
+        ]
 
 
 def aligned(mask: np.ndarray, mask_path: Path, image_path: Path, drawn_on: DrawnOn) -> np.ndarray:

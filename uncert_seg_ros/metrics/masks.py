@@ -59,7 +59,7 @@ class MaskCoding:
         if (deep := deep_pixels(image, path)) is not None:
             if deep.ndim == 2:
                 return deep, np.ones(deep.shape, bool)
-            opaque, colours = deep[..., 3:].all(axis=2), deep[..., :3]
+            opaque, colours = np.asarray(deep[..., 3:].all(axis=2)), deep[..., :3]
             is_grey = (colours == colours[..., :1]).all()
             is_scaled = not (colours % 257).any()
             return (colours[..., 0] if is_grey and not is_scaled else colours >> 8), opaque

@@ -17,7 +17,9 @@ def appearance(rgb: np.ndarray) -> np.ndarray:
     level = cv2.mean(grey)[0] + 1
     fine, coarse = (cv2.norm(grey[:, gap:], grey[:, :-gap], cv2.NORM_L1) + 1 for gap in (1, 6))
     haze = np.sort(darkest[:96])[10] / level  # haze leaves nothing dark in the distance
-    return np.array([np.log(level), haze, np.log(fine / coarse), (brightest - darkest < 2)[64:].mean()])
+    return np.array(
+        [np.log(level), haze, np.log(fine / coarse), (brightest - darkest < 2)[64:].mean()]
+    )
 
 
 def usual_range(appearances: np.ndarray) -> list[list[float]]:
@@ -27,7 +29,9 @@ def usual_range(appearances: np.ndarray) -> list[list[float]]:
 def differences(found: np.ndarray, usual: list[list[float]]) -> str:
     """Such as "darker and blurred"; empty if no measure stands out."""
     below, above = found < usual[0] - _LEAST_GAP, found > usual[1] + _LEAST_GAP
-    words = [pair[int(high)] for pair, low, high in zip(_WORDS, below, above, strict=True) if low or high]
+    words = [
+        pair[int(high)] for pair, low, high in zip(_WORDS, below, above, strict=True) if low or high
+    ]
     if {"darker", "hazier", "brighter"} & set(words):  # each of these also blanks some tiles
         words = [word for word in words if word != "covered"]
     return " and ".join(filter(None, words))

@@ -54,7 +54,9 @@ class CameraHealth:
         blank, timeout = frame.contrast < settings.min_contrast, settings.frozen_timeout
         flickers = self._flickers(blank, elapsed)
         self._follow_staleness(frame, elapsed, moving, timeout)
-        self.unchanged_for = self.unchanged_for + elapsed if frame.checksum == self.checksum else 0.0
+        self.unchanged_for = (
+            self.unchanged_for + elapsed if frame.checksum == self.checksum else 0.0
+        )
         self.checksum, parked = frame.checksum, moving is False and not self.stale_in_motion
         if flickers:
             return "the camera flickers: blank frames come between its pictures"
@@ -106,6 +108,8 @@ class CameraHealth:
         if self._repeats(tiles) or (still and (moving or self._settles(tiles))):
             self.stale_for = min(2 * timeout, self.stale_for + elapsed)
             self.stale_in_motion |= bool(moving)
-        elif not (still and self.stale_in_motion and self.stale_for >= timeout):  # a stop proves nothing
+        elif not (
+            still and self.stale_in_motion and self.stale_for >= timeout
+        ):  # a stop proves nothing
             self.stale_for = max(0.0, self.stale_for - _DRAIN * elapsed) if still else 0.0
         self.stale_in_motion &= self.stale_for > 0

@@ -87,11 +87,13 @@ def raises_alarm(calibration: Calibration, drive: Footage, settings: MonitorSett
     return is_blank or count_alarms(worst, drive.elapsed, settings) > 0
 
 
-def refuse_silence(calibration: Calibration, drives: Sequence[Footage], settings: MonitorSettings) -> None:
+def refuse_silence(
+    calibration: Calibration, drives: Sequence[Footage], settings: MonitorSettings
+) -> None:
     if silent := [drive.name for drive in drives if not raises_alarm(calibration, drive, settings)]:
         raise InputError(
             f"no limits both alarm on {', '.join(silent)} and stay quiet on the footage inside the "
-            "ODD, so nothing was written: they look alike to the model, or it is under a second long"
+            "ODD, so nothing was written: the model sees them alike, or it is too short"
         )
 
 

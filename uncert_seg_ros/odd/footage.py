@@ -73,9 +73,15 @@ def measure_footage(
     thinning = picture_gap = 1
     for number, rgb, seconds in frames:
         frame = meter(segmenter(rgb))
-        repeated, last_checksum, width = frame.checksum == last_checksum, frame.checksum, len(frame.descriptor)
+        repeated, last_checksum, width = (
+            frame.checksum == last_checksum,
+            frame.checksum,
+            len(frame.descriptor),
+        )
         if frame.contrast < settings.min_contrast or repeated:
-            left_out["repeated" if frame.contrast >= settings.min_contrast else "blank"].append(number)
+            left_out["repeated" if frame.contrast >= settings.min_contrast else "blank"].append(
+                number
+            )
             continue
         descriptors.frombytes(frame.descriptor.astype(np.float32).tobytes())
         figures.extend((seconds, frame.uncertain_fraction, frame.expected_accuracy, number))
@@ -84,7 +90,10 @@ def measure_footage(
             continue
         if changes % thinning == 0:
             varied = [meter(segmenter(change(frame.picture, rng))) for change in VARIANTS]
-            rows, fractions = np.array([v.descriptor for v in varied]), [v.uncertain_fraction for v in varied]
+            rows, fractions = (
+                np.array([v.descriptor for v in varied]),
+                [v.uncertain_fraction for v in varied],
+            )
             distinct.append((count - 1, rows, fractions, frame.appearance))
             if len(distinct) > _MAX_DISTINCT:
                 distinct, thinning = distinct[::2], 2 * thinning

@@ -57,7 +57,9 @@ class MonitorSettings(Settings):
         twist = odometry.twist.twist
         speed, turn = (math.hypot(v.x, v.y, v.z) for v in (twist.linear, twist.angular))
         pace = speed + _TURNING_RADIUS * turn
-        return True if pace >= max(self.min_speed, _STANDING) else False if pace < _STANDING else None
+        return (
+            True if pace >= max(self.min_speed, _STANDING) else False if pace < _STANDING else None
+        )
 
     def corridor_corners(self) -> np.ndarray | None:
         if not self.corridor:

@@ -5,7 +5,9 @@ from dataclasses import dataclass
 from typing import Literal
 
 State = Literal["in_odd", "leaving_odd", "out_of_odd", "unknown"]
-Signal = Literal["", "expected_accuracy", "novelty", "uncertain_fraction", "corridor", "featureless"]
+Signal = Literal[
+    "", "expected_accuracy", "novelty", "uncertain_fraction", "corridor", "featureless"
+]
 
 STATES: tuple[State, ...] = ("in_odd", "unknown", "leaving_odd", "out_of_odd")
 ALARMS = ("leaving_odd", "out_of_odd")

@@ -132,7 +132,8 @@ class OddWatch:
         assert self._calibration is not None
         settings, fractions = self.settings, np.array([frame.uncertain_fraction])
         novelty, over_novelty, over_fraction = (
-            float(values[0]) for values in self._calibration.excesses(frame.descriptor[None], fractions)
+            float(values[0])
+            for values in self._calibration.excesses(frame.descriptor[None], fractions)
         )
         shortfall = (settings.min_expected_accuracy - frame.expected_accuracy) / ACCURACY_SPREAD
         return novelty, {
@@ -145,7 +146,11 @@ class OddWatch:
 
     def _cause(self, signal: Signal, status: OddStatus, frame: FrameStatistics) -> str:
         cause, usual = _CAUSES[signal].format(**vars(status)), self._calibration.appearance  # type: ignore[union-attr]
-        how = usual and signal not in ("featureless", "corridor") and differences(frame.appearance, usual)
+        how = (
+            usual
+            and signal not in ("featureless", "corridor")
+            and differences(frame.appearance, usual)
+        )
         return f"{cause}; the picture is {how}" if how else cause
 
     def _verdict(self, frame: FrameStatistics, elapsed: float, camera_fault: str) -> OddStatus:

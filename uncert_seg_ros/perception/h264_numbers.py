@@ -43,7 +43,7 @@ class PictureNumbers:
     def follows(self, packet: bytes) -> bool:
         """False if a picture that this one may refer to is missing, or its header is damaged."""
         try:
-            return all([self._unit_follows(unit) for unit in units(packet)])
+            return all(map(self._unit_follows, units(packet)))
         except ValueError:
             return False
 

@@ -1,4 +1,9 @@
-"""A mixed-precision graph: TensorRT 11 takes its precision from the graph's own types."""
+"""A mixed-precision graph: TensorRT 11 takes its precision from the graph's own types.
+
+onnxruntime's converter will not do: it passes values between two FP32 nodes through FP16.
+"""
+
+from collections import Counter
 
 import numpy as np
 import onnx
@@ -7,7 +12,38 @@ from onnx import TensorProto, helper, numpy_helper
 # Half precision starts at a backbone's convolutions and products and lasts through these.
 # Normalisation, the class scores and the descriptor stay in FP32, where they cannot overflow.
 _HEAVY = {"Conv", "MatMul", "Gemm"}
-_FOLLOWERS = {"Relu", "MaxPool", "Add", "Resize"}
+_FOLLOWERS = {"Relu", "MaxPool", "Add", "Resize", "Mul", "HardSwish", "HardSigmoid"}
+
+
+def _fold_normalisation(graph: onnx.GraphProto) -> list[onnx.NodeProto]:
+    """Each batch norm into its convolution, whose own output could overflow in FP16."""
+    weights = {tensor.name: numpy_helper.to_array(tensor) for tensor in graph.initializer}
+    readers = Counter(name for node in graph.node for name in node.input)
+    makers, nodes = {node.output[0]: node for node in graph.node}, []
+    for node in graph.node:
+        if node.op_type == "Identity" and node.input[0] in weights:
+            weights[node.output[0]] = weights[node.input[0]]
+        conv = makers.get(node.input[0]) if node.op_type == "BatchNormalization" else None
+        is_foldable = conv is not None and conv.op_type == "Conv" and readers[conv.output[0]] == 1
+        if (
+            conv is None
+            or not is_foldable
+            or not weights.keys() >= {*conv.input[1:], *node.input[1:]}
+        ):
+            nodes.append(node)
+            continue
+        scale, shift, mean, variance = (weights[name] for name in node.input[1:])
+        scale = scale / np.sqrt(
+            variance + next((a.f for a in node.attribute if a.name == "epsilon"), 1e-5)
+        )
+        kernel, *bias = (weights[name] for name in conv.input[1:])
+        folded = {"kernel": (kernel.T * scale).T, "bias": (sum(bias) - mean) * scale + shift}
+        conv.input[1:], conv.output[0] = (
+            [f"{node.output[0]}/{part}" for part in folded],
+            node.output[0],
+        )
+        graph.initializer.extend(map(numpy_helper.from_array, folded.values(), conv.input[1:]))
+    return nodes
 
 
 def to_mixed_precision(content: bytes) -> bytes:
@@ -15,6 +51,7 @@ def to_mixed_precision(content: bytes) -> bytes:
     graph = model.graph
     if any(tensor.data_type == TensorProto.FLOAT16 for tensor in graph.initializer):
         return content
+    originals = _fold_normalisation(graph)
     weights = {tensor.name: tensor for tensor in graph.initializer}
     halved: set[str] = set()  # values that a node now computes in FP16
     made: set[str] = set()
@@ -36,7 +73,7 @@ def to_mixed_precision(content: bytes) -> bytes:
             made.add(name)
             nodes.append(helper.make_node("Cast", [f"{name}/fp16"], [name], to=TensorProto.FLOAT))
 
-    for original in graph.node:
+    for original in originals:
         node = onnx.NodeProto()
         node.CopyFrom(original)
         data = range(1 if node.op_type == "Resize" else len(node.input))
@@ -51,6 +88,8 @@ def to_mixed_precision(content: bytes) -> bytes:
                 restore(name)
         nodes.append(node)
 
+    read = {name for node in nodes for name in node.input} | {value.name for value in graph.output}
+    nodes = [node for node in nodes if node.op_type != "Identity" or node.output[0] in read]
     used = {name for node in nodes for name in node.input}
     kept = [tensor for tensor in graph.initializer if tensor.name in used]
     inputs, outputs = list(graph.input), list(graph.output)

@@ -71,7 +71,9 @@ def turned(pixels: np.ndarray, exif_orientation: int) -> np.ndarray:
     """Upright, for pixels of any type that were stored under this orientation."""
     if exif_orientation == 1:
         return pixels
-    places = Image.fromarray(np.arange(pixels.shape[0] * pixels.shape[1], dtype=np.int32).reshape(pixels.shape[:2]))
+    places = Image.fromarray(
+        np.arange(pixels.shape[0] * pixels.shape[1], dtype=np.int32).reshape(pixels.shape[:2])
+    )
     places.getexif()[_ORIENTATION] = exif_orientation
     return pixels.reshape(-1, *pixels.shape[2:])[np.asarray(ImageOps.exif_transpose(places))]
 
@@ -80,7 +82,7 @@ def deep_pixels(image: Image.Image, source: Path | bytes) -> np.ndarray | None:
     """Upright H×W or H×W×(RGB, RGBA) samples, if they have 16 bits. Pillow keeps 8 of a colour."""
     if image.mode.startswith("I"):
         return np.asarray(ImageOps.exif_transpose(image)).astype(np.uint16)
-    if image.format not in ("PNG", "TIFF") or ";16" not in str(image.tile[:1]):
+    if image.format not in ("PNG", "TIFF") or ";16" not in str(vars(image).get("tile")):
         return None
     content = np.frombuffer(source.read_bytes() if isinstance(source, Path) else source, np.uint8)
     stored = cv2.imdecode(content, cv2.IMREAD_UNCHANGED)
@@ -99,7 +101,9 @@ def to_eight_bits(samples: np.ndarray, bit_depth: int, tell: Tell) -> np.ndarray
     return cv2.convertScaleAbs(samples.astype(np.uint16), alpha=255 / (2 ** (bit_depth or 16) - 1))
 
 
-def read_rgb(source: Path | bytes, bit_depth: int = 0, tell: Tell = lambda doubt: None) -> np.ndarray:
+def read_rgb(
+    source: Path | bytes, bit_depth: int = 0, tell: Tell = lambda doubt: None
+) -> np.ndarray:
     """Decode to H×W×3 uint8, upright as a viewer shows it."""
     with open_image(source) as image:
         deep = deep_pixels(image, source)

@@ -20,7 +20,9 @@ def _kind(bag: Bag, topic: str, options: ReadOptions, notes: list[str]) -> str:
         return kind
     if (first := next(bag.sound_messages(topic, notes), None)) is None:
         return kind
-    return "depth" if Decoder(bit_depth=options.bit_depth, topic=topic).is_depth(first) else "camera"
+    return (
+        "depth" if Decoder(bit_depth=options.bit_depth, topic=topic).is_depth(first) else "camera"
+    )
 
 
 def _camera_topic(bag: Bag, options: ReadOptions) -> str:

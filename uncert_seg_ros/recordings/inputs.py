@@ -33,7 +33,9 @@ def _pictures_in(folder: Path, labels: str | None) -> tuple[list[Path], list[str
     found = [file for file in find_images(folder) if not holds_masks(file.parent)]
     files = without_masks(found)
     masks = len(found) - len(files)
-    return files, [f"{masks} files are masks of other frames, and no frames"] * bool(masks and not labels)
+    return files, [f"{masks} files are masks of other frames, and no frames"] * bool(
+        masks and not labels
+    )
 
 
 def _stills(path: Path, options: ReadOptions) -> Recording:

@@ -73,7 +73,10 @@ def replay(path: Path, out: Path, options: ReplayOptions, job: str = "") -> dict
     recording, incident = options.open(path), read_incident(path) or {}
     parameters = Parameters.of({**incident.get("monitor", {}), **options.parameters})
     if "input_size" in incident and parameters.node.read_model().info.fixed_size is None:
-        parameters = Parameters.of(parameters.values() | {"input_size": parameters.node.input_size or incident["input_size"]})
+        parameters = Parameters.of(
+            parameters.values()
+            | {"input_size": parameters.node.input_size or incident["input_size"]}
+        )
     exits = read_exits(options.exits) if options.exits else None
     with owned_folder(out, "replay", options.overwrite, first_release_files(out)) as folder:
         segmenter = open_segmenter(parameters)

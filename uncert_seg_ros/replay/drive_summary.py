@@ -65,7 +65,9 @@ class DriveSummary:
         check_same_size(truth, judged.rgb, judged.frame.name or str(judged.index))
         tally = self._count(truth, prediction.labels, prediction.score)
         self.tally, self._labelled = self.tally + tally if self.tally else tally, self._labelled + 1
-        accuracy, errors = ratio(np.array([tally.histogram[1].sum(), tally.certain[0]]), tally.histogram.sum())
+        accuracy, errors = ratio(
+            np.array([tally.histogram[1].sum(), tally.certain[0]]), tally.histogram.sum()
+        )
         return replace(judged, truth=truth, accuracy=float(accuracy), certain_errors=float(errors))
 
     def _follow_doubt(self, judged: Judged) -> None:

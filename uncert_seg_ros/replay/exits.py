@@ -25,7 +25,9 @@ def _seconds(cell: str, where: str) -> float:
         return float(text)
     # A spreadsheet shows a Unix time as 1.7E+09, and saves it so: its seconds are then lost.
     is_scientific = re.fullmatch(r"\d+\.?\d*[eE][+-]?\d{1,2}", text)
-    if is_scientific and (float(text) < _SMALLEST_EPOCH or Decimal(text).as_tuple()[2] in range(-99, 1)):
+    if is_scientific and (
+        float(text) < _SMALLEST_EPOCH or Decimal(text).as_tuple()[2] in range(-99, 1)
+    ):
         return float(text)
     if clock := re.fullmatch(r"(\d+):([0-5]\d):([0-5]\d\.?\d*)", text):
         return 3600 * int(clock[1]) + 60 * int(clock[2]) + float(clock[3])

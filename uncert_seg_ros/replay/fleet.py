@@ -98,7 +98,9 @@ def replay_many(
         remove_drafts(out)
         index = owned_file(out / "index.html", "replay", options.overwrite, is_first_release_index)
         with index as draft:
-            drives = sorted(_replay_each(keys, out, options, jobs, scheduler), key=_need_of_attention)
+            drives = sorted(
+                _replay_each(keys, out, options, jobs, scheduler), key=_need_of_attention
+            )
             write_page(draft, "index", {"drives": drives})
         remove_drafts(out)  # a dead worker's
     return drives
@@ -135,6 +137,11 @@ def _replay_each(
                     raise
                 failure = {"level": "failed", "text": one_line(error), "seconds": 0}
                 summary = {"figures": None, "notes": [one_line(error)], "verdict": failure}
-            about = {"name": path.name, "path": str(path), "folder": folder, "skipped": path not in running}
+            about = {
+                "name": path.name,
+                "path": str(path),
+                "folder": folder,
+                "skipped": path not in running,
+            }
             drives.append(about | {key: summary[key] for key in ("figures", "notes", "verdict")})
     return drives

@@ -17,7 +17,9 @@ from uncert_seg_ros.recordings.bags import Bag, Follower
 from uncert_seg_ros.recordings.recording import Frame, Recording
 
 _SAME_STAMP = 1e-3
-NO_MATCH = "--labels matches no frame: masks go by the image's name, the frame's number or its stamp"
+NO_MATCH = (
+    "--labels matches no frame: masks go by the image's name, the frame's number or its stamp"
+)
 
 
 class Labels(Protocol):
@@ -58,7 +60,10 @@ class FolderLabels:
         first_mask: int | None,
         drawn_on: DrawnOn,
     ) -> None:
-        self._masks, self._pictures = MaskFolder(folder, recording.files, first_mask), recording.files
+        self._masks, self._pictures = (
+            MaskFolder(folder, recording.files, first_mask),
+            recording.files,
+        )
         self._coding, self._drawn_on = coding, drawn_on
         if len(self._masks.files) == recording.count:
             self._masks.take_in_order()
@@ -95,7 +100,10 @@ class TopicLabels:
         return self._coding.decode(_stored_ids(message))
 
     def leftovers(self) -> list[str]:
-        counts = {"masks match no frame": self._total - self._paired, "frames have no mask": self._bare}
+        counts = {
+            "masks match no frame": self._total - self._paired,
+            "frames have no mask": self._bare,
+        }
         return [f"{count} {words}" for words, count in counts.items() if count > 0]
 
 

@@ -21,7 +21,9 @@ from uncert_seg_ros.settings import NODE_NAME
 
 
 def _status_messages(status: OddStatus, stamped: Any) -> dict[str, Any]:
-    values = [message("diagnostic_msgs/KeyValue", key=k, value=v) for k, v in status.values().items()]
+    values = [
+        message("diagnostic_msgs/KeyValue", key=k, value=v) for k, v in status.values().items()
+    ]
     report = message(
         "diagnostic_msgs/DiagnosticStatus",
         level=LEVELS[status.state],
@@ -88,11 +90,15 @@ class NodeTopicsBag:
         try:
             if info is None or (self._depth and depth is None):
                 raise InputError("no depth lies within max_depth_gap" if info else "no camera_info")
-            return Clouds(settings, prediction.info.class_names, self._ignored)(prediction, info, depth)
+            return Clouds(settings, prediction.info.class_names, self._ignored)(
+                prediction, info, depth
+            )
         except InputError as error:
             self._faults[str(error)] += 1
             return {}
 
     def close(self) -> None:
         self._bag.close()
-        self._notes += [f"{n} frames have no cloud: {why}" for why, n in self._faults.most_common(5)]
+        self._notes += [
+            f"{n} frames have no cloud: {why}" for why, n in self._faults.most_common(5)
+        ]

@@ -60,7 +60,10 @@ def first_release_files(folder: Path) -> Vouch:
         found = _FIRST_RELEASE_NAMES.fullmatch(name)
         if not found or name.partition("/")[0] not in summary.get("files", []):
             return False
-        return int(found["frame"] or 0) < summary["figures"]["frames"] and path.stat().st_mtime <= written
+        return (
+            int(found["frame"] or 0) < summary["figures"]["frames"]
+            and path.stat().st_mtime <= written
+        )
 
     return vouch
 

@@ -35,7 +35,9 @@ def verdict(
         )
     if unreadable := figures["unreadable_frames"]:
         share = unreadable / figures["frames"]
-        parts.append(f"{unreadable:.0f} of {figures['frames']:.0f} frames ({share:.0%}) are unreadable")
+        parts.append(
+            f"{unreadable:.0f} of {figures['frames']:.0f} frames ({share:.0%}) are unreadable"
+        )
     seconds = sum(event["end"] - event["start"] for event in events) + figures["doubt_seconds"]
     return {
         "level": "alarm" if events else "doubt" if parts else "fine",

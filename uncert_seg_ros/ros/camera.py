@@ -36,7 +36,9 @@ def camera_topic(node: Node, transport: str) -> str:
 class Camera(Feed):
     def __init__(self, node: Node, transport: str, on_image: Callable[[Any], None]) -> None:
         self._transport, depth = transport, 1 if transport == "raw" else _PACKETS_HELD
-        super().__init__(node, message_type(transport), camera_topic(node, transport), on_image, depth)
+        super().__init__(
+            node, message_type(transport), camera_topic(node, transport), on_image, depth
+        )
 
     def why_silent(self) -> str:
         node, topic = self._node, self.topic
@@ -50,7 +52,9 @@ class Camera(Feed):
         for publisher in publishers:
             if not publisher.topic_type.endswith(f"/{self.kind.__name__}"):
                 return f"{topic} carries {publisher.topic_type}: change the topic or the transport"
-            verdict, cause = qos_check_compatible(publisher.qos_profile, self.subscription.qos_profile)
+            verdict, cause = qos_check_compatible(
+                publisher.qos_profile, self.subscription.qos_profile
+            )
             if verdict == QoSCompatibility.ERROR:
                 return f"QoS mismatch on {topic}: {cause}"
         return f"the camera is silent: {topic} has a publisher, but no image arrives"

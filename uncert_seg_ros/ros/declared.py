@@ -42,7 +42,9 @@ def _descriptor(spec: Field[Any]) -> ParameterDescriptor:
 def declare_settings(node: Node, settings: Settings) -> None:
     for spec in fields(settings):
         value = getattr(settings, spec.name)
-        value = list(value or [""]) if isinstance(value, tuple) else value  # an empty list has no type
+        value = (
+            list(value or [""]) if isinstance(value, tuple) else value
+        )  # an empty list has no type
         node.declare_parameter(spec.name, value, _descriptor(spec), ignore_override=True)
 
 

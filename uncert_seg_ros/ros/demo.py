@@ -19,12 +19,12 @@ from rclpy.signals import SignalHandlerOptions
 from sensor_msgs.msg import Image
 
 from uncert_seg_ros.errors import InputError
-from uncert_seg_ros.settings import NODE_NAME
+from uncert_seg_ros.parameters import NodeSettings
 from uncert_seg_ros.perception.outputs import stamp_seconds
 from uncert_seg_ros.recordings.recording import Recording
 from uncert_seg_ros.ros.environment import keep_dds_private
 from uncert_seg_ros.ros.player import publish_frames
-from uncert_seg_ros.parameters import NodeSettings
+from uncert_seg_ros.settings import NODE_NAME
 from uncert_seg_ros.workflows.demo import DEMO_SPEED
 
 OnFrame = Callable[[float, np.ndarray, np.ndarray, np.ndarray, str, str, float], None]
@@ -111,12 +111,16 @@ def run_over_dds(
     with ExitStack() as stack:
         stack.callback(rclpy.try_shutdown)
         processes = [
-            _start(stack, "node", "-p", f"model:={model}", "-p", f"input_size:={settings.input_size}"),
+            _start(
+                stack, "node", "-p", f"model:={model}", "-p", f"input_size:={settings.input_size}"
+            ),
             _start(stack, "gate", "-r", f"leaving_odd:={NODE_NAME}/leaving_odd"),
         ]
         viewer, patience = _Viewer(on_frame, on_state), time.monotonic() + 30
         inputs = viewer.camera, viewer.planner
-        while viewer.reason.startswith("starting") or not all(x.get_subscription_count() for x in inputs):
+        while viewer.reason.startswith("starting") or not all(
+            x.get_subscription_count() for x in inputs
+        ):
             has_died = any(process.poll() is not None for process in processes)
             if has_died or time.monotonic() > patience:
                 raise InputError("the node or the gate did not start: run `uncert-seg doctor`")

@@ -54,7 +54,9 @@ class Feed:
         latched = all(offer.durability == DurabilityPolicy.TRANSIENT_LOCAL for offer in offers)
         wanted = (
             ReliabilityPolicy.RELIABLE if reliable else ReliabilityPolicy.BEST_EFFORT,
-            DurabilityPolicy.TRANSIENT_LOCAL if latched and self._takes_latched else DurabilityPolicy.VOLATILE,
+            DurabilityPolicy.TRANSIENT_LOCAL
+            if latched and self._takes_latched
+            else DurabilityPolicy.VOLATILE,
         )
         if wanted != ((own := self.subscription.qos_profile).reliability, own.durability):
             self.close()

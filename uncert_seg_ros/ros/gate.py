@@ -32,7 +32,9 @@ class GateNode(Node):
     def __init__(self) -> None:
         super().__init__("uncert_seg_gate")
         given = overrides(self)
-        for complaint in misspelt(given, [*(f.name for f in fields(GateSettings)), *PARAMETER_FIELDS]):
+        for complaint in misspelt(
+            given, [*(f.name for f in fields(GateSettings)), *PARAMETER_FIELDS]
+        ):
             self.get_logger().warning(complaint)
         self._settings = settings = GateSettings.pick(given)
         declare_settings(self, settings)
@@ -68,14 +70,18 @@ class GateNode(Node):
     def _send(self, velocity: np.ndarray) -> None:
         linear, angular = (Vector3(x=x, y=y, z=z) for x, y, z in velocity.reshape(2, 3).tolist())
         twist = Twist(linear=linear, angular=angular)
-        self._out.publish(TwistStamped(header=self._header(), twist=twist) if self._settings.stamped else twist)
+        self._out.publish(
+            TwistStamped(header=self._header(), twist=twist) if self._settings.stamped else twist
+        )
 
     def _on_command(self, message: Any) -> None:
         twist, now = message.twist if self._settings.stamped else message, steady_now()
         if self._settings.stamped:
             self._frame_id = message.header.frame_id
         if self._interlock.is_open(now):
-            velocity = [getattr(part, axis) for part in (twist.linear, twist.angular) for axis in "xyz"]
+            velocity = [
+                getattr(part, axis) for part in (twist.linear, twist.angular) for axis in "xyz"
+            ]
             self._interlock.passed(np.array(velocity), now)
             self._out.publish(message)
 
@@ -108,7 +114,9 @@ class GateNode(Node):
         if changed or report:
             self._joint.publish(Bool(data=bool(objecting)))
             values = {"objecting": ", ".join(objecting), "reason": reason}
-            status = diagnostic_message(self._header(), "gate", "in_odd" if is_open else "out_of_odd", values)
+            status = diagnostic_message(
+                self._header(), "gate", "in_odd" if is_open else "out_of_odd", values
+            )
             status.status[0].message = "open" if is_open else "stopped"
             self._status.publish(status)
 

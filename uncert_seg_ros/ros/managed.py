@@ -7,9 +7,9 @@ from typing import Any
 from rclpy.lifecycle import LifecycleNode, TransitionCallbackReturn
 
 from uncert_seg_ros.errors import InputError, exit_status, one_line
-from uncert_seg_ros.settings import NODE_NAME
 from uncert_seg_ros.ros.spinning import spin
 from uncert_seg_ros.ros.wiring import Wiring
+from uncert_seg_ros.settings import NODE_NAME
 
 
 class ManagedSegmentNode(LifecycleNode):

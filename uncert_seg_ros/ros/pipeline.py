@@ -27,7 +27,9 @@ _WAITING_PACKETS = 30
 
 
 class Pipeline:
-    def __init__(self, parameters: Parameters, topic: str, publishers: Publishers, logger: Any) -> None:
+    def __init__(
+        self, parameters: Parameters, topic: str, publishers: Publishers, logger: Any
+    ) -> None:
         node = parameters.node
         if node.transport in ("ffmpeg", "foxglove"):
             require_pyav()
@@ -36,14 +38,19 @@ class Pipeline:
         self._decode = open_decoder(node.decoder, self._builtin)
         self._publishers, self._logger, self.log = publishers, logger, CauseLog(logger)
         self.verdicts = Verdicts(
-            self.model, parameters, lambda item: self._announcer.put(item), lambda text: logger.warning(text)
+            self.model,
+            parameters,
+            lambda item: self._announcer.put(item),
+            lambda text: logger.warning(text),
         )
         self.on_prediction: Callable[[Prediction, Any], None] = lambda prediction, header: None
         self._segmenter: Segmenter | None = None
         self._busy_since: float | None = None
         self._last_arrival, self._packets = -math.inf, 0
         self._announcer = start_announcer(publishers, self.log)
-        self._video: Worker[tuple[int, Any, Arrived]] = Worker("video", _WAITING_PACKETS, self._decode_video)
+        self._video: Worker[tuple[int, Any, Arrived]] = Worker(
+            "video", _WAITING_PACKETS, self._decode_video
+        )
         self._inference: Worker[Arrived] = Worker("inference", 1, self._infer)
         self._video.start()
         self._inference.start()
@@ -57,7 +64,9 @@ class Pipeline:
         now, own = steady_now(), header_of(message)
         self._last_arrival = max(self._last_arrival, now - waited)
         header = Header(stamp=own.stamp, frame_id=own.frame_id)
-        frame = Arrived(header, self._last_arrival, now - age, moving, partial(self._decode, message))
+        frame = Arrived(
+            header, self._last_arrival, now - age, moving, partial(self._decode, message)
+        )
         self.verdicts.count("received")
         if is_video(message):
             self._packets += 1
@@ -68,7 +77,10 @@ class Pipeline:
     def beat(self, why_silent: Callable[[], str], diagnostics: dict[str, str] | None) -> None:
         segmenter, watch, now = self._segmenter, self.verdicts.watch, steady_now()
         starting = "" if segmenter else f"starting back end {self._backend_settings.backend}"
-        timeout, reason = watch.settings.camera_timeout, segmenter.backend.slow_step if segmenter else ""
+        timeout, reason = (
+            watch.settings.camera_timeout,
+            segmenter.backend.slow_step if segmenter else "",
+        )
         if segmenter and not reason and watch.silent_for(now) > timeout:
             if (since := self._busy_since) is not None and now - since > timeout / 3:
                 reason = "inference hangs, or is too slow for camera_timeout"
@@ -76,7 +88,10 @@ class Pipeline:
                 reason = why_silent()
         if diagnostics is not None:
             backend = segmenter.backend.name if segmenter else "starting"
-            diagnostics = {"backend": backend, "ambiguous": "; ".join(self._builtin.doubts)} | diagnostics
+            diagnostics = {
+                "backend": backend,
+                "ambiguous": "; ".join(self._builtin.doubts),
+            } | diagnostics
             for doubt in list(self._builtin.doubts):
                 self.log.fault(doubt)
         self.verdicts.beat(starting, reason, diagnostics)
@@ -103,7 +118,9 @@ class Pipeline:
             last = number
 
     def _infer(self, frames: Iterator[Arrived]) -> None:
-        backend = open_backend(self.model, self._backend_settings, announce=lambda text: self._logger.info(text))
+        backend = open_backend(
+            self.model, self._backend_settings, announce=lambda text: self._logger.info(text)
+        )
         self._segmenter = segmenter = Segmenter(self.model, backend)
         for frame in frames:
             self._busy_since = steady_now()

@@ -47,7 +47,9 @@ class Verdicts:
         if node.incident_folder:
             self._model_sha256 = model.sha256
             folder, cap = Path(node.incident_folder).expanduser(), node.incident_cap_mb * 10**6
-            self._incidents = IncidentRecorder(folder, node.incident_before, node.incident_after, cap, warn)
+            self._incidents = IncidentRecorder(
+                folder, node.incident_before, node.incident_after, cap, warn
+            )
 
     def count(self, what: str) -> None:
         with self._lock:
@@ -62,7 +64,9 @@ class Verdicts:
     def beat(self, starting: str, why_silent: str, diagnostics: dict[str, str] | None) -> None:
         with self._lock:
             now = steady_now()
-            status = OddStatus("unknown", starting) if starting else self.watch.status(now, why_silent)
+            status = (
+                OddStatus("unknown", starting) if starting else self.watch.status(now, why_silent)
+            )
             if diagnostics is not None:
                 faults = {f"stamps_{kind}": str(n) for kind, n in self.watch.stamp_faults.items()}
                 diagnostics = diagnostics | self._counters.report() | faults
@@ -98,7 +102,10 @@ class Verdicts:
                 seen = prediction.coarse_image, nanoseconds, frame_id, frame.arrival
                 self._incidents.add(SeenFrame(*seen, before, frame.moving))
                 if status.state in ALARMS and not self._alarmed:
-                    about: dict[str, Any] = {"model_sha256": self._model_sha256, "monitor": asdict(watch.settings)}
+                    about: dict[str, Any] = {
+                        "model_sha256": self._model_sha256,
+                        "monitor": asdict(watch.settings),
+                    }
                     about |= {"reason": status.reason, "input_size": prediction.info.input_size}
                     self._incidents.mark_exit(frame.arrival, about, watch.meter.ignored)
             if status.state != "unknown":

@@ -74,8 +74,9 @@ class Wiring:
 
     def clean_up(self) -> None:
         self.deactivate()
-        for part in filter(None, (self._pipeline, self._clouds)):
-            part.close()
+        for part in (self._pipeline, self._clouds):
+            if part:
+                part.close()
         self._pipeline = self._clouds = None
 
     def _on_change(self, parameters: Parameters) -> None:

@@ -5,7 +5,7 @@ from functools import partial
 
 import numpy as np
 
-from uncert_seg_ros.odd.harmless import blurred, compressed, exposed, noisy
+from uncert_seg_ros.odd.harmless import blurred, bordered, compressed, exposed, narrowed, noisy, tilted, tinted
 from uncert_seg_ros.synthetic.weather import add_weather
 
 
@@ -33,12 +33,18 @@ HARMLESS: dict[str, Callable[[np.ndarray], np.ndarray]] = {
     "JPEG 50": partial(compressed, quality=50),
     "blur of 1 px": partial(blurred, sigma=1),
     "noise of 4 levels": lambda rgb: noisy(rgb, 4, _rng(rgb)),
+    "mirror": lambda rgb: rgb[:, ::-1],
+    "thin border": partial(bordered, above=0.02, beside=0.02),
+    "letterbox": partial(bordered, above=1 / 6, beside=0),
+    "square crop": partial(narrowed, aspect=1),
+    "warm tint": partial(tinted, warmth=0.08),
+    "tilt of 3°": partial(tilted, degrees=3),
 }
 HARMFUL: dict[str, Callable[[np.ndarray, float], np.ndarray]] = {
     "fog": partial(_weather, "fog"),
     "glare": partial(_weather, "glare"),
     "darkness": lambda rgb, severity: exposed(rgb, 0.04**severity),
-    "blur": lambda rgb, severity: blurred(rgb, 10 * severity),
+    "blur": lambda rgb, severity: blurred(rgb, len(rgb) / 36 * severity),
     "noise": lambda rgb, severity: noisy(rgb, 90 * severity, _rng(rgb)),
     "covered lens": _covered,
 }

@@ -19,7 +19,12 @@ from uncert_seg_ros.perception.model_file import ModelFile, ModelInfo
 from uncert_seg_ros.perception.segmenter import Segmenter
 from uncert_seg_ros.replay.labels import NO_MATCH
 from uncert_seg_ros.replay.options import ReplayOptions
-from uncert_seg_ros.workflows.score_fitting import Labelled, accuracy_map, gamma_for_errors, score_range
+from uncert_seg_ros.workflows.score_fitting import (
+    Labelled,
+    accuracy_map,
+    gamma_for_errors,
+    score_range,
+)
 from uncert_seg_ros.workflows.stretch import Stretch
 
 log = logging.getLogger(__name__)
@@ -45,7 +50,9 @@ def class_names(given: Sequence[str]) -> list[str]:
             lines = path.read_text(encoding="utf-8-sig").splitlines()
         except UnicodeDecodeError as error:
             raise InputError(f"{path} must be UTF-8 text, with a class on each line") from error
-        names = [line.strip() for line in lines if line.strip() and not line.lstrip().startswith("#")]
+        names = [
+            line.strip() for line in lines if line.strip() and not line.lstrip().startswith("#")
+        ]
         numbered = [re.fullmatch(r"(\d+)[\s:,;]+(.+)", name) for name in names]
         if all(numbered):
             by_id = {int(found[1]): found[2] for found in numbered if found}
@@ -53,7 +60,9 @@ def class_names(given: Sequence[str]) -> list[str]:
                 raise InputError(f"{path} must number its classes from 0, each once")
             names = [by_id[index] for index in range(len(names))]
     if not 2 <= len(set(names)) == len(names) <= UNCERTAIN_ID:
-        raise InputError(f"--classes needs 2 to {UNCERTAIN_ID} names, each once, in the graph's order")
+        raise InputError(
+            f"--classes needs 2 to {UNCERTAIN_ID} names, each once, in the graph's order"
+        )
     return names
 
 
@@ -64,7 +73,9 @@ def _unfitted(path: Path, wanted: AdoptOptions, input_size: int | None) -> Model
     from uncert_seg_ros.workflows.wrapping import wrapped
 
     names = class_names(wanted.classes)
-    if not all(0 <= mean <= 1 and 0 < std <= 1 for mean, std in zip(wanted.mean, wanted.std, strict=True)):
+    if not all(
+        0 <= mean <= 1 and 0 < std <= 1 for mean, std in zip(wanted.mean, wanted.std, strict=True)
+    ):
         raise InputError("--mean and --std are for pixels in 0 to 1: divide yours by 255")
     found = probe(path, len(names), input_size, wanted.features)
     training = {

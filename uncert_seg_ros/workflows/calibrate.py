@@ -15,7 +15,11 @@ from uncert_seg_ros.odd.calibration import Calibration
 from uncert_seg_ros.odd.fitting import fit_calibration, refuse_silence, widen
 from uncert_seg_ros.odd.footage import Footage, measure_footage
 from uncert_seg_ros.odd.frame_statistics import FrameMeter, read_ignore_mask
-from uncert_seg_ros.odd.screening import left_out_report, without_lost_frames, without_outlying_frames
+from uncert_seg_ros.odd.screening import (
+    left_out_report,
+    without_lost_frames,
+    without_outlying_frames,
+)
 from uncert_seg_ros.odd.watch import OddWatch
 from uncert_seg_ros.ownership import owned_file
 from uncert_seg_ros.parameters import Parameters
@@ -88,7 +92,7 @@ def _check(out: Path, model: str, options: ReplayOptions, wanted: CalibrateOptio
         raise InputError(f"--out must name an .onnx file, not {out}")
     if wanted.add and not model and out.exists() and not options.overwrite:
         raise InputError(
-            f"--add without --model widens the shipped calibration, and would replace that of {out}: "
+            f"--add without --model widens the shipped calibration, and would replace {out}: "
             f"give --model {out} and a new --out, or --overwrite"
         )
     if (wanted.precision is None) != (options.labels is None):
@@ -97,7 +101,9 @@ def _check(out: Path, model: str, options: ReplayOptions, wanted: CalibrateOptio
         raise InputError("--add keeps the calibration, which a new γ would void: use one of them")
 
 
-def _calibrated(paths: Sequence[Path], options: ReplayOptions, wanted: CalibrateOptions) -> ModelFile:
+def _calibrated(
+    paths: Sequence[Path], options: ReplayOptions, wanted: CalibrateOptions
+) -> ModelFile:
     parameters = Parameters.of(options.parameters)
     recordings, alarming = (list(map(options.open, x)) for x in (paths, wanted.must_alarm))
     segmenter, settings = open_segmenter(parameters), parameters.monitor

@@ -24,7 +24,9 @@ def describe_calibration(report: dict[str, Any]) -> str:
         lines.append(f"widened by {report['added_frames']} frames, which the rate above leaves out")
     for entry in report.get("left_out", []):
         named = ", ".join(map(str, entry["frames"])) + "…" * (entry["count"] > len(entry["frames"]))
-        lines.append(f"left out {entry['count']} {entry['cause']} frames of {entry['input']}: {named}")
+        lines.append(
+            f"left out {entry['count']} {entry['cause']} frames of {entry['input']}: {named}"
+        )
     if detects := report.get("detects"):
         found = (f"{kind} {severity or 'NEVER'}" for kind, severity in detects.items())
         lines.append(f"alarms on its own footage from severity (of 1): {', '.join(found)}")

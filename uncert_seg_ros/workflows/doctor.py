@@ -14,7 +14,9 @@ from uncert_seg_ros.perception.backends import nvidia
 _RUNTIMES = ("onnxruntime", "onnxruntime-gpu")
 _NUMPY_SIGNS = ("_ARRAY_API", "multiarray", "NumPy 1.x", "numpy.dtype size", "API version")
 _TRY_BACKEND = "from uncert_seg_ros import Segmenter; Segmenter.load(backend={!r})"
-_TRY_TENSORRT = "from uncert_seg_ros.perception.backends import nvidia; print(nvidia.tensorrt_version())"
+_TRY_TENSORRT = (
+    "from uncert_seg_ros.perception.backends import nvidia; print(nvidia.tensorrt_version())"
+)
 # docs/backends.md has the table. A build names its own CUDA, which also covers Jetson's.
 _TRY_CUDA = "from onnxruntime.capi import build_and_package_info as b; print(b.cuda_version)"
 _OLDEST_GPU_RUNTIME = (1, 20)
@@ -113,7 +115,10 @@ def _backends() -> Iterator[Finding]:
     for name in names:
         works, output = _try(_TRY_BACKEND.format(name))
         if works:
-            yield Finding("ok", f"back end {name} {'loads' if name == 'tensorrt' else 'runs'} the shipped model")
+            yield Finding(
+                "ok",
+                f"back end {name} {'loads' if name == 'tensorrt' else 'runs'} the shipped model",
+            )
         elif missing := re.search(r"(lib[\w.]+): cannot open shared object", output):
             mend = "install it, or add its folder to LD_LIBRARY_PATH"
             yield Finding("FAULT", f"back end {name} lacks {missing[1]}: {mend}")

@@ -54,7 +54,9 @@ def _candidates(
     )
 
 
-def _choose(rows: np.ndarray, points: np.ndarray, looks: np.ndarray, count: int, varied: bool) -> list[int]:
+def _choose(
+    rows: np.ndarray, points: np.ndarray, looks: np.ndarray, count: int, varied: bool
+) -> list[int]:
     """Greedily, each by its need times its distance from those already chosen."""
     if not len(rows):
         return []
@@ -127,7 +129,9 @@ def harvest(
         own: Labeller = info.class_names, info.class_colours, lambda rgb: segmenter(rgb).labels
         masks = None
         if options.masks:
-            masks = stack.enter_context(closing(_CvatMasks(folder / "cvat_masks.zip", teacher or own)))
+            masks = stack.enter_context(
+                closing(_CvatMasks(folder / "cvat_masks.zip", teacher or own))
+            )
         for drive, recording in enumerate(recordings):
             wanted = {int(index): figures for of, index, *figures in chosen if of == drive}
             # One folder a drive, which is how training splits its data.

@@ -46,7 +46,9 @@ def _image_input(model: Any) -> tuple[Any, bool, Size]:
     sides = [max(0, d.dim_value) for value in inputs for d in value.type.tensor_type.shape.dim]
     if len(inputs) != 1 or len(sides) != 4 or 3 not in (sides[1], sides[3]) or sides[0] > 1:
         found = ", ".join(value.name for value in inputs)
-        raise InputError(f"the graph must take one image, 1×3×H×W or 1×H×W×3, and takes {found} {sides}")
+        raise InputError(
+            f"the graph must take one image, 1×3×H×W or 1×H×W×3, and takes {found} {sides}"
+        )
     is_planar = sides[1] == 3
     return inputs[0], is_planar, (sides[2], sides[3]) if is_planar else (sides[1], sides[2])
 
@@ -75,7 +77,9 @@ def _working_size(model: Any, short_side: int) -> tuple[Size, int]:
             fault = fault or one_line(error)
         else:
             return (side, side + 3 * multiple), multiple
-    raise InputError(f"the graph says that its size is free, but runs at none that was tried: {fault}")
+    raise InputError(
+        f"the graph says that its size is free, but runs at none that was tried: {fault}"
+    )
 
 
 def _stride(array: Any, size: Size, is_planar: bool) -> float:
@@ -83,11 +87,15 @@ def _stride(array: Any, size: Size, is_planar: bool) -> float:
     if not isinstance(array, np.ndarray) or array.ndim != 4 or array.dtype.kind != "f":
         return 0
     height, width = array.shape[2:] if is_planar else array.shape[1:3]
-    fits = len(array) == 1 and min(height, width) > 1 and abs(height * size[1] / size[0] - width) < 2
+    fits = (
+        len(array) == 1 and min(height, width) > 1 and abs(height * size[1] / size[0] - width) < 2
+    )
     return size[0] / height if fits else 0
 
 
-def _class_output(found: dict[str, Any], size: Size, classes: int, planar_first: bool) -> tuple[str, bool]:
+def _class_output(
+    found: dict[str, Any], size: Size, classes: int, planar_first: bool
+) -> tuple[str, bool]:
     for name, array in found.items():
         for is_planar in (planar_first, not planar_first):
             if _stride(array, size, is_planar) and array.shape[1 if is_planar else 3] == classes:
@@ -115,7 +123,9 @@ def _descriptor_maps(model: Any, size: Size, classes: int, named: Sequence[str])
             channels = found[name].shape[1 if is_planar else 3]
             maps.append((name, is_planar, round(np.log2(stride)), channels))
         elif named:
-            raise InputError(f"--features: {name} is no map of the picture: {np.shape(found[name])}")
+            raise InputError(
+                f"--features: {name} is no map of the picture: {np.shape(found[name])}"
+            )
     if named:
         return {name: is_planar for name, is_planar, _, _ in maps}
     latest, deepest = {}, 0
@@ -125,7 +135,9 @@ def _descriptor_maps(model: Any, size: Size, classes: int, named: Sequence[str])
             latest[level] = name, is_planar
     wanted = [level for level in latest if 2**level in _STRIDES] or list(latest)[-3:]
     if not wanted:
-        raise InputError("no inner map of the graph suits the descriptor: name some with --features")
+        raise InputError(
+            "no inner map of the graph suits the descriptor: name some with --features"
+        )
     return dict(latest[level] for level in wanted)
 
 
@@ -134,7 +146,9 @@ def probe(path: Path, classes: int, short_side: int | None, features: Sequence[s
     value, is_planar, size = _image_input(model)
     is_fixed, multiple = all(size), 1
     if any(size) and not is_fixed:
-        raise InputError("one side of the graph's input is fixed: export it with both fixed or free")
+        raise InputError(
+            "one side of the graph's input is fixed: export it with both fixed or free"
+        )
     if is_fixed and short_side not in (None, min(size)):
         raise InputError(f"the graph takes {size[1]}x{size[0]} only: leave out --input-size")
     if not is_fixed:

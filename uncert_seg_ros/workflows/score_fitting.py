@@ -17,7 +17,9 @@ Labelled = tuple[np.ndarray, np.ndarray, np.ndarray]
 _ENOUGH_CORRUPTED = 60  # frames: fewer are each corrupted several times
 
 
-def _histogram(segmenter: Segmenter, labelled: Labelled, change: Callable[[np.ndarray], np.ndarray]) -> np.ndarray:
+def _histogram(
+    segmenter: Segmenter, labelled: Labelled, change: Callable[[np.ndarray], np.ndarray]
+) -> np.ndarray:
     rgb, truth, from_model = labelled
     found = segmenter(change(rgb))
     truth = scale_nearest(truth, found.coarse_labels.shape)

@@ -19,7 +19,9 @@ def alarming_severities(
 ) -> dict[str, float | None]:
     """For each kind, the least severity at which evidence builds up; None if it never does."""
     pictures = [rgb for drive in drives for rgb in drive.pictures.values()]
-    pictures = [pictures[i] for i in np.unique(np.linspace(0, len(pictures) - 1, _PICTURES).astype(int))]
+    pictures = [
+        pictures[i] for i in np.unique(np.linspace(0, len(pictures) - 1, _PICTURES).astype(int))
+    ]
 
     def alarms(kind: str, severity: float) -> bool:
         frames = (watch.meter(segmenter(HARMFUL[kind](rgb, severity))) for rgb in pictures)

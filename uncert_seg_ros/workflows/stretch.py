@@ -42,11 +42,19 @@ class Stretch:
             raise InputError(f"{recording.name} has no usable frame: {cause}")
         if unreadable:
             named = ", ".join(map(str, unreadable[:10]))
-            log.warning("%s: left out %d unreadable frames (%s): %s", recording.name, len(unreadable), first_fault, named)
+            log.warning(
+                "%s: left out %d unreadable frames (%s): %s",
+                recording.name,
+                len(unreadable),
+                first_fault,
+                named,
+            )
         for note in recording.notes:
             log.warning("%s: %s", recording.name, note)
 
-    def labelled(self, recording: Recording, labels: Labels) -> Iterator[tuple[np.ndarray, np.ndarray]]:
+    def labelled(
+        self, recording: Recording, labels: Labels
+    ) -> Iterator[tuple[np.ndarray, np.ndarray]]:
         for index, frame, rgb, _ in self.frames(recording):
             if (truth := labels(index, frame)) is not None:
                 check_same_size(truth, rgb, frame.name or str(index))

@@ -47,7 +47,9 @@ class _Builder:
         return maps if is_planar else self("Transpose", maps, perm=[0, 3, 1, 2])
 
 
-def _feed(add: _Builder, layout: Layout, mean: Sequence[float], std: Sequence[float], bgr: bool) -> None:
+def _feed(
+    add: _Builder, layout: Layout, mean: Sequence[float], std: Sequence[float], bgr: bool
+) -> None:
     pixels = add("Transpose", add("Cast", INPUT_NAME, to=TensorProto.FLOAT), perm=[0, 3, 1, 2])
     offset, scale = (255 * np.reshape(values, (1, 3, 1, 1)) for values in (mean, std))
     pixels = add("Mul", add("Sub", pixels, add.constant(offset)), add.constant(1 / scale))
@@ -87,7 +89,12 @@ def opset_of(model: Any) -> int:
 
 
 def wrapped(
-    theirs: Any, layout: Layout, classes: int, mean: Sequence[float], std: Sequence[float], bgr: bool
+    theirs: Any,
+    layout: Layout,
+    classes: int,
+    mean: Sequence[float],
+    std: Sequence[float],
+    bgr: bool,
 ) -> bytes:
     model, add = onnx.compose.add_prefix(theirs, _PREFIX, rename_functions=False), _Builder()
     _feed(add, layout, mean, std, bgr)
@@ -99,7 +106,8 @@ def wrapped(
         if needed.intersection(node.output) or None in needed:
             nodes.append(node)
             needed.update([*node.input, *[None] * has_subgraph])  # type: ignore[list-item]
-    describe, sides = helper.make_tensor_value_info, [1, "height", "width"]
+    describe = helper.make_tensor_value_info
+    sides: list[int | str] = [1, "height", "width"]
     outputs = [
         describe("labels", TensorProto.UINT8, sides),
         describe("score", TensorProto.FLOAT, sides),

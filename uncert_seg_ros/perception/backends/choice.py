@@ -23,7 +23,9 @@ _OPENERS: dict[str, Callable[[ModelFile, BackendSettings], Backend]] = {
 _BUILD_FOR_EACH_SHAPE = ("tensorrt", "torch_tensorrt")
 
 
-def _warmed_up(name: str, model: ModelFile, settings: BackendSettings, frame: Size | None) -> Backend:
+def _warmed_up(
+    name: str, model: ModelFile, settings: BackendSettings, frame: Size | None
+) -> Backend:
     try:
         backend = _OPENERS[name](model, settings)
         if frame or name not in _BUILD_FOR_EACH_SHAPE:

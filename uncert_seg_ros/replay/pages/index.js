@@ -1,12 +1,51 @@
-const titles = ["Drive", "In the ODD", "Alarms", "Length", "Mean uncertain", "Notes"];
-const cells = data.drives.map(({ name, figures, notes }) =>
-  figures
-    ? [name, percent(figures.in_odd_share), figures.alarms, clock(figures.duration),
-       percent(figures.mean_uncertain_fraction), notes.join("; ")]
-    : [name, "failed", null, null, null, notes.join("; ")]);
-fillTable(byId("drives"), titles, cells).forEach((row, index) => {
-  const drive = data.drives[index];
-  if (!drive.figures) return;
-  row.cells[0].textContent = "";
-  add(row.cells[0], "a", drive.name).href = "./" + encodeURIComponent(drive.folder) + "/report.html";
-});
+const drives = data.drives.map((drive, rank) => ({ ...drive, rank }));
+const figure = (key) => (drive) => drive.figures?.[key];
+// Each column's title, what it sorts by, and how that is shown.
+const COLUMNS = [
+  ["Attention", (drive) => drive.rank],
+  ["Drive", (drive) => drive.name + "\n" + drive.path],
+  ["Stopped for", (drive) => drive.figures && drive.verdict.seconds, clock],
+  ["Alarms", figure("alarms"), show],
+  ["Expected accuracy", figure("mean_expected_accuracy"), percent],
+  ["Length", figure("duration"), clock],
+];
+
+function addDrive(table, drive) {
+  const row = add(table, "tr");
+  badge(add(row, "td"), drive.verdict.level);
+  const name = add(row, "td");
+  if (drive.figures) add(name, "a", drive.name, { href: `./${encodeURIComponent(drive.folder)}/report.html` });
+  else add(name, "span", drive.name);
+  add(name, "div", drive.path, { className: "quiet" });
+  for (const [title, valueOf, format] of COLUMNS.slice(2)) {
+    add(row, "td", isKnown(valueOf(drive)) ? format(valueOf(drive)) : "–").dataset.title = title;
+  }
+  const story = add(row, "td", drive.verdict.text);
+  if (drive.figures) drive.notes.forEach((note) => add(story, "div", note, { className: "quiet" }));
+}
+
+function showDrives(column, direction) {
+  const valueOf = COLUMNS[column][1], table = byId("drives");
+  drives.sort((first, second) => {
+    const [a, b] = [valueOf(first), valueOf(second)];
+    if (!isKnown(a) || !isKnown(b)) return isKnown(b) - isKnown(a);
+    return direction * (typeof a === "string" ? a.localeCompare(b, undefined, { numeric: true }) : a - b);
+  });
+  table.replaceChildren();
+  const head = add(table, "tr");
+  COLUMNS.forEach(([title], index) => {
+    const cell = add(head, "th");
+    if (index === column) cell.setAttribute("aria-sort", direction > 0 ? "ascending" : "descending");
+    add(cell, "button", title).onclick = () => {
+      showDrives(index, index === column ? -direction : 1);
+      table.querySelectorAll("button")[index].focus();
+    };
+  });
+  add(head, "th", "What happened");
+  drives.forEach((drive) => addDrive(table, drive));
+}
+
+const needy = drives.filter((drive) => drive.verdict.level !== "fine").length;
+byId("overview").textContent = `${needy} of ${drives.length} drives need attention.`;
+document.title = "Drives";
+showDrives(0, 1);

@@ -1,123 +1,109 @@
-const { summary, points, pictures } = data;
-const { figures, events } = summary;
-const COLOURS = { in_odd: "#1e824c", unknown: "#696e78", leaving_odd: "#b87300", out_of_odd: "#c82828" };
-const LEFT = 130, canvas = byId("timeline"), span = Math.max(figures.duration, 0.1);
-const xOf = (time) => LEFT + ((canvas.width - LEFT - 20) * time) / span;
-const jpeg = (content) => "data:image/jpeg;base64," + content;
-const nearest = (rows, time) =>
-  rows.reduce((best, row) => (Math.abs(row[0] - time) < Math.abs(best[0] - time) ? row : best));
-let cursor = 0;
+const viewer = new Viewer();
+const stretches = [...summary.events, ...summary.doubts.map((doubt) => ({ ...doubt, state: "unknown" }))]
+  .sort((a, b) => a.start - b.start);
+const ALARM_LAG = 0.5;
 
-function showVerdict() {
-  document.title = byId("title").textContent = summary.input + (summary.topic ? " · " + summary.topic : "");
-  const inside = `${percent(figures.in_odd_share)} of ${figures.frames} frames in the ODD.`;
-  let state = "in_odd", text = "No alarm. " + inside;
-  if (events.length) {
-    state = "out_of_odd";
-    const times = figures.alarms === 1 ? "once, at" : `${figures.alarms} times, first at`;
-    text = `Left the ODD ${times} ${clock(events[0].start)}: ${events[0].reason}. ${inside}`;
-  } else if (figures.unknown_share > 0.5) {
-    state = "unknown";
-    text = `No verdict for most of the drive: ${points.findLast((point) => point[1] === 1)[4]}.`;
+function goTo(index, view = viewer.view) {
+  viewer.view = view;
+  viewer.pin(index);
+  byId("viewer").scrollIntoView({ block: "nearest" });
+}
+
+function addCommands(parent, alarm) {
+  const start = Math.max(0, Math.floor(10 * (alarm.start - ALARM_LAG)) / 10).toFixed(1);
+  const end = (Math.floor(100 * (alarm.last_cause ?? alarm.end)) / 100 + 0.01).toFixed(2);
+  const advice = add(parent, "details"), stretch = `--start ${start} --end ${end}`;
+  const isLost = alarm.reasons.some(({ signal }) => ["expected_accuracy", "featureless"].includes(signal));
+  add(advice, "summary", "What to do");
+  add(advice, "p", "If the labels are good and this belongs to your ODD, widen the calibration." +
+    (isLost ? " That will not help where the model cannot see, as in some of this stretch." : ""));
+  add(advice, "code", `${data.commands.calibrate} ${stretch} --out widened_${alarm.frame}.onnx`);
+  add(advice, "p", "If the labels are poor, collect its frames for training.");
+  add(advice, "code", `${data.commands.harvest} ${stretch} --out harvested_${alarm.frame}`);
+}
+
+function showStretches() {
+  const list = byId("events");
+  for (const stretch of stretches) {
+    const article = add(list, "article"), head = add(article, "div", undefined, { className: "bar" });
+    badge(head, stretch.state);
+    add(head, "button", `${clock(stretch.start)} to ${clock(stretch.end)}`).onclick = () => goTo(viewer.nearest(stretch.start));
+    const reasons = add(article, "ul");
+    for (const { time, reason } of stretch.reasons.length ? stretch.reasons : [{ time: stretch.start, reason: stretch.reason }]) {
+      add(reasons, "li", `${clock(time)}: ${reason}`);
+    }
+    if (stretch.state !== "unknown") addCommands(article, stretch);
   }
-  byId("verdict").textContent = text;
-  byId("verdict").style.background = COLOURS[state];
-  summary.notes.forEach((note) => add(byId("notes"), "li", note));
+  if (data.unlisted) add(list, "p", `${data.unlisted} more are in summary.json.`);
+  if (!stretches.length) add(list, "p", "None.");
 }
 
-function line(pen, colour, vertices) {
-  pen.strokeStyle = colour;
-  pen.beginPath();
-  vertices.forEach(([x, y]) => pen.lineTo(x, y));
-  pen.stroke();
-}
-
-function drawSignal(pen, title, column, top, least, limit) {
-  const known = points.filter((point) => point[column] !== null);
-  const most = Math.max(least, ...known.map((point) => point[column]));
-  const yOf = (value) => top + 70 * (1 - value / most);
-  pen.fillStyle = "#f2f4f7";
-  pen.fillRect(LEFT, top, xOf(span) - LEFT, 70);
-  pen.fillStyle = "#59626d";
-  pen.fillText(title, 0, top + 40);
-  pen.fillText(most.toFixed(2), LEFT - 34, top + 10);
-  pen.fillText("0", LEFT - 14, top + 70);
-  if (limit) line(pen, "#e39a9a", [[LEFT, yOf(limit)], [xOf(span), yOf(limit)]]);
-  line(pen, "#24569b", known.map((point) => [xOf(point[0]), yOf(point[column])]));
-}
-
-function drawTimeline() {
-  const pen = canvas.getContext("2d");
-  pen.clearRect(0, 0, canvas.width, canvas.height);
-  pen.font = "13px system-ui, sans-serif";
-  // The worst state is drawn last, so that a short alarm shows in a long drive.
-  data.states.forEach((state, rank) => {
-    pen.fillStyle = COLOURS[state];
-    points.forEach(([time, own], index) => {
-      const end = points[index + 1]?.[0] ?? span;
-      if (own === rank) pen.fillRect(xOf(time), 4, xOf(end) - xOf(time) + 1, 24);
-    });
-  });
-  pen.fillStyle = "#1d232a";
-  (summary.odd?.exits ?? []).forEach(([a, b]) => pen.fillRect(xOf(a), 31, xOf(b) - xOf(a) + 1, 5));
-  pen.fillStyle = "#59626d";
-  pen.fillText("state", 0, 20);
-  if (summary.odd) pen.fillText("true exits", 0, 38);
-  for (let tick = 0; tick <= 5; tick++) pen.fillText(clock((span * tick) / 5), xOf((span * tick) / 5) - 22, 222);
-  drawSignal(pen, "novelty", 3, 46, 1.2, 1);
-  drawSignal(pen, "uncertain fraction", 2, 130, 0.3);
-  line(pen, "#1d232a", [[xOf(cursor), 0], [xOf(cursor), 204]]);
-}
-
-function moveTo(time) {
-  cursor = Math.min(span, Math.max(0, time));
-  const [, state, fraction, novelty, reason] = nearest(points, cursor);
-  const [taken, frame, picture] = nearest(pictures, cursor);
-  byId("cursor-picture").src = jpeg(picture);
-  byId("cursor-caption").textContent = `frame ${frame}, at ${clock(taken)}`;
-  byId("cursor-text").textContent =
-    `${clock(cursor)}  ${data.states[state]}\n${reason}\nnovelty ${show(novelty)}, uncertain ${percent(fraction)}`;
-  drawTimeline();
-}
-
-function drawCurve(title, xs, ys) {
-  const figure = add(byId("curves"), "figure");
-  add(figure, "h2", title);
-  const plot = Object.assign(add(figure, "canvas"), { width: 240, height: 240 }), pen = plot.getContext("2d");
-  for (let step = 0; step <= 240; step += 60) {
-    line(pen, "#d5d9df", [[step, 0], [step, 240]]);
-    line(pen, "#d5d9df", [[0, step], [240, step]]);
+function showWorst() {
+  const indices = data.worst.map((number) => frames.findIndex((frame) => frame.frame === number));
+  const byTruth = isKnown(frames[indices[0]]?.accuracy), view = byTruth ? "errors" : "labels";
+  byId("worst-title").textContent = byTruth ? "The least accurate frames; certain errors are striped yellow" : "The most doubtful frames";
+  for (const index of indices.filter((at) => !byTruth || isKnown(frames[at].accuracy))) {
+    const frame = frames[index], figure = add(byId("worst"), "figure");
+    const button = add(figure, "button", undefined, { ariaLabel: `Show frame ${frame.frame}`, onclick: () => goTo(index, view) });
+    const canvas = add(button, "canvas");
+    composed(frame, view).then((pixels) => put(canvas, pixels));
+    const detail = byTruth
+      ? `${percent(frame.accuracy)} right; ${percent(frame.certain_errors)} wrong, and certain`
+      : `${percent(frame.uncertain_fraction)} uncertain, expected accuracy ${percent(frame.expected_accuracy)}`;
+    add(figure, "figcaption", `Frame ${frame.frame} at ${clock(frame.time)}: ${detail}`);
   }
-  line(pen, "#24569b", xs.map((x, index) => [240 * x, 240 * (1 - ys[index])]));
-  add(figure, "figcaption", "both axes 0 to 1");
 }
 
-function showTables() {
-  const rows = events.map((e) => [clock(e.start), clock(e.end), e.frame, e.state, e.signal, e.reason]);
-  fillTable(byId("events"), rows.length ? ["From", "To", "Frame", "Worst state", "Signal", "Reason"] : ["None"], rows)
-    .forEach((row, index) => (row.onclick = () => (moveTo(events[index].start), canvas.focus())));
-  fillTable(byId("figures"), ["Figure", "Value"], Object.entries(figures));
-  fillTable(byId("classes"), ["Class", "Share of pixels", "Uncertain", "IoU"],
-    summary.classes.map((c) => [c.name, percent(c.share), percent(c.uncertain), c.iou]));
-  fillTable(byId("settings"), ["Setting", "Value"], Object.entries(summary.settings));
+function showStateKey() {
+  byId("state-key").replaceChildren();
+  for (const state of data.states) {
+    const entry = add(byId("state-key"), "span");
+    const pen = add(entry, "canvas", undefined, { width: 24, height: 10 }).getContext("2d");
+    pen.fillStyle = statePattern(pen, state);
+    pen.fillRect(0, 0, 24, 10);
+    entry.append(STATE_WORDS[state].slice(2));
+    byId("state-key").append(" ");
+  }
+  if (summary.odd) add(byId("state-key"), "span", "▔ true exit");
 }
 
-showVerdict();
-showTables();
-for (const { time, frame, status, picture } of data.worst) {
-  const figure = add(byId("worst"), "figure");
-  Object.assign(add(figure, "img"), { src: jpeg(picture), alt: `frame ${frame}` });
-  add(figure, "figcaption",
-    `frame ${frame}, at ${clock(time)}: novelty ${show(status.novelty)}, uncertain ${percent(status.uncertain_fraction)}`);
+function stepEvent(direction) {
+  const starts = stretches.map((stretch) => viewer.nearest(stretch.start));
+  const next = direction > 0 ? starts.find((at) => at > viewer.pinned) : starts.findLast((at) => at < viewer.pinned);
+  if (isKnown(next)) viewer.pin(next);
 }
-if (summary.curves) {
-  const curves = summary.curves;
-  drawCurve("ROC", curves.false_positive_rate, curves.recall);
-  drawCurve("Precision against recall", curves.recall, curves.precision);
-  drawCurve("F0.5 against p(a,c)", curves.p_ac, curves.f05);
-  drawCurve("A_MD against p(a,c)", curves.p_ac, curves.a_md);
-}
-canvas.onpointermove = (event) =>
-  moveTo(((event.offsetX * canvas.width) / canvas.clientWidth - LEFT) / (xOf(span) - LEFT) * span);
-canvas.onkeydown = (event) => moveTo(cursor + (span / 100) * ({ ArrowLeft: -1, ArrowRight: 1 }[event.key] ?? 0));
-moveTo(events.length ? events[0].start : 0);
+
+// Each button's keys, and what it does.
+const ACTIONS = {
+  "previous-frame": [["ArrowLeft"], () => viewer.pin(viewer.pinned - 1)],
+  "next-frame": [["ArrowRight"], () => viewer.pin(viewer.pinned + 1)],
+  "previous-event": [["p"], () => stepEvent(-1)],
+  "next-event": [["n"], () => stepEvent(1)],
+  play: [[" "], () => viewer.play()],
+  "zoom-in": [["+", "="], () => viewer.timeline.zoom(3)],
+  "zoom-out": [["-"], () => viewer.timeline.zoom(1 / 3)],
+  "zoom-all": [["0"], () => viewer.timeline.zoom(1e-9)],
+};
+Object.entries(ACTIONS).forEach(([id, [, action]]) => (byId(id).onclick = action));
+document.onkeydown = (event) => {
+  const pressesControl = event.key === " " && event.target.matches("button, summary");
+  const found = Object.values(ACTIONS).find(([keys]) => keys.includes(event.key));
+  if (!found || pressesControl || event.ctrlKey || event.metaKey || event.altKey) return;
+  event.preventDefault();
+  found[1]();
+};
+
+document.title = byId("title").textContent = summary.input + (summary.topic ? " · " + summary.topic : "");
+byId("back").hidden = !data.in_fleet;
+byId("verdict").className = summary.verdict.level;
+byId("verdict").textContent = STATE_WORDS[summary.verdict.level][0] + " " + summary.verdict.text;
+byId("previous-event").disabled = byId("next-event").disabled = !stretches.length;
+summary.notes.forEach((note) => add(byId("notes"), "li", note));
+showFigures();
+showStretches();
+showWorst();
+showStateKey();
+matchMedia("(prefers-color-scheme: dark)").addEventListener("change", showStateKey);
+if (summary.curves) showCurves(summary.curves);
+onhashchange = () => viewer.open(location.hash, stretches[0]?.start ?? 0);
+onhashchange();

@@ -1,0 +1,38 @@
+"""Writing a page as one offline file."""
+
+from importlib.resources import files
+from pathlib import Path
+from typing import Any
+
+from uncert_seg_ros.files import to_json
+
+_SCRIPTS = {"index": ("index",), "report": ("timeline", "viewer", "figures", "report")}
+
+
+def write_page(path: Path, name: str, data: dict[str, Any]) -> None:
+    """The page's script puts every string in as text; here, none can close the script."""
+    parts = files("uncert_seg_ros.replay") / "pages"
+    scripts = (f"{script}.js" for script in ("shared", *_SCRIPTS[name]))
+    style, body, *code = (
+        (parts / part).read_text(encoding="utf-8")
+        for part in ("style.css", f"{name}.html", *scripts)
+    )
+    content = to_json(data).replace("<", "\\u003c")
+    path.write_text(
+        '<!doctype html>\n<html lang="en"><meta charset="utf-8">'
+        '<meta name="viewport" content="width=device-width, initial-scale=1">'
+        '<title>uncert_seg</title>'
+        f'<style>{style}</style><body>{body}<script id="data" type="application/json">{content}'
+        f"</script><script>{''.join(code)}</script></body></html>\n",
+        encoding="utf-8",
+    )
+
+
+def is_first_release_index(path: Path) -> bool:
+    content = path.read_bytes()
+    heading = b'<body><h1>Drives, the least inside the ODD first</h1>\n<table id="drives"></table>\n<s'
+    return (
+        content.startswith(b"<!doctype")
+        and heading in content
+        and content.endswith(b"});\n</script></body></html>\n")
+    )

@@ -1,0 +1,184 @@
+const { summary, series, frames } = data;
+const { figures, settings } = summary;
+// `side` is 1 where a value above the limit is bad, and -1 where one below it is.
+const SIGNALS = [
+  { key: "expected_accuracy", title: "Expected accuracy", limit: settings.min_expected_accuracy, side: -1, format: percent },
+  { key: "novelty", title: "Novelty", limit: 1, side: 1, format: (value) => value.toFixed(2) },
+  { key: "uncertain_fraction", title: "Uncertain pixels", limit: data.fraction_limit, side: 1, format: percent },
+  { key: "corridor_blob", title: "Blob in the corridor", limit: settings.max_corridor_blob, side: 1, format: percent },
+  { key: "accuracy", title: "True accuracy", format: percent },
+].filter(({ key }) => series[key].some(isKnown));
+
+const colour = (name) => getComputedStyle(document.body).getPropertyValue("--" + name);
+
+// The index of the first of `count` rising times that is at least `time`.
+function firstFrom(count, timeAt, time) {
+  let [low, high] = [0, count];
+  while (low < high) {
+    const middle = (low + high) >> 1;
+    if (timeAt(middle) < time) low = middle + 1;
+    else high = middle;
+  }
+  return low;
+}
+
+function stroke(pen, style, vertices, dashes = []) {
+  pen.strokeStyle = style;
+  pen.setLineDash(dashes);
+  pen.beginPath();
+  vertices.forEach((vertex, index) => vertex && pen[vertices[index - 1] ? "lineTo" : "moveTo"](...vertex));
+  pen.stroke();
+}
+
+function statePattern(pen, state) {
+  const tile = Object.assign(document.createElement("canvas"), { width: 8, height: 8 }), brush = tile.getContext("2d");
+  brush.fillStyle = colour(state);
+  const marks = { in_odd: [], unknown: [[[4, 3], [4, 5]]], leaving_odd: [[[0, 8], [8, 0]]], out_of_odd: [[[0, 8], [8, 0]], [[0, 0], [8, 8]]] };
+  brush.fillRect(0, 0, 8, 8);
+  brush.lineWidth = state === "unknown" ? 2 : 1;
+  marks[state].forEach((mark) => stroke(brush, colour("card"), mark));
+  return pen.createPattern(tile, "repeat");
+}
+
+class Timeline {
+  static LEFT = 46;
+  static STATES = 42;
+  static LANE = 66;
+
+  constructor(canvas, onPoint, onPin) {
+    this.canvas = canvas;
+    this.span = Math.max(figures.duration, 0.1);
+    [this.from, this.to, this.cursor] = [0, this.span, 0];
+    canvas.style.height = Timeline.STATES + SIGNALS.length * Timeline.LANE + 22 + "px";
+    const timeOf = (event) => this.from + ((event.offsetX - Timeline.LEFT) / this.width) * (this.to - this.from);
+    canvas.onpointerdown = (event) => {
+      this.drag = event.pointerType === "mouse" ? { x: event.offsetX, from: timeOf(event) } : null;
+      if (!this.drag) onPin(timeOf(event));
+    };
+    canvas.onpointermove = (event) => {
+      if (event.pointerType !== "mouse") return onPin(timeOf(event));
+      if (this.drag) this.drag.to = timeOf(event);
+      onPoint(timeOf(event));
+    };
+    canvas.onpointerup = (event) => {
+      const drag = this.drag;
+      this.drag = null;
+      if (drag && Math.abs(event.offsetX - drag.x) > 8) this.showWindow(...[drag.from, timeOf(event)].sort((a, b) => a - b));
+      else onPin(timeOf(event));
+    };
+    canvas.onpointerleave = () => ((this.drag = null), onPoint(null));
+    new ResizeObserver(() => this.paint()).observe(canvas);
+    matchMedia("(prefers-color-scheme: dark)").addEventListener("change", () => this.paint());
+  }
+
+  get width() { return this.canvas.clientWidth - Timeline.LEFT - 6; }
+
+  x(time) { return Timeline.LEFT + (this.width * (time - this.from)) / (this.to - this.from); }
+
+  showWindow(from, to) {
+    const length = Math.min(this.span, Math.max(to - from, 0.5));
+    this.from = Math.max(0, Math.min(from, this.span - length));
+    this.to = this.from + length;
+    this.paint();
+  }
+
+  zoom(factor) {
+    const half = (this.to - this.from) / factor / 2;
+    this.showWindow(this.cursor - half, this.cursor + half);
+  }
+
+  point(time, follow) {
+    this.cursor = time;
+    if (follow && (time < this.from || time > this.to)) this.zoom(1);
+    if (!this.backdrop) return;
+    const pen = this.canvas.getContext("2d"), height = this.canvas.clientHeight - 18;
+    pen.putImageData(this.backdrop, 0, 0);
+    if (isKnown(this.drag?.to)) {
+      pen.fillStyle = "#8884";
+      pen.fillRect(this.x(this.drag.from), 0, this.x(this.drag.to) - this.x(this.drag.from), height);
+    }
+    stroke(pen, colour("text"), [[this.x(time), 0], [this.x(time), height]]);
+  }
+
+  paint() {
+    const { canvas } = this, pen = canvas.getContext("2d", { willReadFrequently: true });
+    [canvas.width, canvas.height] = [canvas.clientWidth, canvas.clientHeight].map((side) => Math.ceil(side * devicePixelRatio));
+    pen.scale(devicePixelRatio, devicePixelRatio);
+    pen.font = "12px system-ui, sans-serif";
+    const at = (time) => firstFrom(series.time.length, (index) => series.time[index], time);
+    const visible = series.time.map((_, index) => index).slice(Math.max(0, at(this.from) - 1), at(this.to) + 1);
+    this.paintAxis(pen);
+    SIGNALS.forEach((signal, lane) => this.paintSignal(pen, signal, Timeline.STATES + lane * Timeline.LANE, visible));
+    this.clipped(pen, () => this.paintStates(pen, visible));
+    this.backdrop = pen.getImageData(0, 0, canvas.width, canvas.height);
+    byId("window").textContent = `${clock(this.from)} to ${clock(this.to)}`;
+    this.point(this.cursor, false);
+  }
+
+  clipped(pen, draw) {
+    pen.save();
+    pen.beginPath();
+    pen.rect(Timeline.LEFT, 0, this.width + 3, this.canvas.clientHeight);
+    pen.clip();
+    draw();
+    pen.restore();
+  }
+
+  paintAxis(pen) {
+    const steps = [0.1, 0.2, 0.5, 1, 2, 5, 10, 30, 60, 120, 300, 600, 1800, 3600];
+    const least = ((this.to - this.from) * 70) / this.width, bottom = this.canvas.clientHeight;
+    const step = steps.find((seconds) => seconds >= least) ?? 3600 * Math.ceil(least / 3600);
+    pen.fillStyle = colour("quiet");
+    pen.fillText("State", 0, 24);
+    for (let tick = Math.ceil(this.from / step); tick * step <= this.to; tick++) {
+      const x = this.x(tick * step), text = clock(tick * step, step < 1 ? 1 : 0), wide = pen.measureText(text).width;
+      stroke(pen, colour("rule"), [[x, Timeline.STATES], [x, bottom - 18]]);
+      pen.fillText(text, Math.min(x - wide / 2, this.canvas.clientWidth - wide), bottom - 4);
+    }
+  }
+
+  paintStates(pen, visible) {
+    const fill = (from, to, top = 10, height = 20) => pen.fillRect(this.x(from), top, Math.max(2, this.x(to) - this.x(from) + 0.5), height);
+    // The worst state is drawn last, so that a short alarm shows in a long drive.
+    data.states.forEach((state, rank) => {
+      pen.fillStyle = statePattern(pen, state);
+      let start = null;
+      for (const index of visible) {
+        if (series.state[index] !== rank) continue;
+        start ??= series.time[index];
+        if (series.state[index + 1] === rank && index !== visible.at(-1)) continue;
+        fill(start, series.time[index + 1] ?? this.span);
+        start = null;
+      }
+    });
+    pen.fillStyle = statePattern(pen, "unknown");
+    summary.doubts.filter((doubt) => doubt.is_gap).forEach((gap) => fill(gap.start, gap.end));
+    pen.fillStyle = colour("text");
+    (summary.odd?.exits ?? []).forEach(([from, to]) => fill(from, to, 3, 4));
+    pen.fillStyle = colour("quiet");
+    frames.forEach((frame) => pen.fillRect(this.x(frame.time), 32, 1, 4));
+  }
+
+  paintSignal(pen, { key, title, limit, format }, top, visible) {
+    const known = [...visible.map((index) => series[key][index]), limit].filter(isKnown);
+    const [low, high] = [Math.min, Math.max].map((pick) => known.reduce((a, b) => pick(a, b), known[0] ?? 0));
+    const y = (value) => top + 18 + (Timeline.LANE - 26) * (high > low ? (high - value) / (high - low) : 0.5);
+    pen.fillStyle = colour("text");
+    pen.fillText(title + (isKnown(limit) ? `, limit ${format(limit)}` : ""), Timeline.LEFT + 4, top + 11);
+    pen.fillStyle = colour("quiet");
+    for (const value of new Set([low, high])) pen.fillText(format(value), 0, y(value) + 4);
+    const gapEnds = new Set(summary.doubts.filter((doubt) => doubt.is_gap).map((gap) => gap.end.toFixed(3)));
+    const vertices = visible.flatMap((index) => {
+      const [time, value] = [series.time[index], series[key][index]], vertex = isKnown(value) && [this.x(time), y(value)];
+      return gapEnds.has(time.toFixed(3)) ? [false, vertex] : [vertex];
+    });
+    this.clipped(pen, () => {
+      if (isKnown(limit)) stroke(pen, colour("out_of_odd"), [[this.x(this.from), y(limit)], [this.x(this.to), y(limit)]], [5, 4]);
+      stroke(pen, colour("line"), vertices);
+      pen.fillStyle = colour("line");
+      vertices.forEach((vertex, index) => {
+        if (vertex && !vertices[index - 1] && !vertices[index + 1]) pen.fillRect(vertex[0] - 1.5, vertex[1] - 1.5, 3, 3);
+      });
+    });
+  }
+}
