@@ -37,7 +37,10 @@ def _inside(found: list[str]) -> str:
 
 
 def as_shipped(player: Player, split: str) -> Rows:
-    model, sets = player.segmenter.model, {"CamVid": "camvid", "KITTI": "kitti", "India": "idd_lite"}
+    model, sets = (
+        player.segmenter.model,
+        {"CamVid": "camvid", "KITTI": "kitti", "India": "idd_lite"},
+    )
     names = {title: f"{name}/{split}" for title, name in sets.items()}
     names["dusk"] = "camvid/dusk_test" if split == "test" else "camvid/dusk_unlabelled"
     for title, name in (names | ({"BDD": "bdd/test"} if split == "test" else {})).items():
@@ -60,8 +63,13 @@ def ladder(player: Player, split: str, out: Path) -> Rows:
         for axis, (kind, change) in zip(axes, kinds.items(), strict=False):
             curve = []
             for severity in _SEVERITIES:
-                measured, truth = player.labelled(((change(x, severity), t) for x, t in frames), same)
-                expected, step = np.mean([f.expected_accuracy for f in measured]), f"{kind} {severity}"
+                measured, truth = player.labelled(
+                    ((change(x, severity), t) for x, t in frames), same
+                )
+                expected, step = (
+                    np.mean([f.expected_accuracy for f in measured]),
+                    f"{kind} {severity}",
+                )
                 in_time, lost = alarms_in_time(model, measured), 1 - truth.mean() / clean
                 errors[kind, severity] = abs(expected - truth.mean())
                 if lost < _HARMLESS_LOSS:
@@ -70,37 +78,60 @@ def ladder(player: Player, split: str, out: Path) -> Rows:
                     loud[step] = in_time
                 curve.append((truth.mean(), expected, np.mean(in_time)))
             titles = ("true accuracy", "expected accuracy", "share of entries that alarm in 0.5 s")
-            for values, title, style in zip(np.transpose(curve), titles, ("k-", "b--", "ro:"), strict=True):
+            for values, title, style in zip(
+                np.transpose(curve), titles, ("k-", "b--", "ro:"), strict=True
+            ):
                 axis.plot(_SEVERITIES, values, style, label=title)
-            axis.set(title=kind + " (unseen)" * (kind in UNSEEN), xlabel="severity", ylim=(-0.05, 1.05))
+            axis.set(
+                title=kind + " (unseen)" * (kind in UNSEEN), xlabel="severity", ylim=(-0.05, 1.05)
+            )
         for axis in axes[len(kinds) :]:
             axis.remove()
     yield "Steps that lose under 4%, with no alarm", wilson(list(quiet.values()))
     yield "… those that alarm", ", ".join(step for step, ok in quiet.items() if not ok) or "none"
-    yield "Entries into steps that lose a fifth, with an alarm in 0.5 s", wilson([x for v in loud.values() for x in v])
-    yield "… steps with a late one", ", ".join(step for step, v in loud.items() if not all(v)) or "none"
+    yield (
+        "Entries into steps that lose a fifth, with an alarm in 0.5 s",
+        wilson([x for v in loud.values() for x in v]),
+    )
+    yield (
+        "… steps with a late one",
+        ", ".join(step for step, v in loud.items() if not all(v)) or "none",
+    )
     for title, chosen in (("all kinds", kinds), ("unseen kinds", UNSEEN)):
         gaps = [gap for (kind, _), gap in errors.items() if kind in chosen]
         low, high = bootstrap((gaps,), np.mean, rng=0).confidence_interval
-        yield f"Mean error of the expected accuracy: {title}", f"{np.mean(gaps):.3f} ({low:.3f}–{high:.3f})"
+        yield (
+            f"Mean error of the expected accuracy: {title}",
+            f"{np.mean(gaps):.3f} ({low:.3f}–{high:.3f})",
+        )
 
 
 def ranking(player: Player, split: str) -> Rows:
     india = image_set(f"idd_lite/{split}")
     _, from_truth, from_model = india.common_classes(player.segmenter.model.info.class_names)
-    measured, truth = player.labelled(((s.read_image(), from_truth[s.labels()]) for s in india.samples), from_model)
+    measured, truth = player.labelled(
+        ((s.read_image(), from_truth[s.labels()]) for s in india.samples), from_model
+    )
     pairs = np.array([frame.expected_accuracy for frame in measured]), truth
 
     def correlation(expected: np.ndarray, true: np.ndarray) -> float:
         return float(spearmanr(expected, true).statistic)
 
-    low, high = bootstrap(pairs, correlation, paired=True, n_resamples=500, rng=0).confidence_interval
-    yield "Its rank correlation with India's frames", f"{correlation(*pairs):.2f} ({low:.2f}–{high:.2f})"
+    low, high = bootstrap(
+        pairs, correlation, paired=True, n_resamples=500, rng=0
+    ).confidence_interval
+    yield (
+        "Its rank correlation with India's frames",
+        f"{correlation(*pairs):.2f} ({low:.2f}–{high:.2f})",
+    )
 
 
 def one_site(player: Player, split: str, parameters: dict[str, object]) -> Rows:
     """Settings are chosen on the first half of each other drive, and reported on the second."""
-    halves = [np.array_split(player.measure(pictures("camvid/train", drive)), 2) for drive in ("0006R0", "0016E5")]  # type: ignore[type-var]
+    halves = [
+        np.array_split(player.measure(pictures("camvid/train", drive)), 2)
+        for drive in ("0006R0", "0016E5")
+    ]  # type: ignore[type-var]
     others = [list(both[split == "test"]) for both in halves]
     india = player.measure(pictures(f"idd_lite/{split}"))
     fog = player.measure(pictures("wide" if split == "test" else "wide_val", "fog_"))
@@ -116,7 +147,10 @@ def one_site(player: Player, split: str, parameters: dict[str, object]) -> Rows:
             options = ReplayOptions(parameters, fps=1 / STEP)
             model = calibrate(folders, Path(name, "site.onnx"), options, CalibrateOptions())
         site = "CamVid alone" + " and five white frames" * bool(blanks)
-        yield f"{site}: other day drives `in_odd`", _inside([s for d in others for s in states(model, d)])
+        yield (
+            f"{site}: other day drives `in_odd`",
+            _inside([s for d in others for s in states(model, d)]),
+        )
         yield f"{site}: India alarms in 0.5 s", wilson(alarms_in_time(model, india))
         yield f"{site}: real fog alarms in 0.5 s", wilson(alarms_in_time(model, fog))
 
@@ -131,13 +165,20 @@ def corridor(segmenter: Segmenter, split: str) -> Rows:
 
     limit = float(np.quantile(blobs("val"), 0.99, method="higher"))
     area = cv2.contourArea(np.float32(MonitorSettings(corridor=_CORRIDOR).corridor_corners()))  # type: ignore[call-overload, arg-type]
-    yield f"Clean frames with a blob over {limit:.4f}", wilson([blob > limit for blob in blobs(split)])
+    yield (
+        f"Clean frames with a blob over {limit:.4f}",
+        wilson([blob > limit for blob in blobs(split)]),
+    )
     found = []
     for sample in image_set("anomaly/road_obstacle21").samples if split == "test" else ():
         truth, prediction = sample.labels(), segmenter(sample.read_image())
-        for x, y, width, height, pixels in cv2.connectedComponentsWithStats(np.uint8(truth == 1))[2][1:]:  # type: ignore[call-overload]
+        for x, y, width, height, pixels in cv2.connectedComponentsWithStats(np.uint8(truth == 1))[
+            2
+        ][1:]:  # type: ignore[call-overload]
             if pixels > _LEAST_OBSTACLE:
-                box = (np.array([[x - 8, y - 8], [x + width + 8, y + height + 8]]) / truth.shape[::-1]).clip(0, 1)
+                box = (
+                    np.array([[x - 8, y - 8], [x + width + 8, y + height + 8]]) / truth.shape[::-1]
+                ).clip(0, 1)
                 (left, top), (right, bottom) = box.tolist()
                 corners = str([[left, top], [right, top], [right, bottom], [left, bottom]])
                 blob = FrameMeter(MonitorSettings(corridor=corners), None)(prediction).corridor_blob

@@ -65,7 +65,9 @@ def alarms_in_time(model: ModelFile, frames: Sequence[FrameStatistics]) -> list[
 
     def alarms(entry: int) -> bool:
         monitor = Monitor("in_odd")
-        return any(monitor.update(x, STEP, SETTINGS) in ALARMS for x in excesses[entry : entry + _IN_TIME])
+        return any(
+            monitor.update(x, STEP, SETTINGS) in ALARMS for x in excesses[entry : entry + _IN_TIME]
+        )
 
     return [alarms(entry) for entry in range(0, len(frames) - _IN_TIME + 1, _IN_TIME)]
 

@@ -12,7 +12,8 @@ from pathlib import Path
 
 from uncert_seg_ros import Segmenter
 from uncert_seg_ros.recordings.bag_writer import BagWriter, header, image_message
-from uncert_seg_ros.replay.drive import ReplayOptions, replay
+from uncert_seg_ros.replay.drive import replay
+from uncert_seg_ros.replay.options import ReplayOptions
 from uncert_seg_ros.synthetic.rendered_drive import rendered_drive
 from uncert_seg_ros.workflows.timing import durations
 

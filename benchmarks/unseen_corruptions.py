@@ -44,7 +44,9 @@ def _tearing(rgb: np.ndarray, severity: float) -> np.ndarray:
 
 
 def _wet_glass(rgb: np.ndarray, severity: float) -> np.ndarray:
-    return _moved(rgb, cv2.resize(_rng(rgb).normal(0, 14 * severity**2, (24, 32, 2)), rgb.shape[1::-1]))
+    return _moved(
+        rgb, cv2.resize(_rng(rgb).normal(0, 14 * severity**2, (24, 32, 2)), rgb.shape[1::-1])
+    )
 
 
 def _stripes(rgb: np.ndarray, severity: float) -> np.ndarray:

@@ -26,6 +26,12 @@ def data():
 
 
 @pytest.fixture(scope="session")
+def released(data):
+    """Files that the first release stored. They lie beside the data."""
+    return data.parent / "released/7571518"
+
+
+@pytest.fixture(scope="session")
 def segmenter():
     return Segmenter.load(backend="cpu", threads=1)
 
@@ -61,7 +67,10 @@ def cli(capsys, tmp_path):
 
     def run(*arguments, status=0):
         arguments = list(map(str, arguments))
-        if arguments[0] in ("replay", "calibrate", "harvest") and "--params" not in arguments:
+        if (
+            arguments[0] in ("replay", "calibrate", "harvest", "adopt")
+            and "--params" not in arguments
+        ):
             arguments += ["--params", str(one_thread)]
         found = main(arguments)
         out, err = capsys.readouterr()

@@ -1,8 +1,10 @@
 import numpy as np
 import pytest
 from sklearn import metrics as reference
+from sklearn.isotonic import IsotonicRegression
 
 from uncert_seg_ros import InputError
+from uncert_seg_ros.metrics.accuracy_map import fit_accuracy_map
 from uncert_seg_ros.metrics.reliability import auce, ece, observed_coverages, reliability_sums
 from uncert_seg_ros.metrics.sparsification import Sparsification
 from uncert_seg_ros.metrics.tally import PixelCounter
@@ -94,3 +96,13 @@ def test_gamma_for_a_share_and_for_a_precision():
     )
     with pytest.raises(InputError, match="no γ"):
         gamma_for_precision(histogram[::-1], "cosine", 0.9)
+
+
+def test_the_accuracy_map_is_scikit_learns_isotonic_regression():
+    rng = np.random.default_rng(0)
+    score = rng.random(200_000, np.float32)
+    right = rng.random(len(score)) < score**2 + 0.1 * np.sin(20 * score)
+    tally = PixelCounter(2, "cosine", 0.5)(np.ones(len(score), np.uint8), np.uint8(right), score)
+    grid = np.linspace(0.05, 0.95, 50)
+    ours = np.interp(grid, *fit_accuracy_map(tally.histogram, "cosine"))
+    assert ours == pytest.approx(IsotonicRegression().fit(score, right).predict(grid), abs=0.05)

@@ -2,10 +2,12 @@ import numpy as np
 import pytest
 from scipy import stats
 
+from uncert_seg_ros import InputError
 from uncert_seg_ros.odd.false_alarms import rate_interval
-from uncert_seg_ros.odd.fitting import fit_calibration, widen
+from uncert_seg_ros.odd.fitting import fit_calibration, raises_alarm, widen
 from uncert_seg_ros.odd.footage import Footage
 from uncert_seg_ros.odd.novelty import NoveltyModel
+from uncert_seg_ros.odd.screening import without_outlying_frames
 from uncert_seg_ros.odd.settings import MonitorSettings
 
 
@@ -13,9 +15,10 @@ def place(centre, frames=300, seed=0, stop=0):
     points = np.random.default_rng(seed).normal(centre, 1, (frames, 24))
     parked = np.vstack([points, points[-1:].repeat(stop, axis=0)])
     fractions = np.full(len(parked), 0.1)
-    return Footage(
-        fractions, parked, fractions, np.arange(frames), points[:, None], fractions[:frames, None]
-    )
+    count = len(parked)
+    each = fractions, parked, fractions, np.full(count, 0.9), np.arange(count)
+    distinct = np.arange(frames), points[:, None], fractions[:frames, None], np.zeros((frames, 4))
+    return Footage(*each, *distinct, f"place {centre}")
 
 
 def outside(calibration, footage):
@@ -71,3 +74,19 @@ def test_the_rate_interval_is_garwoods(count):
     assert rate_interval(count, 2) == pytest.approx(
         (low / 2, stats.chi2.ppf(0.975, 2 * count + 2) / 4)
     )
+
+
+def test_a_few_stray_frames_are_left_out_but_a_second_place_is_not():
+    drive = place(0)
+    drive.descriptors[[50, 51, 200]] += 12
+    assert without_outlying_frames([drive])[0].left_out == {"outlying": [50, 51, 200]}
+    assert not any(d.left_out for d in without_outlying_frames([place(0), place(12, 60)]))
+
+
+def test_the_margin_narrows_for_footage_that_must_alarm_or_the_fit_is_refused():
+    settings, near = MonitorSettings(), place(0.85, 30, seed=1)
+    plain = fit_calibration([place(0)], 1, settings)
+    narrowed = fit_calibration([place(0)], 1, settings, must_alarm=[near])
+    assert not raises_alarm(plain, near, settings) and raises_alarm(narrowed, near, settings)
+    with pytest.raises(InputError, match="no limits both alarm on place 0 and"):
+        fit_calibration([place(0)], 1, settings, must_alarm=[place(0, 30, seed=1)])

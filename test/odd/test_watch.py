@@ -4,8 +4,10 @@ import numpy as np
 import pytest
 
 from uncert_seg_ros.odd.settings import MonitorSettings
+from uncert_seg_ros.odd.status import ALARMS
 from uncert_seg_ros.odd.watch import OddWatch
 from uncert_seg_ros.perception.image_files import write_rgb
+from uncert_seg_ros.synthetic.corruptions import HARMFUL
 
 
 @pytest.fixture(scope="module")
@@ -115,3 +117,26 @@ def test_without_a_valid_calibration_the_state_is_unknown(segmenter, seen, chang
     status = feed(OddWatch(segmenter.model.changed(**change), MonitorSettings()), seen)[-1]
     assert status.state == "unknown"
     assert cause in status.reason
+
+
+def test_no_margin_lowers_the_floor_under_the_expected_accuracy(watch, seen):
+    watch.change_settings(MonitorSettings(extra_margin=10))
+    lost = feed(watch, [with_doubt(p, np.s_[100:]) for p in seen[1:7]], start=1.1)[-1]
+    assert (lost.state, lost.signal) == ("out_of_odd", "expected_accuracy")
+    assert "cannot see well" in lost.reason
+
+
+@pytest.mark.parametrize(
+    ("kind", "word"),
+    [("darkness", "darker"), ("fog", "hazier"), ("blur", "blurred"), ("covered lens", "covered")],
+)
+def test_the_reason_says_how_the_picture_differs(watch, segmenter, clear, kind, word):
+    watch.change_settings(MonitorSettings(extra_margin=-10))
+    frames = [segmenter(HARMFUL[kind](rgb, 0.7)) for rgb in clear[:4]]
+    assert word in feed(watch, frames, start=1)[-1].reason.partition("the picture is")[2]
+
+
+@pytest.mark.parametrize("turns", [1, 2, 3])
+def test_a_turned_camera_alarms_within_half_a_second(watch, segmenter, clear, turns):
+    frames = [segmenter(np.rot90(rgb, turns)) for rgb in clear[:5]]
+    assert feed(watch, frames, start=1)[-1].state in ALARMS

@@ -1,11 +1,12 @@
 from pathlib import Path
+from types import SimpleNamespace
 
 import numpy as np
 import onnxruntime
 import pytest
 
 from uncert_seg_ros import InputError, Segmenter
-from uncert_seg_ros.perception.backends import onnx_runtime
+from uncert_seg_ros.perception.backends import choice, onnx_runtime
 from uncert_seg_ros.perception.backends.choice import open_backend
 from uncert_seg_ros.perception.backends.interface import BackendSettings
 
@@ -55,22 +56,17 @@ def test_engines_are_kept_apart_by_model_gpu_version_and_shape():
     assert len({onnx_runtime.engine_folder(BackendSettings(), *v) for v in variants}) == 5
 
 
-def test_provider_options_are_onnxruntimes_own_names():
-    """The fields of OrtTensorRTProviderOptionsV2 and OrtCUDAProviderOptionsV2 that matter here."""
-    tensorrt = {
-        *("device_id", "trt_fp16_enable", "trt_layer_norm_fp32_fallback", "trt_max_workspace_size"),
-        *(
-            f"trt_{cache}_cache_{part}"
-            for cache in ("engine", "timing")
-            for part in ("enable", "path")
-        ),
-    }
-    assert set(onnx_runtime.tensorrt_options(Path())) <= tensorrt
-    assert set(onnx_runtime.CUDA_OPTIONS) <= {
-        "device_id",
-        "cudnn_conv_algo_search",
-        "gpu_mem_limit",
-    }
+def test_tensorrt_is_asked_for_no_precision_which_would_end_strong_typing():
+    assert not [name for name in onnx_runtime.tensorrt_options(Path()) if "fp" in name]
+
+
+@pytest.mark.parametrize(("frame", "shapes"), [(None, []), ((480, 640), [4 / 3])])
+def test_an_engine_is_built_only_for_a_cameras_own_shape(segmenter, monkeypatch, frame, shapes):
+    built = []
+    backend = SimpleNamespace(run=lambda images: built.append(images.shape[2] / images.shape[1]))
+    monkeypatch.setitem(choice._OPENERS, "tensorrt", lambda *_: backend)
+    open_backend(segmenter.model, BackendSettings("tensorrt"), frame)
+    assert built == pytest.approx(shapes, abs=0.06)
 
 
 def test_a_foreign_torch_program_is_never_unpickled(tmp_path):

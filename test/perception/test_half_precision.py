@@ -14,7 +14,7 @@ TENSORRT_OPERATORS = {
     *("Add", "ArgMax", "Cast", "Clip", "Concat", "Constant", "Conv", "Div", "Gather", "Identity"),
     *("MaxPool", "Mul", "Pow", "ReduceMax", "ReduceMean", "ReduceSum", "Relu", "Reshape"),
     *("Resize", "Shape", "Slice", "Softmax", "Sqrt", "Squeeze", "Sub", "Transpose", "Unsqueeze"),
-    *("Flatten", "GlobalAveragePool"),
+    *("Flatten", "GlobalAveragePool", "HardSigmoid", "HardSwish", "ReduceL2", "Expand"),
 }
 HALF, FLOAT, BYTE = onnx.TensorProto.FLOAT16, onnx.TensorProto.FLOAT, onnx.TensorProto.UINT8
 

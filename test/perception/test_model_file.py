@@ -4,6 +4,8 @@ import pytest
 
 from uncert_seg_ros import InputError, Segmenter
 from uncert_seg_ros.files import shipped
+from uncert_seg_ros.odd.settings import MonitorSettings
+from uncert_seg_ros.odd.watch import OddWatch
 from uncert_seg_ros.perception import onnx_envelope
 from uncert_seg_ros.perception.model_file import DEFAULT_MODEL, METADATA_KEY, ModelFile
 
@@ -37,7 +39,7 @@ def test_changed_metadata_keeps_the_graph(tmp_path, segmenter, clear):
         (lambda: CONTENT[:-9], "cut off"),
         (lambda: b"version https://git-lfs.github.com/spec/v1", "cut off"),
         (lambda: CONTENT.replace(METADATA_KEY.encode(), b"other_tool"), "no uncert_seg metadata"),
-        (lambda: with_metadata(format_version=2), "upgrade"),
+        (lambda: with_metadata(format_version=3), "upgrade"),
         (lambda: with_metadata(gamma=None), "damaged"),
     ],
 )
@@ -45,3 +47,13 @@ def test_unusable_files_are_named(tmp_path, make, cause):
     (tmp_path / "bad.onnx").write_bytes(make())
     with pytest.raises(InputError, match=cause):
         ModelFile.read(tmp_path / "bad.onnx")
+
+
+def test_each_listed_size_has_a_calibration_of_its_own_and_no_other_has_one(clear):
+    info = ModelFile.read().info
+    assert len(info.other_sizes) >= 2
+    for size, reason in [*((int(size), "") for size in info.other_sizes), (128, "input size")]:
+        segmenter = Segmenter.load(backend="cpu", threads=1, input_size=size)
+        assert len(segmenter(clear[0]).coarse_labels) == size
+        uncalibrated = OddWatch(segmenter.model, MonitorSettings()).uncalibrated
+        assert reason in uncalibrated and bool(reason) == bool(uncalibrated)

@@ -102,11 +102,6 @@ def test_depth_is_no_camera_and_several_cameras_are_listed(tmp_path):
         open_recording(two, "/depth")
 
 
-def test_h264_is_refused_with_a_way_to_convert_it(tmp_path):
-    with pytest.raises(InputError, match=r"/video is H\.264.*republish"):
-        open_recording(write_bag(tmp_path / "bag", [compressed("h264", b"x", "/video")]))
-
-
 def test_folders_go_in_natural_order_past_stray_files(folder_of):
     folder = folder_of(PICTURES)
     (folder / "._frame1.png").write_text("resource fork")

@@ -11,6 +11,7 @@ from uncert_seg_ros.replay.exits import read_exits, score_alarms
         b"\xef\xbb\xbfStart;End;Note\r\n1,5;4;Br\xfccke\r\n;;\r\n60;;\r\n",
         b'note,"end", start \n"a, b\nc",0:00:04,"0:00:01.5"\n\n,,0:01:00',
         b"sep=\t\nstart\tend\r1.5\t4\r60\r",
+        b"start,end\n1.5E+00,4.0E+00\n6e1,",
     ],
 )
 def test_exits_as_spreadsheets_save_them(tmp_path, content):

@@ -4,7 +4,7 @@ import pytest
 from messages import stamped, write_bag
 
 from uncert_seg_ros.replay import fleet
-from uncert_seg_ros.replay.drive import ReplayOptions
+from uncert_seg_ros.replay.options import ReplayOptions
 
 
 @pytest.fixture

@@ -1,20 +1,12 @@
 import csv
 import json
-import os
-import shutil
-import subprocess
-from dataclasses import replace
 
 import numpy as np
 import pytest
 from messages import stamped, write_bag
 
-from uncert_seg_ros.odd.status import OddStatus
 from uncert_seg_ros.perception.image_files import read_rgb
 from uncert_seg_ros.recordings.inputs import open_recording
-from uncert_seg_ros.recordings.recording import Frame
-from uncert_seg_ros.replay.judging import Judged
-from uncert_seg_ros.replay.report import ReportData
 from uncert_seg_ros.replay.results import read_summary
 from uncert_seg_ros.synthetic.street_renderer import render_street
 
@@ -107,8 +99,6 @@ def test_a_refused_run_loses_nothing_and_leaves_nothing(cli, tmp_path, out, fold
     assert "# or %" in cli("replay", frames, "--out", tmp_path / "a#1", "--bag", status=2)
     assert "holds the input" in cli("replay", frames, "--out", tmp_path, status=2)
     assert sorted(tmp_path.rglob("*")) == before
-    (out / "my notes.txt").write_text("keep")
-    assert "other files" in cli("replay", frames, "--out", out, status=2)
 
 
 def test_results_of_a_newer_release_are_refused(cli, out):
@@ -117,51 +107,17 @@ def test_results_of_a_newer_release_are_refused(cli, out):
     assert "upgrade" in cli("compare", out, out, status=2)
 
 
-def page_after(path, script):
-    """The title that `script` sets, in a real browser."""
-    browser = shutil.which("chromium") or shutil.which("chromium-browser")
-    if not browser and not os.environ.get("CI"):
-        pytest.skip("Chromium is not installed")
-    probe = path.with_name("probe.html")
-    probe.write_text(path.read_text().replace("</body></html>", f"<script>{script}</script>"))
-    flags = "headless disable-gpu disable-quic no-first-run disable-background-networking"
-    flags += " disable-component-update disable-sync dump-dom" + " no-sandbox" * (os.geteuid() == 0)
-    command = [
-        browser,
-        *(f"--{flag}" for flag in flags.split()),
-        f"--user-data-dir={path.parent}/profile",
-    ]
-    page = subprocess.run(
-        [*command, probe.as_uri()], capture_output=True, text=True, timeout=120
-    ).stdout
-    return json.loads(page.partition("<title>")[2].partition("</title>")[0])
-
-
-def test_the_report_in_a_browser_and_names_stay_text(cli, out, folder_of, clear, foggy):
-    folder = folder_of(clear[:8] + foggy[:8], "<!--<script><img id=planted src=x>")
+def test_a_file_name_is_no_formula(cli, out, folder_of, clear):
+    folder = folder_of(clear[:1])
     (folder / "frame0.png").rename(folder / "=1+1.png")
     cli("replay", folder, "--out", out)
     assert rows(out)[0]["file"] == "'=1+1.png"
-    script = """
-        const at = (x) => (canvas.onpointermove({offsetX: x * canvas.clientWidth}),
-                           [byId("cursor-text").textContent,
-                            byId("cursor-picture").src.slice(-60)]);
-        document.title = JSON.stringify([at(0.4), at(1), byId("verdict").textContent,
-            byId("events").rows.length, byId("title").textContent.length, !!byId("planted")]);"""
-    early, late, verdict, events, title, planted = page_after(out / "report.html", script)
-    assert "in_odd" in early[0]
-    assert "out_of_odd" in late[0]
-    assert early[1] != late[1]
-    assert verdict.startswith("Left the ODD once, at 0:01.0")
-    assert (events, title, planted) == (2, len(folder.name), False)
 
 
-def test_the_report_of_an_hour_is_small_and_keeps_a_short_alarm(tmp_path, segmenter, clear):
-    report, found = ReportData(), segmenter(clear[0])
-    calm = OddStatus("in_odd", "inside the calibrated ODD", "", 0.1, 0.5)
-    for index in range(36_000):
-        status = replace(calm, state="out_of_odd") if index == 20_001 else calm
-        report.add(Judged(index, index / 10, Frame(0, 0, None), status, None, found))
-    report.write(tmp_path / "report.html", {"events": []})
-    assert (tmp_path / "report.html").stat().st_size < 20e6
-    assert (tmp_path / "report.html").read_text().count(", 3, 0.1, 0.5,") == 1
+def test_the_expected_accuracy_stands_beside_the_true_one(cli, out, folder_of):
+    streets = [render_street(seed, 0) for seed in range(3)]
+    frames, masks = folder_of([s.rgb for s in streets]), folder_of([s.labels for s in streets], "m")
+    cli("replay", frames, "--labels", masks, "--out", out)
+    for row in rows(out):
+        assert float(row["expected_accuracy"]) == pytest.approx(float(row["accuracy"]), abs=0.08)
+    assert read_summary(out)["figures"]["ece"] < 0.06

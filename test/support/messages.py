@@ -8,7 +8,7 @@ from PIL import Image
 from rosbags import rosbag1, rosbag2
 
 from uncert_seg_ros.recordings.bag_writer import header, image_message
-from uncert_seg_ros.recordings.bags import typestore
+from uncert_seg_ros.recordings.message_types import typestore
 
 BAYER = ("rggb", "bggr", "gbrg", "grbg")
 ENCODINGS = [
@@ -104,3 +104,27 @@ def write_ros1_bag(path, records):
             message.header.seq = 0
             writer.write(link, time, store.serialize_ros1(message, kind))
     return path
+
+
+def camera_info(size, focal, distortion=(), model="plumb_bob"):
+    """With its principal point where the renderer has it."""
+    height, width = size
+    matrix = np.array([[focal, 0, (width - 1) / 2], [0, focal, height / 2 - 0.25], [0, 0, 1]])
+    return {
+        "height": height,
+        "width": width,
+        "distortion_model": model,
+        "d": np.array(distortion, float),
+        "k": matrix.ravel(),
+        "r": np.eye(3).ravel(),
+        "p": np.hstack([matrix, np.zeros((3, 1))]).ravel(),
+        "binning_x": 0,
+        "binning_y": 0,
+    }
+
+
+def depth_image(metres, encoding="32FC1"):
+    stored = metres.astype("<f4") if encoding == "32FC1" else np.round(1000 * metres).astype("<u2")
+    height, width = metres.shape
+    fields = {"height": height, "width": width, "step": stored[0].nbytes, "is_bigendian": 0}
+    return SimpleNamespace(encoding=encoding, data=stored.tobytes(), **fields)

@@ -1,4 +1,5 @@
 import csv
+import re
 import zipfile
 
 import numpy as np
@@ -6,8 +7,9 @@ import pytest
 
 from uncert_seg_ros import Segmenter
 from uncert_seg_ros.files import shipped
+from uncert_seg_ros.odd.harmless import exposed, tinted
 from uncert_seg_ros.perception.image_files import find_images, read_rgb
-from uncert_seg_ros.perception.model_file import DEFAULT_MODEL
+from uncert_seg_ros.perception.model_file import DEFAULT_MODEL, ModelFile
 from uncert_seg_ros.replay.results import read_summary
 from uncert_seg_ros.synthetic.street_renderer import render_street
 
@@ -22,19 +24,44 @@ def alarms(cli, tmp_path):
 
 
 def test_the_odd_is_what_was_calibrated_on_and_add_widens_it(
-    cli, tmp_path, folder_of, clear, foggy, alarms
+    cli, tmp_path, folder_of, clear, alarms
 ):
-    fog, sun = folder_of(foggy[-8:], "fog"), folder_of(clear[:8], "sun")
-    first, second = tmp_path / "fog.onnx", tmp_path / "both.onnx"
-    text = cli("calibrate", folder_of(foggy[:22], "drive"), "--out", first)
+    """The evening is another place, in which the model still sees."""
+    evening = [tinted(exposed(rgb, 0.45), 0.35) for rgb in clear]
+    dusk, sun = folder_of(evening[-8:], "dusk"), folder_of(clear[:8], "sun")
+    first, second = tmp_path / "dusk.onnx", tmp_path / "both.onnx"
+    text = cli("calibrate", folder_of(evening[:22], "drive"), "--out", first)
     assert "too short to support the budget" in text
-    assert (alarms(fog, first), alarms(sun, first)) == (0, 1)
-    before, mixed = first.read_bytes(), folder_of(foggy[:3] + clear[:8], "mixed")
-    assert "widened by 8" in cli(
-        "calibrate", mixed, "--add", "--start", 0.25, "--model", first, "--out", second
-    )
-    assert (alarms(fog, second), alarms(sun, second)) == (0, 0)
+    assert re.search(r"fog 0\.\d, darkness .*, glare .*, blur .*, covered lens 0", text)
+    assert (alarms(dusk, first), alarms(sun, first)) == (0, 1)
+    before, mixed = first.read_bytes(), folder_of(evening[:3] + clear[:8], "mixed")
+    widening = ("calibrate", mixed, "--add", "--start", 0.25, "--model", first, "--out", second)
+    assert "no limits both alarm on sun" in cli(*widening, "--must-alarm", sun, status=2)
+    assert not second.exists()
+    assert "widened by 8" in cli(*widening)
+    assert (alarms(dusk, second), alarms(sun, second)) == (0, 0)
     assert first.read_bytes() == before
+
+
+def test_blank_frames_are_named_and_change_nothing(cli, tmp_path, folder_of, clear):
+    blanks = [np.full_like(clear[0], level) for level in (255, 255, 0)]
+    cli("calibrate", folder_of(clear[:14]), "--out", tmp_path / "a.onnx")
+    spoilt = folder_of(clear[:5] + blanks + clear[5:14], "spoilt")
+    text = cli("calibrate", spoilt, "--out", tmp_path / "b.onnx")
+    assert "left out 3 blank frames of spoilt: 5, 6, 7" in text
+    first, second = (ModelFile.read(tmp_path / f"{x}.onnx").info.calibration for x in "ab")
+    assert (first["novelty"], first["limits"]) == (second["novelty"], second["limits"])
+
+
+def test_footage_on_which_the_model_is_lost_is_refused(cli, tmp_path, folder_of, clear):
+    turned = folder_of([rgb[::-1] for rgb in clear[:12]])
+    refusal = cli("calibrate", turned, "--out", tmp_path / "new.onnx", status=2)
+    assert "the model is lost" in refusal and "train" in refusal
+
+
+def test_a_dark_frame_makes_no_near_copies_of_the_others(cli, tmp_path, folder_of, clear):
+    frames = folder_of([exposed(clear[0], 0.15), *clear[1:8]])
+    assert cli("harvest", frames, "--out", tmp_path / "out", "--count", 8).startswith("8 frames")
 
 
 def test_gamma_for_a_share_or_a_precision(cli, tmp_path, folder_of):

@@ -6,6 +6,7 @@ from PIL import Image
 
 from uncert_seg_ros import InputError, commands
 from uncert_seg_ros.files import read_yaml, shipped
+from uncert_seg_ros.odd.interlock import GateSettings
 from uncert_seg_ros.parameters import PARAMETER_FIELDS, Parameters, read_parameter_file
 from uncert_seg_ros.workflows import doctor
 
@@ -27,7 +28,7 @@ def test_the_demo_goes_through_replay_without_ros(
 ):
     monkeypatch.setattr(commands, "ros_is_available", lambda: False)
     text = cli("demo", folder_of(clear[:6] + foggy[:6]), "--out", tmp_path / "demo.gif")
-    assert re.search("not available.*in_odd.*out_of_odd", text, re.S)
+    assert re.search("not available.*2.0 m/s +in_odd.*0.0 m/s +out_of_odd", text, re.S)
     with Image.open(tmp_path / "demo.gif") as animation:
         assert animation.n_frames == 6
 
@@ -44,13 +45,17 @@ def test_doctor_names_each_fault_and_its_mend(cli, monkeypatch):
     }
     monkeypatch.setattr(doctor, "_version", lambda name: "2.0")
     monkeypatch.setattr(doctor.nvidia, "gpu_name", lambda: "Orin")
+    monkeypatch.setattr(doctor.nvidia, "driver_cuda", lambda: 12)
+    answers = {"cuda_version": "13.0", "tensorrt_version": "110000"}
+    outcomes = {k: (False, e) for k, e in errors.items()} | {
+        k: (True, a) for k, a in answers.items()
+    }
     monkeypatch.setattr(
-        doctor,
-        "_try",
-        lambda code: next(((False, e) for k, e in errors.items() if k in code), (True, "")),
+        doctor, "_try", lambda code: next((o for k, o in outcomes.items() if k in code), (True, ""))
     )
     pattern = (
-        "uninstall both.*cv2 was built for another NumPy.*lacks libcudnn.so.9.*source /opt/ros"
+        "uninstall both.*cv2 was built for another NumPy.*needs CUDA 13, and the driver runs 12"
+        ".*cannot load TensorRT 11.*cu13-libs.*lacks libcudnn.so.9.*source /opt/ros"
     )
     assert re.search(pattern, cli("doctor", status=1), re.S)
 
@@ -79,14 +84,14 @@ def test_the_docs_list_every_parameter():
     assert [name for name in PARAMETER_FIELDS if f"`{name}`" not in page] == []
 
 
-def test_the_lock_stops_navigation_but_not_the_operator():
+def test_no_lock_holds_back_the_gates_zeros_and_the_operator_outranks_it():
     mux = read_yaml(shipped("config/twist_mux.yaml"))["twist_mux"]["ros__parameters"]
-    lock, inputs = mux["locks"]["odd"], mux["topics"]
-    assert inputs["navigation"]["priority"] < lock["priority"] <= inputs["operator"]["priority"]
-    assert 0.2 < lock["timeout"] <= 1
+    assert not any("odd" in lock["topic"] for lock in mux["locks"].values())
+    assert mux["topics"]["navigation"]["priority"] < mux["topics"]["operator"]["priority"]
+    assert mux["use_stamped"] == GateSettings().stamped
 
 
-def test_nav2_has_a_cost_for_every_class_on_the_ground(segmenter):
+def test_nav2_has_a_cost_for_every_class(segmenter):
     costmap = read_yaml(shipped("config/nav2_segmentation_layer.yaml"))["local_costmap"][
         "local_costmap"
     ]
@@ -96,5 +101,5 @@ def test_nav2_has_a_cost_for_every_class_on_the_ground(segmenter):
         for kind in camera["class_types"]
         for name in camera[kind]["classes"]
     }
-    assert set(costs) ^ set(segmenter.model.info.class_names) == {"sky", "uncertain"}
+    assert set(costs) ^ set(segmenter.model.info.class_names) == {"uncertain"}
     assert costs["uncertain"] > costs["road"]

@@ -76,7 +76,9 @@ def paired_samples(
         if len(found := candidates[name]) > 1:
             raise InputError(f"{path} has two masks, {found[0]} and {found[1]}: remove one")
         read_labels = partial(_read_mask, coding, found[0], path) if found else None
-        samples.append(Sample(name, partial(_read_image, path), read_labels, path, next(iter(found), None)))
+        samples.append(
+            Sample(name, partial(_read_image, path), read_labels, path, next(iter(found), None))
+        )
     return samples
 
 

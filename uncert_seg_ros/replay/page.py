@@ -21,7 +21,7 @@ def write_page(path: Path, name: str, data: dict[str, Any]) -> None:
     path.write_text(
         '<!doctype html>\n<html lang="en"><meta charset="utf-8">'
         '<meta name="viewport" content="width=device-width, initial-scale=1">'
-        '<title>uncert_seg</title>'
+        "<title>uncert_seg</title>"
         f'<style>{style}</style><body>{body}<script id="data" type="application/json">{content}'
         f"</script><script>{''.join(code)}</script></body></html>\n",
         encoding="utf-8",
@@ -30,7 +30,9 @@ def write_page(path: Path, name: str, data: dict[str, Any]) -> None:
 
 def is_first_release_index(path: Path) -> bool:
     content = path.read_bytes()
-    heading = b'<body><h1>Drives, the least inside the ODD first</h1>\n<table id="drives"></table>\n<s'
+    heading = (
+        b'<body><h1>Drives, the least inside the ODD first</h1>\n<table id="drives"></table>\n<s'
+    )
     return (
         content.startswith(b"<!doctype")
         and heading in content

@@ -5,7 +5,16 @@ from functools import partial
 
 import numpy as np
 
-from uncert_seg_ros.odd.harmless import blurred, bordered, compressed, exposed, narrowed, noisy, tilted, tinted
+from uncert_seg_ros.odd.harmless import (
+    blurred,
+    bordered,
+    compressed,
+    exposed,
+    narrowed,
+    noisy,
+    tilted,
+    tinted,
+)
 from uncert_seg_ros.synthetic.weather import add_weather
 
 

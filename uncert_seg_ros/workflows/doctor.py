@@ -94,7 +94,8 @@ def _gpu_versions(runtime: str) -> Iterator[Finding]:
         package = f"tensorrt-cu{cuda.partition('.')[0] if known else 12}-libs"
         yield Finding(
             "FAULT",
-            f"onnxruntime-gpu {runtime} cannot load TensorRT {major}: pip install '{package}>=10,<11'",
+            f"onnxruntime-gpu {runtime} cannot load TensorRT {major}: "
+            f"pip install '{package}>=10,<11'",
         )
 
 

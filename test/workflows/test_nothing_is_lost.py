@@ -1,0 +1,101 @@
+import errno
+import os
+import shutil
+import signal
+import subprocess
+import sys
+import time
+
+import pytest
+
+from uncert_seg_ros.cli import main
+from uncert_seg_ros.ownership import sole_writer
+from uncert_seg_ros.replay import sinks
+from uncert_seg_ros.replay.results import read_summary
+
+
+@pytest.fixture
+def frames(folder_of, clear):
+    return folder_of(clear[:2])
+
+
+@pytest.fixture
+def out(tmp_path):
+    return tmp_path / "out"
+
+
+@pytest.mark.parametrize("name", ["labels/000001.png", "labels/mine.png", "notes.txt"])
+def test_replay_keeps_what_the_user_changed_or_added(cli, frames, out, name):
+    for _ in range(2):
+        cli("replay", frames, "--out", out, "--masks")
+    (out / name).write_text("mine")
+    assert name in cli("replay", frames, "--out", out, "--masks", status=2)
+    assert (out / name).read_text() == "mine"
+    cli("replay", frames, "--out", out, "--masks", "--overwrite")
+    assert ((out / name).read_bytes() == b"mine") == ("000001" not in name)
+
+
+def test_a_fleet_keeps_the_users_own_index(cli, frames, folder_of, clear, out):
+    out.mkdir()
+    (out / "index.html").write_text("mine")
+    other = folder_of(clear[:1], "other")
+    assert "index.html" in cli("replay", frames, other, "--out", out, status=2)
+    assert [path.read_text() for path in out.iterdir()] == ["mine"]
+
+
+def test_add_without_a_model_keeps_the_sites_calibration(cli, tmp_path, folder_of, clear):
+    drive, site = folder_of(clear[:12]), tmp_path / "site.onnx"
+    cli("calibrate", drive, "--out", site)
+    before = site.read_bytes()
+    assert "--model" in cli("calibrate", drive, "--add", "--out", site, status=2)
+    copy = shutil.copy(site, tmp_path / "copy.onnx")
+    assert "--overwrite" in cli("calibrate", drive, "--out", copy, status=2)
+    assert site.read_bytes() == copy.read_bytes() == before
+
+
+def test_a_second_harvest_keeps_the_first(cli, frames, out):
+    cli("harvest", frames, "--out", out)
+    assert "--overwrite" in cli("harvest", frames, "--out", out, status=2)
+
+
+@pytest.mark.parametrize("command", ["replay", "harvest", "calibrate"])
+def test_a_second_writer_is_refused(cli, frames, tmp_path, command):
+    with sole_writer(out := tmp_path / "out.onnx"):
+        assert "another command is writing" in cli(command, frames, "--out", out, status=2)
+
+
+def test_replay_does_not_read_its_own_masks_as_frames(cli, frames):
+    for _ in range(2):
+        cli("replay", frames, "--out", frames / "out", "--masks")
+    assert read_summary(frames / "out")["figures"]["frames"] == 2
+
+
+@pytest.mark.parametrize(
+    ("error", "words"),
+    [(OSError(errno.ENOSPC, "No space"), "disk is full"), (MemoryError(), "memory has run out")],
+)
+def test_running_out_of_room_has_one_line_and_its_own_status(
+    cli, frames, out, monkeypatch, capsys, error, words
+):
+    def fail(*_):
+        raise error
+
+    cli("replay", frames, "--out", out)
+    before = sorted(out.parent.rglob("*"))
+    monkeypatch.setattr(sinks, "write_rgb", fail)
+    assert main(["replay", str(frames), "--out", str(out), "--masks", "--backend", "cpu"]) == 3
+    (line,) = capsys.readouterr().err.splitlines()
+    assert words in line and sorted(out.parent.rglob("*")) == before
+
+
+def test_sigterm_leaves_nothing_behind(frames, tmp_path):
+    for index in range(2, 3000):
+        os.link(frames / "frame0.png", frames / f"frame{index}.png")
+    command = [sys.executable, "-m", "uncert_seg_ros", "replay", frames, "--out", tmp_path / "out"]
+    with subprocess.Popen(command) as process:
+        while not any(tmp_path.glob(".partial-*/out/frames.csv")):
+            assert process.poll() is None
+            time.sleep(0.01)
+        process.terminate()
+    assert process.returncode == 128 + signal.SIGTERM
+    assert list(tmp_path.iterdir()) == [frames]
