@@ -203,9 +203,23 @@ street_teacher:
       overlap_weight: 0.3
       loss_stride: 2
 
+# Chapter 6's own losses and weights, which are the defaults of a gamma_ssl stage.
+thesis/gamma_ssl_as_published:
+  base: gamma_ssl.yaml
+  stages:
+    source: &published {uniformity_form: null, weights: {uniformity: null, prototype_supervised: null}}
+    adapt: *published
+
 # §6.6.2: a near target, then a far one.
 thesis/gamma_ssl_curriculum:
   base: gamma_ssl.yaml
   stages:
+    source: {target: [kitti/testing]}
     adapt: {target: [kitti/testing]}
-    far: {method: gamma_ssl, steps: 160000, batch_size: 12, target: [bdd100k/train]}
+    far:
+      method: gamma_ssl
+      steps: 160000
+      batch_size: 12
+      target: [bdd100k/train]
+      uniformity_form: log_mean
+      weights: {uniformity: 0.03, prototype_supervised: 1}

@@ -7,7 +7,7 @@ from hypothesis import settings
 from uncert_seg_ros import Segmenter
 from uncert_seg_ros.cli import main
 from uncert_seg_ros.perception.image_files import write_rgb
-from uncert_seg_ros.synthetic.rendered_drive import rendered_drive
+from uncert_seg_ros.synthetic.rendered_drive import DENSE_FOG, rendered_drive
 
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
 settings.load_profile("seeded")
@@ -43,7 +43,7 @@ def clear():
 
 @pytest.fixture(scope="session")
 def foggy():
-    drive = rendered_drive(15, fps=2, weather="fog", severity=lambda _: 0.8)
+    drive = rendered_drive(15, fps=2, weather="fog", severity=lambda _: DENSE_FOG)
     return [frame.read() for frame in drive.frames()]
 
 

@@ -41,7 +41,7 @@ def test_the_graph_keeps_to_what_tensorrt_takes(half):
         assert node.op_type not in ("Sqrt", "ReduceSum", "GlobalAveragePool") or pair == {FLOAT}
         assert all(attribute.name != "antialias" for attribute in node.attribute)
     convolutions = [types[node.output[0]] for node in graph.node if node.op_type == "Conv"]
-    assert convolutions.count(HALF) == len(convolutions) - 3
+    assert convolutions.count(HALF) == len(convolutions) - 4
 
 
 def test_half_precision_agrees_on_real_frames(data, segmenter, half):

@@ -2,15 +2,19 @@ import array
 
 import numpy as np
 import pytest
+import video
 from messages import ENCODINGS, encoded, file_bytes
 
 pytest.importorskip("rclpy", reason="no ROS 2 is sourced, and its wheels are for x86-64 Linux")
 
+from nav_msgs.msg import Odometry
 from rclpy.qos import qos_profile_sensor_data
 from rig import raw_image, values
 from sensor_msgs.msg import CompressedImage
+from std_msgs.msg import Float32
 
-from uncert_seg_ros.perception.image_files import find_images, read_rgb
+from uncert_seg_ros.odd.harmless import noisy
+from uncert_seg_ros.perception.image_files import find_images, open_image, read_rgb
 from uncert_seg_ros.perception.outputs import IMAGE_OUTPUTS
 from uncert_seg_ros.perception.scaling import scale_image
 
@@ -24,7 +28,7 @@ def labels_of(rig, frame):
     return np.frombuffer(message.data, np.uint8).reshape(message.height, message.width)
 
 
-def test_camvid_then_india_then_silence(start, data):
+def test_camvid_and_india_then_under_water_then_silence(start, data):
     rig = start(program=NODE)
     rig.reach("in_odd", [read_rgb(path) for path in find_images(data / "camvid/test")])
     rig.until(
@@ -35,14 +39,19 @@ def test_camvid_then_india_then_silence(start, data):
         message, channels = rig.heard[name][-1], 3 if name == "overlay" else 1
         assert (message.height, message.width, message.step) == (360, 480, 480 * channels)
         assert message.header in rig.sent
-    india = find_images(data / "idd_lite/leftImg8bit/test")[:30]
-    rig.reach("out_of_odd", list(map(read_rgb, india)))
+    india, water = (
+        list(map(read_rgb, find_images(data / folder)[:30]))
+        for folder in ("idd_lite/leftImg8bit/test", "suim/test/images")
+    )
+    rig.reach("out_of_odd: the model cannot see well", water)
+    rig.reach("in_odd", india)
+    rig.reach("out_of_odd: the model cannot see well", water)
     status = rig.heard["odd_status"][-1]
     assert (status.status[0].name, status.status[0].level) == ("odd", b"\x02")
     assert status.header in rig.sent
-    assert 0 < float(values(status)["uncertain_fraction"]) < 1
+    assert 0 < float(values(status)["expected_accuracy"]) < 0.7
     rig.reach("unknown: the camera is silent")
-    assert "trained on daytime streets" in rig.log.read_text()
+    assert "trained on streets of CamVid" in rig.log.read_text()
 
 
 def test_every_encoding_and_changes_of_size(start, clear, segmenter):
@@ -115,3 +124,31 @@ def test_cv_bridge_is_used_only_by_choice(start, tmp_path, monkeypatch, clear):
         "  assert encoding == 'rgb8'\n  return numpy.zeros((7, 9, 3), 'uint8')"
     )
     assert labels_of(start(decoder="cv_bridge"), clear[0]).shape == (7, 9)
+
+
+def test_h264_that_is_joined_between_key_frames_with_the_small_outputs(start, clear, segmenter):
+    rig = start(transport="compressed", input_size=192)
+    rig.hear("uncert_seg/overlay/compressed", CompressedImage)
+    rig.hear("uncert_seg/expected_accuracy", Float32)
+    rig.plug(CompressedImage, "image/compressed", qos=30)
+    stream = [
+        CompressedImage(format="h264", data=array.array("B", content))
+        for _, content in video.packets(clear[:16], key_every=8)
+    ]
+    rig.reach("key frame", stream[1:8])
+    rig.reach("in_odd", stream)
+    rig.until(lambda: rig.heard["compressed"] and rig.heard["expected_accuracy"], stream)
+    assert 0.8 < rig.heard["expected_accuracy"][-1].data < 1
+    with open_image(bytes(rig.heard["compressed"][-1].data)) as overlay:
+        assert (overlay.format, overlay.height) == ("JPEG", 192)
+
+
+def test_a_still_picture_is_parked_or_frozen_as_odom_says(start, clear):
+    rig, rng, odometry = start(), np.random.default_rng(0), Odometry()
+    parked = [noisy(clear[0], 1.5, rng) for _ in range(12)]
+    wheels = rig.create_publisher(Odometry, "odom", 1)
+    rig.create_timer(0.05, lambda: wheels.publish(odometry))
+    rig.reach("in_odd", parked)
+    odometry.twist.twist.linear.x = 1.0
+    rig.reach("stands still while the robot moves", parked)
+    rig.reach("in_odd", clear)

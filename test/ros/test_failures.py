@@ -140,6 +140,8 @@ def test_the_managed_node_gives_verdicts_only_while_active(start, clear):
         step = Transition(id=getattr(Transition, f"TRANSITION_{transition}"))
         assert rig.call(ChangeState, "change_state", transition=step).success
         rig.reach(words, clear)
+    assert not rig.call(ChangeState, "change_state", transition=step).success
+    rig.reach("not active")
 
 
 def test_replay_of_an_incident_repeats_the_verdicts_of_a_node_that_dropped_frames(
@@ -191,5 +193,5 @@ def test_play_feeds_the_node(start, folder_of, clear):
 def test_the_demo_drives_into_fog_and_stops_by_itself(tmp_path):
     command = [sys.executable, "-m", "uncert_seg_ros", "demo", "--out", tmp_path / "demo.gif"]
     text = subprocess.run(command, capture_output=True, text=True, check=True, timeout=240).stdout
-    assert text.index("in_odd") < text.index("out_of_odd")
+    assert text.index("2.0 m/s  in_odd") < text.index("0.0 m/s  out_of_odd")
     assert (tmp_path / "demo.gif").stat().st_size > 100_000

@@ -3,6 +3,7 @@
 import sys
 from pathlib import Path
 
+import numpy as np
 import tiny
 import torch
 import torch.distributed as dist
@@ -14,7 +15,7 @@ from training.methods.registry import METHODS
 from training.networks.build import build_network
 
 
-def method_and_batch(recipe, rank=0, world_size=1):
+def method_and_batch(recipe, rank=0, world_size=1, raw=False):
     """Batch norm is in eval mode, so that no image touches another's features."""
     torch.manual_seed(0)
     stage = recipe.last_stage
@@ -23,7 +24,8 @@ def method_and_batch(recipe, rank=0, world_size=1):
         ImagePool([open_set(spec, recipe) for spec in specs], recipe.data, classes)
         for specs, classes in ((recipe.data.source, recipe.class_names), (stage.target, None))
     )
-    return method, Batches(method.batch_parts(source, target), 0, rank, world_size)[0]
+    batch = Batches(method.batch_parts(source, target), 0, rank, world_size)[0]
+    return method, batch if raw else method.prepared(batch, np.random.default_rng(0))
 
 
 def step(rank=0, world_size=1):

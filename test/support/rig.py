@@ -42,9 +42,7 @@ class Rig(Node):
             IMAGE_OUTPUTS, Image
         )
         for name, kind in topics.items():
-            self.create_subscription(
-                kind, f"uncert_seg/{name}", lambda m, n=name: self.heard[n].append(m), 100
-            )
+            self.hear(f"uncert_seg/{name}", kind)
         self.create_subscription(DiagnosticArray, "/diagnostics", self._on_diagnostics, 10)
         self.camera = None
         options = [x for k, v in ({"threads": 1} | parameters).items() for x in ("-p", f"{k}:={v}")]
@@ -53,6 +51,11 @@ class Rig(Node):
         with self.log.open("w") as log:
             environment = os.environ | {"FAULT_FILE": str(self.fault), "ROS_LOG_DIR": str(folder)}
             self.process = subprocess.Popen(command, stdout=log, stderr=log, env=environment)
+
+    def hear(self, topic, kind, name=None):
+        """Its messages gather in `heard`, by default under the topic's last part."""
+        name = name or topic.rpartition("/")[2]
+        return self.create_subscription(kind, topic, lambda m: self.heard[name].append(m), 100)
 
     def _on_diagnostics(self, message):
         if message.status[0].name == f"{self.space[1:]}/uncert_seg: segmentation":
@@ -109,8 +112,8 @@ class Rig(Node):
             **options,
         )
 
-    def call(self, kind, service, **fields):
-        client = self.create_client(kind, f"uncert_seg/{service}")
+    def call(self, kind, service, node="uncert_seg", **fields):
+        client = self.create_client(kind, f"{node}/{service}")
         self.until(client.service_is_ready)
         self.listen(0.3)
         answer = client.call_async(kind.Request(**fields))

@@ -16,15 +16,20 @@ def _render_each_street_once():
 
 
 @pytest.fixture(scope="session")
-def small_dino(tmp_path_factory):
-    """The override for a DINOv2 of three narrow layers."""
+def dino_folder(tmp_path_factory):
+    """A DINOv2 of three narrow layers."""
     from transformers import Dinov2Config
 
     folder = tmp_path_factory.mktemp("dino")
     Dinov2Config(
         hidden_size=48, num_hidden_layers=3, num_attention_heads=2, image_size=64, patch_size=8
     ).save_pretrained(folder)
-    return tiny.transformer(folder)
+    return folder
+
+
+@pytest.fixture(scope="session")
+def small_dino(dino_folder):
+    return tiny.transformer(dino_folder)
 
 
 @pytest.fixture(scope="session")

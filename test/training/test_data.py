@@ -5,7 +5,7 @@ from PIL import Image
 
 from training.data.catalogue import open_set
 from training.data.check import check_sets
-from training.engine.checkpoints import load_checkpoint, warm_start
+from training.engine.warm_start import earlier_weights, warm_start
 from training.networks.build import build_network
 from training.recipes.schema import SetSpec
 from training.studies import depth_data
@@ -100,6 +100,13 @@ def test_the_check_names_every_fault(tmp_path):
         assert words in str(refusal.value)
 
 
+def test_a_sliver_of_an_image_is_named_by_the_check(tmp_path):
+    save(tmp_path / "images/sliver.png", np.zeros((25, 500, 3), np.uint8))
+    save(tmp_path / "masks/sliver.png", np.zeros((25, 500), np.uint8))
+    with pytest.raises(InputError, match=r"sliver\.png"):
+        check_sets([folder(tmp_path, CLASSES)])
+
+
 def test_no_drive_is_in_both_splits(tmp_path):
     (tmp_path / "masks").mkdir()
     for index in range(20):
@@ -112,10 +119,10 @@ def test_no_drive_is_in_both_splits(tmp_path):
 
 
 def test_a_warm_start_matches_classes_by_name(dropout_run):
-    recipe, earlier = tiny.recipe("supervised", "classes=[mud, road]"), load_checkpoint(dropout_run)
+    recipe, earlier = tiny.recipe("supervised", "classes=[mud, road]"), earlier_weights(dropout_run)
     network = build_network(recipe)
     assert warm_start(network, recipe, earlier) == []
-    assert network.head.classifier.weight[1].equal(earlier.weights["head.classifier.weight"][3])
+    assert network.head.classifier.weight[1].equal(earlier.tensors["head.classifier.weight"][3])
 
 
 @pytest.mark.parametrize(

@@ -137,7 +137,8 @@ def test_the_one_class_loss_drops_the_outliers_most_like_inliers(rejection, kept
         positives = [x for other, x in enumerate(inliers) if other != index]
         whole = sum(math.exp(anchor @ x / 0.3) for x in positives + trusted)
         terms += [-math.log(math.exp(anchor @ x / 0.3) / whole) for x in positives]
-    assert one_class_loss(inliers, outliers, 0.3, rejection) == close(np.mean(terms))
+    points, is_outlier = torch.cat([inliers, outliers]), torch.arange(16) >= 6
+    assert one_class_loss(points, is_outlier, 0.3, rejection) == close(np.mean(terms))
 
 
 def test_outlier_exposure_is_the_divergence_from_uniform():

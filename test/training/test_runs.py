@@ -12,10 +12,14 @@ import torch
 
 from training import evaluate, export
 from training import train as command
+from training.deployment.graphs import Deployed
 from training.engine.checkpoints import load_checkpoint
 from training.engine.run import train
+from training.engine.warm_start import earlier_weights, warm_start
+from training.networks.build import build_network
 from training.recipes.reading import load_recipe
 from uncert_seg_ros import InputError
+from uncert_seg_ros.files import shipped
 
 TRAIN = [sys.executable, "-m", "training.train", "rendered"]
 
@@ -90,3 +94,27 @@ def test_unusable_checkpoints_are_named(tmp_path, dropout_run, capsys):
         path = str(tmp_path / f"{name}.ckpt")
         assert evaluate.main([path]) == export.main([path, "--out", str(tmp_path / "m.onnx")]) == 2
         assert [words in line for line in capsys.readouterr().err.splitlines()] == [True, True]
+
+
+def test_a_stage_that_learns_from_a_network_refuses_to_start_without_one(tmp_path):
+    with pytest.raises(InputError, match="add init=RUN"):
+        train(tiny.recipe("masked_ssl"), tmp_path / "run")
+
+
+def test_a_supervised_stage_after_gamma_ssl_has_no_stale_gamma(tmp_path):
+    recipe = tiny.recipe("gamma_ssl")
+    recipe.stages["last"] = tiny.recipe("supervised").last_stage
+    train(recipe, tmp_path)
+    assert load_checkpoint(tmp_path / "stage_only.ckpt").weights["gamma"].isfinite()
+    assert load_checkpoint(tmp_path).network().gamma.isnan()
+
+
+def test_the_shipped_file_gives_back_the_network_that_it_holds(segmenter, clear):
+    recipe = load_recipe("street", ["init=street"])
+    network = build_network(recipe, download=False).eval()
+    assert warm_start(network, recipe, earlier_weights(recipe.init)) == []
+    found = segmenter(clear[0])
+    score = Deployed(network)(torch.tensor(found.coarse_image[None]))[1][0]
+    assert score.detach().numpy() == pytest.approx(found.coarse_score, abs=2e-3)
+    by_path = earlier_weights(shipped("models/street.onnx"))
+    assert by_path.tensors["head.classifier.weight"].equal(network.head.classifier.weight)

@@ -46,11 +46,13 @@ def narrowed(rgb: np.ndarray, aspect: float) -> np.ndarray:
 
 
 def other_sensor(rgb: np.ndarray, rng: np.random.Generator) -> np.ndarray:
-    """Another exposure and tint, with blur, JPEG or noise. Meant for a frame at network size."""
-    rgb, kind = tinted(exposed(rgb, rng.uniform(0.7, 1.3)), rng.uniform(-0.1, 0.1)), rng.integers(3)
+    """One change only: together they would take in other cameras, and so other sites."""
+    kind = rng.integers(4)
     if kind == 0:
-        return blurred(rgb, rng.uniform(0.3, 1))
+        return exposed(rgb, rng.uniform(0.7, 1.3))
     if kind == 1:
+        return tinted(rgb, rng.uniform(-0.1, 0.1))
+    if kind == 2:
         return compressed(rgb, int(rng.integers(50, 95)))
     return noisy(rgb, rng.uniform(0.5, 5), rng)
 

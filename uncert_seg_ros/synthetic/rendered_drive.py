@@ -12,6 +12,7 @@ from uncert_seg_ros.recordings.recording import Frame, Recording
 from uncert_seg_ros.synthetic.street_renderer import render_street
 from uncert_seg_ros.synthetic.weather import add_weather
 
+DENSE_FOG = 1.6  # a visibility of 5 m; the shipped model still sees through thinner fog
 _SPEED = 9.0
 _CYCLE, _MOVING = 120.0, 100.0  # it parks for the rest of each cycle
 _render = lru_cache(maxsize=1)(render_street)
@@ -45,4 +46,7 @@ def rendered_drive(
 
 
 def drive_into_fog() -> Recording:
-    return rendered_drive(12, weather="fog", severity=lambda time: min(1, max(0, (time - 4) / 6)))
+    def severity(time: float) -> float:
+        return DENSE_FOG * min(1, max(0, (time - 3) / 7))
+
+    return rendered_drive(12, weather="fog", severity=severity)

@@ -1,4 +1,4 @@
-"""Weather laid over a frame, rendered or real. Severity runs from 0 (none) to 1."""
+"""Weather laid over a frame, rendered or real. Severity runs from 0 (none) to 1; fog goes on."""
 
 from collections.abc import Callable
 

@@ -1,0 +1,35 @@
+import shutil
+
+import pytest
+from playwright.sync_api import sync_playwright
+
+SCREENS = {
+    "desktop": {"viewport": {"width": 1280, "height": 900}},
+    "phone": {"viewport": {"width": 375, "height": 740}, "has_touch": True, "is_mobile": True},
+}
+
+
+@pytest.fixture(scope="module")
+def browser():
+    chromium = shutil.which("chromium") or shutil.which("chromium-browser")
+    assert chromium, "the report's tests need chromium on PATH"
+    with sync_playwright() as playwright:
+        yield playwright.chromium.launch(executable_path=chromium)
+
+
+@pytest.fixture(params=SCREENS)
+def visit(browser, request):
+    """Opens a page offline. It may raise no error, and may not be wider than the screen."""
+    context, errors = browser.new_context(offline=True, **SCREENS[request.param]), []
+    page = context.new_page()
+    page.on("pageerror", lambda error: errors.append(error))
+    page.on("requestfailed", lambda sent: errors.append(sent.url))
+
+    def opened(path, fragment=""):
+        page.goto(path.as_uri() + fragment)
+        return page
+
+    yield opened
+    width = page.evaluate("document.documentElement.scrollWidth")
+    context.close()
+    assert (errors, width) == ([], SCREENS[request.param]["viewport"]["width"])
