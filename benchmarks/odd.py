@@ -128,11 +128,8 @@ def ranking(player: Player, split: str) -> Rows:
 
 def one_site(player: Player, split: str, parameters: dict[str, object]) -> Rows:
     """Settings are chosen on the first half of each other drive, and reported on the second."""
-    halves = [
-        np.array_split(player.measure(pictures("camvid/train", drive)), 2)
-        for drive in ("0006R0", "0016E5")
-    ]  # type: ignore[type-var]
-    others = [list(both[split == "test"]) for both in halves]
+    drives = [player.measure(pictures("camvid/train", name)) for name in ("0006R0", "0016E5")]
+    others = [d[len(d) // 2 :] if split == "test" else d[: len(d) // 2] for d in drives]
     india = player.measure(pictures(f"idd_lite/{split}"))
     fog = player.measure(pictures("wide" if split == "test" else "wide_val", "fog_"))
     for blanks in (0, 5):
@@ -172,9 +169,8 @@ def corridor(segmenter: Segmenter, split: str) -> Rows:
     found = []
     for sample in image_set("anomaly/road_obstacle21").samples if split == "test" else ():
         truth, prediction = sample.labels(), segmenter(sample.read_image())
-        for x, y, width, height, pixels in cv2.connectedComponentsWithStats(np.uint8(truth == 1))[
-            2
-        ][1:]:  # type: ignore[call-overload]
+        regions = cv2.connectedComponentsWithStats((truth == 1).astype(np.uint8))[2]
+        for x, y, width, height, pixels in regions[1:]:
             if pixels > _LEAST_OBSTACLE:
                 box = (
                     np.array([[x - 8, y - 8], [x + width + 8, y + height + 8]]) / truth.shape[::-1]

@@ -89,6 +89,13 @@ def main() -> None:
 
     contenders = {
         "Shipped model": (whole_frame(ours, rgb), frames),
+        **{
+            f"… at input_size {side}": (
+                whole_frame(Segmenter.load(backend="cpu", input_size=side), rgb),
+                frames,
+            )
+            for side in sorted(map(int, ours.model.info.other_sizes or ()))
+        },
         "DeepLabV3+ γ-SSL at 448x256, eager PyTorch": (eager, frames // 10),
         "MC dropout, 8 passes of our network": (
             whole_frame(as_segmenter(Sampled(masked), size), rgb),

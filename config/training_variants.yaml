@@ -153,7 +153,7 @@ sampling/synscapes_gamma_ssl:
     source: {method: gamma_ssl, steps: 20000, weights: {consistency: 0, spread: 0}}
     adapt: {method: gamma_ssl, steps: 20000, learning_rate: 1e-4, target: [cityscapes/train]}
 
-# A short source-only run of the light network: benchmarks/student_search.py varies it.
+# A short source-only run of the light network, for trying its shapes.
 street_search:
   base: street_data
   data: {size: 224, crop: 160}

@@ -95,7 +95,7 @@ def odometry(count, speed):
     ]
 
 
-@pytest.mark.parametrize(("key_every", "quality"), [(4, 30), (10, 18), (250, 23)])
+@pytest.mark.parametrize(("key_every", "quality"), [(4, 30), (4, 38), (10, 18), (250, 23)])
 def test_a_picture_frozen_behind_h264_is_noticed_within_a_second(
     verdicts, clear, key_every, quality
 ):

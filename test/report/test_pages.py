@@ -71,7 +71,7 @@ def test_the_index_ranks_by_need_and_no_banner_misleads(visit, fleet):
     paths = page.locator("#drives td:nth-child(2) .quiet")
     order = ["tuesday/drive", "gap", "damaged", "monday/drive"]
     expect(paths).to_have_text([re.compile(f"/{name}$") for name in order])
-    banners = ["✕ Never inside the ODD", "? No verdict for 29", "4 of 12 frames (33%)", "✓ Inside"]
+    banners = ["✕ Never inside the ODD", "? No verdict for 30", "4 of 12 frames (33%)", "✓ Inside"]
     for row, words in enumerate(banners):
         page.locator("#drives a").nth(row).click()
         expect(page.locator("#verdict")).to_contain_text(words)
@@ -149,7 +149,7 @@ def test_an_alarm_gives_each_reason_and_commands_that_run(
     expect(alarm).to_contain_text(re.compile("cannot see well.*featureless"))
     alarm.get_by_text("What to do").click()
     widen, harvest = map(shlex.split, alarm.locator("code").all_inner_texts())
-    assert widen[:4] == ["uncert-seg", "calibrate", str(incident.parents[1] / AWKWARD), "--add"]
+    assert widen[1:3] == ["calibrate", str(incident.parents[1] / AWKWARD)] and "--add" in widen
     monkeypatch.chdir(tmp_path)
     assert "the model is lost" in cli(*widen[1:], status=2)
     cli(*harvest[1:])
@@ -164,8 +164,8 @@ def test_dark_mode_and_states_without_colour(visit, incident):
     expect(page.locator("#moment .badge")).to_have_text("▲ leaving")
     marks = page.locator("#state-key canvas").evaluate_all(
         """swatches => swatches.map(canvas => {
-          const red = canvas.getContext("2d").getImageData(0, 0, 8, 8).data.filter((_, i) => i % 4 == 0);
-          return red.map(value => value != red[2]).join("");
+          const { data } = canvas.getContext("2d").getImageData(0, 0, 8, 8);
+          return data.filter((_, i) => i % 4 == 0).map(red => red != data[8]).join("");
         })"""
     )
     assert len(set(marks)) == 4

@@ -22,7 +22,7 @@ def method_and_batch(recipe, rank=0, world_size=1, raw=False):
     method = METHODS[stage.method](build_network(recipe), recipe, stage).eval()
     source, target = (
         ImagePool([open_set(spec, recipe) for spec in specs], recipe.data, classes)
-        for specs, classes in ((recipe.data.source, recipe.class_names), (stage.target, None))
+        for specs, classes in ((recipe.data.source, recipe.class_names), (stage.target, ()))
     )
     batch = Batches(method.batch_parts(source, target), 0, rank, world_size)[0]
     return method, batch if raw else method.prepared(batch, np.random.default_rng(0))

@@ -1,4 +1,5 @@
 import math
+from contextlib import nullcontext
 
 import numpy as np
 import pytest
@@ -65,8 +66,9 @@ def test_the_doubt_loss_is_the_surprise_at_being_right_or_wrong():
 
 
 @pytest.mark.parametrize("method", ["gamma_ssl", "oodcon", "masked_ssl"])
-def test_no_step_waits_for_the_device(method):
+def test_no_step_waits_for_the_device(method, monkeypatch):
     """A tensor on the meta device has no values, so asking for one raises."""
+    monkeypatch.setattr(torch, "autocast", lambda *_, **__: nullcontext())  # it knows no meta
     shares = "hardships: 1, rare_classes: [sign], things: 1, blanks: 1, strangers: 1, turned: 1"
     found, batch = method_and_batch(tiny.recipe(method, options=f"augment: {{{shares}}}"), raw=True)
     found.augmentation.cutouts = torch.zeros(2, 4, 32, 32, dtype=torch.uint8)

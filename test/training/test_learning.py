@@ -16,7 +16,6 @@ from training.engine.source_prototypes import recompute_prototypes
 from training.networks.build import build_network
 from training.recipes.reading import load_recipe
 from uncert_seg_ros import InputError, Segmenter
-from uncert_seg_ros.files import shipped
 from uncert_seg_ros.odd.calibration import Calibration
 from uncert_seg_ros.perception.model_file import ModelFile
 from uncert_seg_ros.synthetic.street_renderer import render_street

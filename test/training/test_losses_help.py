@@ -3,7 +3,6 @@
 import numpy as np
 import pytest
 import tiny
-import torch
 from sklearn.metrics import roc_auc_score
 
 from training.deployment.predictor import Predictor
@@ -33,6 +32,11 @@ def outputs(network, pictures, scoring=None):
     return np.array([[scale_nearest(x, (80, 144)) for x in pair] for pair in found]).swapaxes(0, 1)
 
 
+def auroc_against(network, pictures):
+    known, strange = (outputs(network, x)[1].ravel()[::7] for x in (in_weather("clear"), pictures))
+    return roc_auc_score([1] * len(known) + [0] * len(strange), [*known, *strange])
+
+
 def in_weather(kind):
     return [add_weather(street.rgb, street.depth, kind, 0.7) for street in STREETS]
 
@@ -46,35 +50,23 @@ def test_consistency_makes_the_branch_agree_with_the_head_on_the_target(trained)
         )
         return np.mean(branch != head)
 
-    with_it, without = disagreement(1), disagreement(1e-9)
-    print(with_it, without)
-    assert with_it < 0.8 * without
+    assert disagreement(1) < 0.7 * disagreement(0)
 
 
 def test_the_contrastive_loss_sets_outliers_apart(trained):
     def auroc(weight):
         options = f"{SCHEDULE}sampled_pixels: 256, weight: {weight}"
         network = trained("oodcon", options, f"stages.only.target={tiny.NIGHT}")
-        known, strange = (
-            outputs(network, x)[1].ravel()[::7]
-            for x in ([s.rgb for s in STREETS], in_weather("night"))
-        )
-        return roc_auc_score([1] * len(known) + [0] * len(strange), [*known, *strange])
+        return auroc_against(network, in_weather("night"))
 
-    with_it, without = auroc(1), auroc(0)
-    print(with_it, without)
-    assert with_it > without + 0.05
+    assert auroc(1) > auroc(0) + 0.05
 
 
 def test_the_doubt_loss_lowers_the_score_of_what_is_unknown(trained):
-    def certainty_of_noise(weight):
+    def auroc(weight):
         weights = f"weights: {{consistency: 0, doubt: {weight}, {WEIGHTS}}}"
-        options = f"{BRANCH}exposure_weight: 0, augment: {{blanks: 0.3}}, {weights}"
-        network = trained("gamma_ssl", options, "network.learnt_prototypes=true")
-        noise = torch.randint(256, (2, 80, 144, 3), generator=torch.manual_seed(0)).byte().numpy()
-        known, strange = (outputs(network, x)[1] for x in ([s.rgb for s in STREETS], noise))
-        return np.median(known) - np.median(strange)
+        options = f"{BRANCH}exposure_weight: 0, augment: {{blanks: 0.5}}, {weights}"
+        blank = [np.full((80, 144, 3), level, np.uint8) for level in (0, 80, 160, 255)]
+        return auroc_against(trained("gamma_ssl", options), blank)
 
-    with_it, without = certainty_of_noise(2), certainty_of_noise(0)
-    print(with_it, without)
-    assert with_it > without + 0.1
+    assert auroc(2) > auroc(0) + 0.05

@@ -1,13 +1,11 @@
 """Graphs from other libraries, against their own outputs."""
 
 import numpy as np
-import onnxruntime
 import pytest
 import torch
 from torch import nn
 from torch.nn import functional
 
-from training.deployment.graphs import trace_to_onnx
 from uncert_seg_ros import Segmenter
 from uncert_seg_ros.synthetic.street_renderer import render_street
 from uncert_seg_ros.workflows.adopt import class_names

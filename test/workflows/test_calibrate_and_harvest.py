@@ -7,7 +7,7 @@ import pytest
 
 from uncert_seg_ros import Segmenter
 from uncert_seg_ros.files import shipped
-from uncert_seg_ros.odd.harmless import exposed, tinted
+from uncert_seg_ros.odd.harmless import blurred, exposed, tinted
 from uncert_seg_ros.perception.image_files import find_images, read_rgb
 from uncert_seg_ros.perception.model_file import DEFAULT_MODEL, ModelFile
 from uncert_seg_ros.replay.results import read_summary
@@ -26,8 +26,8 @@ def alarms(cli, tmp_path):
 def test_the_odd_is_what_was_calibrated_on_and_add_widens_it(
     cli, tmp_path, folder_of, clear, alarms
 ):
-    """The evening is another place, in which the model still sees."""
-    evening = [tinted(exposed(rgb, 0.45), 0.35) for rgb in clear]
+    """The evening, through a softer lens, is another place, in which the model still sees."""
+    evening = [blurred(tinted(exposed(rgb, 0.45), 0.35), 2) for rgb in clear]
     dusk, sun = folder_of(evening[-8:], "dusk"), folder_of(clear[:8], "sun")
     first, second = tmp_path / "dusk.onnx", tmp_path / "both.onnx"
     text = cli("calibrate", folder_of(evening[:22], "drive"), "--out", first)

@@ -111,5 +111,6 @@ class CameraHealth:
         elif not (
             still and self.stale_in_motion and self.stale_for >= timeout
         ):  # a stop proves nothing
-            self.stale_for = max(0.0, self.stale_for - _DRAIN * elapsed) if still else 0.0
+            drain = 1 if self.is_video else _DRAIN  # a key frame renews even a frozen picture
+            self.stale_for = max(0.0, self.stale_for - drain * elapsed) if still else 0.0
         self.stale_in_motion &= self.stale_for > 0

@@ -7,11 +7,13 @@ from uncert_seg_ros.parameters import Parameters
 from uncert_seg_ros.replay.options import ReplayOptions
 
 
-def command_templates(path: Path, options: ReplayOptions, parameters: Parameters) -> dict[str, str]:
+def command_templates(
+    path: Path, topic: str | None, options: ReplayOptions, parameters: Parameters
+) -> dict[str, str]:
     """Quoted for a POSIX shell. The page adds --start, --end and --out, which hold only digits."""
     node = parameters.node
     flags = {
-        "topic": options.topic,
+        "topic": topic,
         "fps": options.fps,
         "model": node.model and Path(node.model).expanduser().resolve(),
         "params": options.params and options.params.resolve(),

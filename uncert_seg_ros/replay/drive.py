@@ -133,7 +133,7 @@ def replay(path: Path, out: Path, options: ReplayOptions, job: str = "") -> dict
             "files": sorted([SUMMARY_FILE, "report.html", *(p.name for p in folder.iterdir())]),
         }
         about = {
-            "commands": command_templates(path, options, parameters),
+            "commands": command_templates(path, recording.topic, options, parameters),
             "in_fleet": bool(job),
             "colours": model.info.class_colours,
             "fraction_limit": watch.fraction_limit,

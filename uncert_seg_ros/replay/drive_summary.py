@@ -78,6 +78,8 @@ class DriveSummary:
             reason = f"the camera is silent for {gap:.1f} s"
             self.doubts.append(silence | {"reason": reason, "reasons": [], "is_gap": True})
             self._doubting = False
+        if self._doubting:
+            self.doubts[-1]["end"] = judged.time  # a frame's doubt lasts until the next frame
         if status.state != "unknown":
             self._doubting = False
         elif self._doubting or not status.reason.startswith("settling"):

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from itertools import dropwhile, takewhile
 from pathlib import Path
 from typing import Any
 
@@ -18,6 +19,7 @@ _LEAST_OPSET = 13
 _MULTIPLES = (32, 14, 64, 112, 128)  # convolutional strides, and transformers' patches
 _STRIDES = (4, 8, 16)
 _MAX_CHANNELS = 512  # of one map: the calibration grows with the square of the descriptor
+_UPSAMPLERS = {"Resize", "ConvTranspose", "DepthToSpace"}
 _MAP_MAKERS = {"Conv", "Relu", "Add", "Mul", "Clip", "HardSwish", "Transpose", "MaxPool"}
 
 
@@ -110,9 +112,11 @@ def _class_output(
 
 
 def _descriptor_maps(model: Any, size: Size, classes: int, named: Sequence[str]) -> dict[str, bool]:
-    """The encoder's last map at each of a few strides: the last before any coarser one is made."""
-    nodes = [n for n in model.graph.node if named or n.op_type in _MAP_MAKERS]
-    made = [node.output[0] for node in nodes]
+    """The encoder's last map at each of a few strides. It ends at the first upsampling."""
+    nodes = list(model.graph.node)
+    after_first_map = dropwhile(lambda node: node.op_type not in ("Conv", "MatMul"), nodes)
+    encoder = takewhile(lambda node: node.op_type not in _UPSAMPLERS, after_first_map)
+    made = [n.output[0] for n in (nodes if named else encoder) if named or n.op_type in _MAP_MAKERS]
     if strange := [name for name in named if name not in made]:
         raise InputError(f"--features: the graph has no tensor {', '.join(strange)}")
     found, maps = _run(model, size, named or made), []
@@ -128,12 +132,12 @@ def _descriptor_maps(model: Any, size: Size, classes: int, named: Sequence[str])
             )
     if named:
         return {name: is_planar for name, is_planar, _, _ in maps}
-    latest, deepest = {}, 0
-    for name, is_planar, level, channels in maps:
-        is_encoders, deepest = level >= deepest, max(deepest, level)
-        if is_encoders and 8 <= channels <= _MAX_CHANNELS and channels != classes:
-            latest[level] = name, is_planar
-    wanted = [level for level in latest if 2**level in _STRIDES] or list(latest)[-3:]
+    latest = {
+        level: (name, is_planar)
+        for name, is_planar, level, channels in maps
+        if 8 <= channels <= _MAX_CHANNELS and channels != classes
+    }
+    wanted = [level for level in latest if 2**level in _STRIDES] or sorted(latest)[-3:]
     if not wanted:
         raise InputError(
             "no inner map of the graph suits the descriptor: name some with --features"
