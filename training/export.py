@@ -8,6 +8,7 @@ from pathlib import Path
 from training.deployment.exporting import ExportOptions, export
 from training.engine.console import configure_logging
 from uncert_seg_ros.errors import exit_status
+from uncert_seg_ros.odd.fitting import LEAST_MARGIN
 from uncert_seg_ros.workflows.describe import describe_model
 
 
@@ -36,7 +37,12 @@ def main(argv: Sequence[str] | None = None) -> int:
     parser.add_argument(
         "--overwrite", action="store_true", help="also replace changed and other files"
     )
+    parser.add_argument(
+        "--margin", type=float, default=LEAST_MARGIN, help="the ODD's least, in spreads"
+    )
     args = parser.parse_args(argv)
+    if not 0 <= args.margin <= 10:
+        parser.error("--margin must be from 0 to 10")
     if args.precision is not None and not 0 < args.precision < 1:
         parser.error("--precision must lie between 0 and 1")
     if args.dropout_samples < 0:
@@ -52,6 +58,7 @@ def main(argv: Sequence[str] | None = None) -> int:
             args.score,
             args.input_size,
             args.overwrite,
+            args.margin,
         )
         print(describe_model(export(args.runs, args.out, wanted)))
 

@@ -113,9 +113,10 @@ def test_an_ensemble_and_mc_dropout_export(tmp_path, dropout_run):
 
 def test_an_export_in_fp16_for_a_wanted_precision(tmp_path, dropout_run):
     path = tmp_path / "half.onnx"
-    options = ["--fp16", "--onnx-only", "--precision", "0.9"]
+    options = ["--fp16", "--onnx-only", "--precision", "0.9", "--margin", "7"]
     assert export.main([str(dropout_run), "--out", str(path), *options]) == 0
-    assert b"/fp16" in assert_has_learnt(path).model.content
+    model = assert_has_learnt(path).model
+    assert b"/fp16" in model.content and Calibration.of(model, None).report["margin"] == 7
     (figures,) = evaluate.evaluate(path)["results"]
     assert figures["certain_accuracy"] == pytest.approx(0.9, abs=0.005)
 

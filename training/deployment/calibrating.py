@@ -105,7 +105,9 @@ def with_accuracy_map(model: ModelFile, held_out: Sequence[ImageSet]) -> ModelFi
     return model.changed(accuracy_map=score_fitting.accuracy_map(on_cpu(model), labelled(), count))
 
 
-def with_calibration(model: ModelFile, recipe: Recipe, sets: Sequence[ImageSet]) -> ModelFile:
+def with_calibration(
+    model: ModelFile, recipe: Recipe, sets: Sequence[ImageSet], margin: float
+) -> ModelFile:
     settings, segmenter = MonitorSettings(), on_cpu(model)
     floor = settings.min_expected_accuracy
 
@@ -130,7 +132,7 @@ def with_calibration(model: ModelFile, recipe: Recipe, sets: Sequence[ImageSet])
     trained_on = [
         footage(thinned(open_set(s, recipe), _MAX_SOURCE_FRAMES)) for s in recipe.data.source
     ]
-    calibration = fit_calibration(drives, 1.0, settings, trained_on)
+    calibration = fit_calibration(drives, 1.0, settings, trained_on, least_wanted=margin)
     watch = OddWatch(calibration.stored_in(model, None), settings)
     calibration.report.update(
         inputs=[drive.name for drive in drives],

@@ -25,6 +25,7 @@ from training.networks.sampled import Sampled
 from training.networks.segmentation import Scoring, SegmentationNetwork, channels_first
 from training.recipes.schema import Recipe
 from uncert_seg_ros.errors import InputError
+from uncert_seg_ros.odd.fitting import LEAST_MARGIN
 from uncert_seg_ros.ownership import owned_file
 from uncert_seg_ros.perception.model_file import ModelFile, is_first_release_model
 
@@ -41,6 +42,7 @@ class ExportOptions:
     score: Scoring | None = None
     sizes: Sequence[int] = ()  # the first is the default
     overwrite: bool = False
+    margin: float = LEAST_MARGIN
 
 
 def _combined(checkpoints: Sequence[Checkpoint], samples: int) -> SegmentationNetwork | Sampled:
@@ -136,7 +138,9 @@ def _fitted(
     if single and not wanted.half:
         model = _with_spare_weights(model, single)
     model, *others = (
-        calibrating.with_calibration(calibrating.with_accuracy_map(sized, held_out), recipe, sets)
+        calibrating.with_calibration(
+            calibrating.with_accuracy_map(sized, held_out), recipe, sets, wanted.margin
+        )
         for sized in (model, *(model.at_size(other.info.input_size) for other in others))
     )
     fitted = {

@@ -16,7 +16,7 @@ from uncert_seg_ros.odd.settings import MonitorSettings
 MIN_DISTINCT_FRAMES = 10
 _FOLDS = 5
 _MAX_FIT_FRAMES = 6000
-_LEAST_MARGIN = 2.5  # spreads: short footage shows no alarm at margins that a long drive would
+LEAST_MARGIN = 2.6  # spreads: short footage shows no alarm at margins that a long drive would
 _MAX_ADDED_PLACES = 32
 
 
@@ -66,7 +66,7 @@ def least_margin(
     drives: Sequence[tuple[np.ndarray, np.ndarray]],
     allowed: float,
     settings: MonitorSettings,
-    margin: float = _LEAST_MARGIN,
+    margin: float = LEAST_MARGIN,
 ) -> tuple[float, int]:
     """For (spreads above typical, elapsed) of each drive: the margin, and the alarms at it."""
     while True:
@@ -103,6 +103,7 @@ def fit_calibration(
     settings: MonitorSettings,
     fit_only: Sequence[Footage] = (),
     must_alarm: Sequence[Footage] = (),
+    least_wanted: float = LEAST_MARGIN,
 ) -> Calibration:
     """`budget` is false alarms an hour. `fit_only` helps to map the places, but sets no limit."""
     distinct, drives = require_variety(drives), [drive for drive in drives if len(drive.distinct)]
@@ -124,7 +125,7 @@ def fit_calibration(
     novelty = _fit([drive.distinct_with_variants()[0] for drive in drives] + extra)
     usual = usual_range(np.vstack([drive.appearances for drive in drives]))
     # The margin comes down from the customary one only as far as `must_alarm` needs.
-    for least in np.arange(_LEAST_MARGIN, -0.01, -0.25).tolist():
+    for least in np.arange(least_wanted, -0.01, -0.25).tolist():
         margin, alarms = least_margin(sequences, budget * hours, settings, least)
         limits = Limits(
             distance + margin * distance_spread,

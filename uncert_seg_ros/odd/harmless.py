@@ -47,13 +47,11 @@ def narrowed(rgb: np.ndarray, aspect: float) -> np.ndarray:
 
 def other_sensor(rgb: np.ndarray, rng: np.random.Generator) -> np.ndarray:
     """One change only: together they would take in other cameras, and so other sites."""
-    kind = rng.integers(4)
+    kind = rng.integers(3)
     if kind == 0:
         return exposed(rgb, rng.uniform(0.7, 1.3))
     if kind == 1:
         return tinted(rgb, rng.uniform(-0.1, 0.1))
-    if kind == 2:
-        return compressed(rgb, int(rng.integers(50, 95)))
     return noisy(rgb, rng.uniform(0.5, 5), rng)
 
 
