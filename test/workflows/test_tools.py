@@ -80,7 +80,8 @@ def test_parameter_files(tmp_path):
 
 
 def test_the_docs_list_every_parameter():
-    page = (Path(__file__).parents[2] / "docs/node.md").read_text(encoding="utf-8")
+    docs = Path(__file__).parents[2] / "docs"
+    page = "".join((docs / name).read_text("utf-8") for name in ("node.md", "robot_stack.md"))
     assert [name for name in PARAMETER_FIELDS if f"`{name}`" not in page] == []
 
 
