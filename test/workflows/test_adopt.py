@@ -139,8 +139,19 @@ def test_what_cannot_be_adopted_is_refused_with_the_reason(adopt, small, tmp_pat
 
 @pytest.mark.parametrize(
     "content",
-    [b"dry soil\ncrop", b"\xef\xbb\xbfdry soil \r\n\r\ncrop\r\n", b"1: crop\n0: dry soil"],
+    [
+        b"dry soil\ncrop",
+        b"\xef\xbb\xbfdry soil \r\n\r\ncrop\r\n",
+        b"1: crop\n0: dry soil",
+        b'"0","dry soil",\n,,\n"1.0","crop",\n',
+    ],
 )
 def test_classes_from_a_file(tmp_path, content):
     (tmp_path / "classes.txt").write_bytes(content)
     assert class_names([str(tmp_path / "classes.txt")]) == ["dry soil", "crop"]
+
+
+def test_a_heading_over_numbered_classes_is_not_taken_for_a_class(tmp_path):
+    (tmp_path / "classes.csv").write_text("id,name\n0,soil\n1,crop\n")
+    with pytest.raises(InputError, match="but not 'id,name'"):
+        class_names([str(tmp_path / "classes.csv")])

@@ -1,5 +1,6 @@
 """`uncert-seg adopt`: a model file from any segmentation graph."""
 
+import csv
 import logging
 import re
 from collections.abc import Iterator, Sequence
@@ -41,24 +42,28 @@ class AdoptOptions:
     images: Path | None = None
 
 
+def _listed_classes(path: Path) -> list[str]:
+    try:
+        text = path.read_text(encoding="utf-8-sig")
+    except UnicodeDecodeError as error:
+        raise InputError(f"{path} must be UTF-8 text, with a class on each line") from error
+    # A spreadsheet adds quotes and empty cells.
+    rows = (",".join(cells).strip(" \t,;") for cells in csv.reader(text.splitlines()))
+    lines = [row for row in rows if row and not row.startswith("#")]
+    numbered = {line: re.fullmatch(r"(\d+)(?:\.0+)?[\s:,;]+(.+)", line) for line in lines}
+    by_id = {int(found[1]): found[2] for found in numbered.values() if found}
+    if not by_id:
+        return lines
+    if plain := [line for line, found in numbered.items() if not found]:
+        raise InputError(f"{path} numbers some lines, but not {plain[0]!r}: number all or none")
+    if sorted(by_id) != list(range(len(lines))):
+        raise InputError(f"{path} must number its classes from 0, each once")
+    return [by_id[index] for index in range(len(lines))]
+
+
 def class_names(given: Sequence[str]) -> list[str]:
     """The names themselves, or one text file with a name on each line."""
-    names = list(given)
-    if len(names) == 1:
-        path = Path(names[0]).expanduser()
-        try:
-            lines = path.read_text(encoding="utf-8-sig").splitlines()
-        except UnicodeDecodeError as error:
-            raise InputError(f"{path} must be UTF-8 text, with a class on each line") from error
-        names = [
-            line.strip() for line in lines if line.strip() and not line.lstrip().startswith("#")
-        ]
-        numbered = [re.fullmatch(r"(\d+)[\s:,;]+(.+)", name) for name in names]
-        if all(numbered):
-            by_id = {int(found[1]): found[2] for found in numbered if found}
-            if sorted(by_id) != list(range(len(names))):
-                raise InputError(f"{path} must number its classes from 0, each once")
-            names = [by_id[index] for index in range(len(names))]
+    names = _listed_classes(Path(given[0]).expanduser()) if len(given) == 1 else list(given)
     if not 2 <= len(set(names)) == len(names) <= UNCERTAIN_ID:
         raise InputError(
             f"--classes needs 2 to {UNCERTAIN_ID} names, each once, in the graph's order"
