@@ -7,6 +7,7 @@ from torch import nn
 from torch.nn import functional
 
 from uncert_seg_ros import Segmenter
+from uncert_seg_ros.errors import InputError
 from uncert_seg_ros.synthetic.street_renderer import render_street
 from uncert_seg_ros.workflows.adopt import class_names
 

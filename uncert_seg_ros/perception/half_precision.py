@@ -1,4 +1,4 @@
-"""A mixed-precision graph: a strongly typed TensorRT engine takes its precision from the graph's own types.
+"""A mixed-precision graph, as a strongly typed TensorRT engine takes its types from the graph.
 
 onnxruntime's converter will not do: it passes values between two FP32 nodes through FP16.
 """
