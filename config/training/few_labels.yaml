@@ -1,27 +1,25 @@
 # A base for your own images and classes: see docs/your_own_robot.md.
 format_version: 1
-terms: it starts from the shipped weights, which are for research and evaluation only
-init: street
 data:
   source: [{name: folder, images: labelled/images, masks: labelled/masks, val_share: 0.2}]
   held_out:
     - {name: folder, images: labelled/images, masks: labelled/masks, val_share: 0.2, split: val}
   calibration: &harvested [{name: folder, images: harvested/images}]
-  size: 192
-  crop: 160
-  scales: [0.75, 1.3]
+  size: 256
+  crop: 192
+  scales: [0.6, 1.25]
   class_centred_crops: 0.5
 network: {name: mobile, width: 48, learnt_prototypes: true, frozen: stem}
 teacher: {size: 308, crop: 168, steps: 400}
 stages:
   distil: &distil
     method: gamma_ssl
-    steps: 1200
-    batch_size: 3
+    steps: 2000
+    batch_size: 2
     taught: *harvested
-    taught_batch_size: 5
+    taught_batch_size: 6
     learning_rate: 2e-3
-    encoder_rate_scale: 0.4
+    encoder_rate_scale: 0.1
     weight_decay: 0.02
     max_gradient_norm: 2
     schedule: one_cycle
@@ -29,7 +27,7 @@ stages:
     overlap_weight: 0.5
     loss_stride: 2
     temperature: 0.1
-    augment: {hardships: 0.5, things: 0.1, obstacles: 0.1, blanks: 0.03}
+    augment: {hardships: 0.25, things: 0.1, obstacles: 0.1, blanks: 0.03}
     weights: &weights
       {supervised: 1, prototype_supervised: 1, doubt: 1, spread: 0.3, consistency: 0, uniformity: 0}
   adapt:
