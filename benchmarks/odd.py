@@ -16,6 +16,7 @@ from benchmarks.unseen_corruptions import UNSEEN
 from training.comparison.plots import panels
 from uncert_seg_ros import Segmenter
 from uncert_seg_ros.files import write_text
+from uncert_seg_ros.odd.corridor_limit import LEAST_BLOB
 from uncert_seg_ros.odd.frame_statistics import FrameMeter
 from uncert_seg_ros.odd.settings import MonitorSettings
 from uncert_seg_ros.odd.status import ALARMS
@@ -160,7 +161,7 @@ def corridor(segmenter: Segmenter, split: str) -> Rows:
         sets = (f"{name}/{part}" for name in ("camvid", "kitti"))
         return [meter(segmenter(rgb)).corridor_blob for name in sets for rgb in pictures(name)]
 
-    limit = float(np.quantile(blobs("val"), 0.99, method="higher"))
+    limit = max(LEAST_BLOB, float(np.quantile(blobs("val"), 0.98, method="higher")))
     area = cv2.contourArea(np.float32(MonitorSettings(corridor=_CORRIDOR).corridor_corners()))  # type: ignore[call-overload, arg-type]
     yield (
         f"Clean frames with a blob over {limit:.4f}",

@@ -1,5 +1,8 @@
-# For kiwicampus/semantic_segmentation_layer. Merge this into your Nav2 parameters, and set the
-# node's output_width and output_height to those of the point cloud.
+# For kiwicampus/semantic_segmentation_layer. Merge this into your Nav2 parameters, and give it to
+# the node too, with output_width and output_height set to those of the point cloud.
+/**/uncert_seg:
+  ros__parameters:
+    blank_outside_odd: true
 local_costmap:
   local_costmap:
     ros__parameters:

@@ -9,13 +9,14 @@
     alarm_after: 0.4
     recover_after: 2.0
     extra_margin: 0.0
-    min_expected_accuracy: 0.7
+    min_expected_accuracy: 0.74
     camera_timeout: 0.8
     frozen_timeout: 0.5
     max_frame_age: 0.8
     ignore_mask: ""
     corridor: ""  # for example "[[0.2, 1], [0.45, 0.6], [0.55, 0.6], [0.8, 1]]"
     max_corridor_blob: 1.0
+    blank_outside_odd: false
     incident_folder: ""
     drivable_classes: [road]
     point_stride: 2

@@ -30,6 +30,7 @@ class NodeSettings(Settings):
     )
     output_width: int = setting(0, "Of the image outputs; 0 takes the camera's.", (0, 8000))
     output_height: int = setting(0, "Of the image outputs; 0 takes the camera's.", (0, 8000))
+    blank_outside_odd: bool = setting(False, "Make certain_labels all 254 unless in_odd.")
     age_from_stamp: bool = setting(False, "Count a frame's age from its stamp, not its arrival.")
     incident_folder: str = setting("", "Save the frames around each ODD exit here; empty: off.")
     incident_before: float = setting(5.0, "Seconds saved before an exit.", (0.0, 60.0))

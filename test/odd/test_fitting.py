@@ -16,7 +16,7 @@ def place(centre, frames=300, seed=0, stop=0):
     parked = np.vstack([points, points[-1:].repeat(stop, axis=0)])
     fractions = np.full(len(parked), 0.1)
     count = len(parked)
-    each = fractions, parked, fractions, np.full(count, 0.9), np.arange(count)
+    each = fractions, parked, fractions, np.full(count, 0.9), np.zeros(count), np.arange(count)
     distinct = np.arange(frames), points[:, None], fractions[:frames, None], np.zeros((frames, 4))
     return Footage(*each, *distinct, f"place {centre}")
 
@@ -52,7 +52,7 @@ def test_short_footage_cannot_support_a_small_budget():
 
 def test_widening_takes_in_the_stretch_and_no_more():
     before = fit_calibration([place(0)], 1, MonitorSettings())
-    after = widen(before, place(6, 30))
+    after = widen(before, place(6, 30), MonitorSettings())
     assert outside(before, place(6, 30)) == 1
     assert outside(after, place(6, 30)) == 0
     assert outside(after, place(0)) <= outside(before, place(0))
@@ -90,3 +90,10 @@ def test_the_margin_narrows_for_footage_that_must_alarm_or_the_fit_is_refused():
     assert not raises_alarm(plain, near, settings) and raises_alarm(narrowed, near, settings)
     with pytest.raises(InputError, match="no limits both alarm on place 0 and"):
         fit_calibration([place(0)], 1, settings, must_alarm=[place(0, 30, seed=1)])
+
+
+@pytest.mark.parametrize(("frames", "low", "high"), [(2, 0.001, 0.001), (5, 0.05, 0.063)])
+def test_the_corridors_limit_lies_just_over_the_blobs_that_last(frames, low, high):
+    drive = place(0)
+    drive.blobs[100 : 100 + frames] = 0.05
+    assert low <= fit_calibration([drive], 1, MonitorSettings()).limits.corridor_blob <= high + 1e-3

@@ -140,3 +140,18 @@ def test_the_reason_says_how_the_picture_differs(watch, segmenter, clear, kind, 
 def test_a_turned_camera_alarms_within_half_a_second(watch, segmenter, clear, turns):
     frames = [segmenter(np.rot90(rgb, turns)) for rgb in clear[:5]]
     assert feed(watch, frames, start=1)[-1].state in ALARMS
+
+
+def test_mild_doubt_and_thin_lines_are_no_blob(watch, seen):
+    watch.change_settings(MonitorSettings(corridor="[[0, 0], [1, 0], [1, 1], [0, 1]]"))
+    mild = np.full_like(seen[0].coarse_score, seen[0].info.gamma - 0.05)
+    for prediction in (replace(seen[0], coarse_score=mild), with_doubt(seen[0], np.s_[50:52])):
+        assert watch.meter(prediction).corridor_blob == 0
+
+
+@pytest.mark.parametrize("rate", [0.5, 1, 2])
+def test_an_alarm_ends_on_a_slow_camera_too(watch, seen, rate):
+    assert feed(watch, [with_doubt(p, np.s_[:]) for p in seen], start=1)[-1].state == "out_of_odd"
+    times = 2 + np.arange(1, 7) / rate
+    states = [watch.observe(p, 50 + t, t).state for p, t in zip(seen, times, strict=False)]
+    assert (states[0], states[-1]) == ("out_of_odd", "in_odd")

@@ -1,5 +1,6 @@
 import csv
 import json
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -121,3 +122,22 @@ def test_the_expected_accuracy_stands_beside_the_true_one(cli, out, folder_of):
     for row in rows(out):
         assert float(row["expected_accuracy"]) == pytest.approx(float(row["accuracy"]), abs=0.08)
     assert read_summary(out)["figures"]["ece"] < 0.06
+
+
+def test_the_nav2_settings_blank_the_certain_labels_until_in_odd(cli, out, folder_of, clear):
+    nav2 = Path(__file__).parents[2] / "config/nav2_segmentation_layer.yaml"
+    cli("replay", folder_of(clear[:5]), "--bag", "--params", nav2, "--out", out)
+    frames = open_recording(out / "bag", "/uncert_seg/certain_labels").frames()
+    assert [(frame.read() == 254).all() for frame in frames] == 3 * [True] + 2 * [False]
+
+
+def test_a_gap_in_the_camera_counts_as_time_outside_in_odd(cli, out, tmp_path, clear):
+    messages = stamped(clear[:20])
+    for _, _, message in messages[10:]:
+        message.header.stamp.sec += 30
+    late = [
+        (topic, time + 30 * 10**9 * (i >= 10), m) for i, (topic, time, m) in enumerate(messages)
+    ]
+    write_bag(tmp_path / "gap", late)
+    cli("replay", tmp_path / "gap", "--out", out, "--fail-on", "in_odd_share<0.95", status=1)
+    assert read_summary(out)["figures"]["in_odd_share"] == pytest.approx(2.4 / 32, abs=1e-4)

@@ -152,3 +152,12 @@ def test_a_still_picture_is_parked_or_frozen_as_odom_says(start, clear):
     odometry.twist.twist.linear.x = 1.0
     rig.reach("stands still while the robot moves", parked)
     rig.reach("in_odd", clear)
+
+
+def test_no_label_is_certain_outside_the_odd_if_asked(start, clear, foggy):
+    rig = start(program=NODE, blank_outside_odd=True)
+    for state, frames, is_blank in (("in_odd", clear, False), ("out_of_odd", foggy, True)):
+        rig.reach(state, frames)
+        rig.heard["certain_labels"].clear()
+        rig.until(lambda: len(rig.heard["certain_labels"]) > 2, frames)
+        assert (set(rig.heard["certain_labels"][-1].data) == {254}) == is_blank

@@ -108,3 +108,32 @@ def test_harvest_prefers_novel_frames_and_skips_near_copies(cli, tmp_path, folde
             64,
             128,
         ]
+
+
+def test_it_sets_the_corridors_limit_and_add_raises_it(cli, tmp_path, folder_of, clear):
+    def blocked(rgb):
+        rgb, (height, width) = rgb.copy(), rgb.shape[:2]
+        thing = rgb[height * 3 // 4 : height * 7 // 8, width * 15 // 32 : width * 17 // 32]
+        thing[:] = np.random.default_rng(0).integers(256, size=thing.shape)
+        return rgb
+
+    def reasons(model):
+        cli("replay", road, "--model", model, *params, "--out", tmp_path / "out")
+        return (tmp_path / "out/frames.csv").read_text()
+
+    corridor = "[[0.3, 1], [0.45, 0.7], [0.55, 0.7], [0.7, 1]]"
+    (tmp_path / "p.yaml").write_text(
+        f"/**: {{ros__parameters: {{corridor: '{corridor}', threads: 1}}}}"
+    )
+    params, site, wider = (
+        ("--params", tmp_path / "p.yaml"),
+        tmp_path / "a.onnx",
+        tmp_path / "b.onnx",
+    )
+    road = folder_of(list(map(blocked, clear[:6])), "road")
+    assert "alarms on a blob over" in cli(
+        "calibrate", folder_of(clear[:14]), *params, "--out", site
+    )
+    assert "of the corridor" in reasons(site)
+    cli("calibrate", road, "--add", "--model", site, *params, "--out", wider)
+    assert "of the corridor" not in reasons(wider)

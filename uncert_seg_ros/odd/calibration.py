@@ -24,6 +24,10 @@ class Limits:
     log_distance_spread: float
     fractions: list[float]  # one for each place
     fraction_spread: float
+    corridor_blob: float = 1.0  # never, unless the calibration had a corridor
+
+    def blob_limit(self, asked: float) -> float:
+        return asked if asked < 1 else self.corridor_blob
 
 
 def fitted_with(model: ModelFile, mask_sha256: str | None) -> dict[str, Any]:

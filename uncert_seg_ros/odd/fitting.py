@@ -8,6 +8,7 @@ import numpy as np
 from uncert_seg_ros.errors import InputError
 from uncert_seg_ros.odd.appearance import usual_range
 from uncert_seg_ros.odd.calibration import ACCURACY_SPREAD, Calibration, Limits
+from uncert_seg_ros.odd.corridor_limit import blob_excesses, corridor_limit
 from uncert_seg_ros.odd.false_alarms import count_alarms, rate_interval
 from uncert_seg_ros.odd.footage import Footage
 from uncert_seg_ros.odd.novelty import NoveltyModel
@@ -83,6 +84,8 @@ def raises_alarm(calibration: Calibration, drive: Footage, settings: MonitorSett
     excesses = calibration.excesses(drive.descriptors, drive.fractions)[1:]
     floor = (settings.min_expected_accuracy - drive.accuracies) / ACCURACY_SPREAD
     worst = np.fmax(np.maximum(*excesses) - settings.extra_margin, floor)
+    blob_limit = calibration.limits.blob_limit(settings.max_corridor_blob)
+    worst = np.maximum(worst, blob_excesses(drive.blobs, blob_limit))
     is_blank = len(drive.left_out.get("blank", [])) > len(drive.elapsed)
     return is_blank or count_alarms(worst, drive.elapsed, settings) > 0
 
@@ -132,6 +135,7 @@ def fit_calibration(
             distance_spread,
             [fraction + margin * fraction_spread] * len(novelty.places),
             fraction_spread,
+            corridor_limit(drives, budget * hours - alarms, settings),
         )
         calibration = Calibration(novelty, limits, {}, usual)
         if margin > least or all(raises_alarm(calibration, d, settings) for d in must_alarm):
@@ -152,7 +156,7 @@ def fit_calibration(
     return replace(calibration, report=report)
 
 
-def widen(calibration: Calibration, stretch: Footage) -> Calibration:
+def widen(calibration: Calibration, stretch: Footage, settings: MonitorSettings) -> Calibration:
     """Add places until the stretch lies well inside. What was inside stays inside."""
     descriptors, _ = stretch.distinct_with_variants()
     frames = stretch.descriptors[:: -(-len(stretch.elapsed) // _MAX_FIT_FRAMES)]
@@ -176,4 +180,8 @@ def widen(calibration: Calibration, stretch: Footage) -> Calibration:
     if usual:
         both = np.array([usual, usual_range(stretch.appearances)])
         usual = [both[:, 0].min(axis=0).tolist(), both[:, 1].max(axis=0).tolist()]
-    return Calibration(novelty, replace(limits, fractions=fractions), report, usual)
+    blob = limits.corridor_blob
+    if settings.corridor:
+        blob = max(blob, corridor_limit([stretch], 0, settings))
+    limits = replace(limits, fractions=fractions, corridor_blob=blob)
+    return Calibration(novelty, limits, report, usual)

@@ -23,6 +23,7 @@ class Footage:
     descriptors: np.ndarray  # N×D
     fractions: np.ndarray  # N
     accuracies: np.ndarray  # N, as expected
+    blobs: np.ndarray  # N, in the corridor; NaN without one
     numbers: np.ndarray  # N: each frame's place in the drive
     distinct: np.ndarray  # M indices
     variant_descriptors: np.ndarray  # M×V×D
@@ -53,7 +54,7 @@ class Footage:
         )
 
 
-_OF_EACH_FRAME = ("elapsed", "descriptors", "fractions", "accuracies", "numbers")
+_OF_EACH_FRAME = ("elapsed", "descriptors", "fractions", "accuracies", "blobs", "numbers")
 _OF_EACH_DISTINCT = ("variant_descriptors", "variant_fractions", "appearances")
 
 
@@ -84,7 +85,8 @@ def measure_footage(
             )
             continue
         descriptors.frombytes(frame.descriptor.astype(np.float32).tobytes())
-        figures.extend((seconds, frame.uncertain_fraction, frame.expected_accuracy, number))
+        signals = frame.uncertain_fraction, frame.expected_accuracy, frame.corridor_blob
+        figures.extend((seconds, *signals, number))
         count += 1
         if last_kept is not None and is_near_copy(frame.thumbnail, last_kept):
             continue
@@ -102,13 +104,14 @@ def measure_footage(
             if len(pictures) > _MAX_PICTURES:
                 pictures, picture_gap = dict(list(pictures.items())[::2]), 2 * picture_gap
         last_kept, changes = frame.thumbnail, changes + 1
-    elapsed, uncertain, accuracies, numbers = np.reshape(figures, (count, 4)).T
+    elapsed, uncertain, accuracies, blobs, numbers = np.reshape(figures, (count, 5)).T
     shape = len(distinct), len(VARIANTS)
     return Footage(
         elapsed,
         np.frombuffer(descriptors, np.float32).reshape(count, width),
         uncertain,
         accuracies,
+        blobs,
         numbers.astype(int),
         np.array([entry[0] for entry in distinct], int),
         np.reshape([entry[1] for entry in distinct], (*shape, width)),

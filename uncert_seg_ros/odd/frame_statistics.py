@@ -80,12 +80,17 @@ class FrameMeter:
             cv2.fillPoly(self._corridor, [corners], (1,))
             self._corridor &= self._watched
 
-    def _largest_blob(self, uncertain: np.ndarray) -> float:
+    def _largest_blob(self, prediction: Prediction, uncertain: np.ndarray) -> float:
         area = cv2.countNonZero(self._corridor)
         if not area:
             return math.nan
-        # Every class boundary is a thin uncertain line, which would join all blobs into one.
-        solid = cv2.morphologyEx(uncertain, cv2.MORPH_OPEN, np.ones((5, 5), np.uint8))
+        info, thinnest = prediction.info, 5
+        if info.accuracy_map:  # older models keep their verdicts
+            # Outlines and worn road lie a little below γ, and unknown things far below.
+            deep = prediction.coarse_score < 0.4 * info.gamma + 0.6 * info.score_range[0]
+            uncertain, thinnest = uncertain & deep, 3
+        # A class boundary is a thin uncertain line, which would join all blobs into one.
+        solid = cv2.morphologyEx(uncertain, cv2.MORPH_OPEN, np.ones((thinnest,) * 2, np.uint8))
         blobs = cv2.connectedComponentsWithStats(cv2.bitwise_and(solid, self._corridor))[2][1:]
         return float(blobs[:, cv2.CC_STAT_AREA].max(initial=0)) / area
 
@@ -105,7 +110,7 @@ class FrameMeter:
         return FrameStatistics(
             prediction.descriptor,
             cv2.countNonZero(uncertain) / max(1, cv2.countNonZero(watched)),
-            self._largest_blob(uncertain),
+            self._largest_blob(prediction, uncertain),
             float(small.std()),
             zlib.crc32(prediction.coarse_image.data),
             float(info.chance_of_being_right(scores).sum() / max(1, len(scores))),

@@ -41,8 +41,7 @@ class Monitor:
 
     def interrupt(self, settle_again: bool) -> None:
         """After a doubt, `in_odd` must be earned by a frame inside the limits. An alarm stands."""
-        self.calm = 0.0
         if self.state == "in_odd":
             self.state = "unknown"
-        if settle_again:
-            self.watched = 0.0
+        if settle_again:  # not after mere silence, or a slow camera's alarm would never end
+            self.watched = self.calm = 0.0

@@ -30,7 +30,7 @@ class MonitorSettings(Settings):
     recover_after: float = _seconds(2.0, "Calm seconds before an alarm ends.", 0.0)
     extra_margin: float = float_setting(0.0, "Moves the limits out, in spreads.", -10.0, 10.0)
     min_expected_accuracy: float = float_setting(
-        0.7, "A frame that is likely less accurate is evidence against the ODD.", 0.0, 1.0
+        0.74, "A frame that is likely less accurate is evidence against the ODD.", 0.0, 1.0
     )
     min_speed: float = float_setting(
         0.5, "From this speed on odom, in m/s, a still picture is frozen.", 0.0, 100.0
@@ -42,7 +42,7 @@ class MonitorSettings(Settings):
     ignore_mask: str = setting("", "Image whose non-black pixels are ignored, like the bonnet.")
     corridor: str = setting("", "Polygon '[[x, y], ...]' in shares of the image.", live=True)
     max_corridor_blob: float = float_setting(
-        1.0, "Uncertain blob, as a share of the corridor, that raises the alarm; 1 never.", 0.0, 1.0
+        1.0, "Share of the corridor from which a blob alarms; 1 is the calibration's.", 0.0, 1.0
     )
 
     def __post_init__(self) -> None:

@@ -66,6 +66,11 @@ class OddWatch:
         limits = self._calibration.limits
         return max(limits.fractions) + self.settings.extra_margin * limits.fraction_spread
 
+    @property
+    def blob_limit(self) -> float:
+        asked = self.settings.max_corridor_blob
+        return self._calibration.limits.blob_limit(asked) if self._calibration else asked
+
     def change_settings(self, settings: MonitorSettings) -> None:
         self.settings, self.meter = settings, FrameMeter(settings, self.meter.ignored)
 
@@ -138,7 +143,7 @@ class OddWatch:
         shortfall = (settings.min_expected_accuracy - frame.expected_accuracy) / ACCURACY_SPREAD
         return novelty, {
             "featureless": math.inf if frame.contrast < settings.min_contrast else -math.inf,
-            "corridor": math.inf if frame.corridor_blob > settings.max_corridor_blob else -math.inf,
+            "corridor": math.inf if frame.corridor_blob > self.blob_limit else -math.inf,
             "expected_accuracy": -math.inf if math.isnan(shortfall) else shortfall,
             "novelty": over_novelty - settings.extra_margin,
             "uncertain_fraction": over_fraction - settings.extra_margin,

@@ -8,6 +8,7 @@ from typing import Any
 import cv2
 import numpy as np
 
+from uncert_seg_ros.perception.classes import UNCERTAIN_ID
 from uncert_seg_ros.perception.drawing import overlay
 from uncert_seg_ros.perception.prediction import Prediction
 from uncert_seg_ros.perception.scaling import network_size
@@ -21,6 +22,13 @@ IMAGE_OUTPUTS: dict[str, Callable[[np.ndarray, Prediction], np.ndarray]] = {
     "confidence": lambda rgb, prediction: prediction.confidence,
     "overlay": overlay,
 }
+
+
+def image_output(name: str, rgb: np.ndarray, prediction: Prediction, blank: bool) -> np.ndarray:
+    """With `blank`, no label is certain."""
+    if blank and name == "certain_labels":
+        return np.full(prediction.size, UNCERTAIN_ID, np.uint8)
+    return IMAGE_OUTPUTS[name](rgb, prediction)
 
 
 def image_fields(pixels: np.ndarray) -> dict[str, int | str]:

@@ -137,6 +137,7 @@ def replay(path: Path, out: Path, options: ReplayOptions, job: str = "") -> dict
             "in_fleet": bool(job),
             "colours": model.info.class_colours,
             "fraction_limit": watch.fraction_limit,
+            "blob_limit": watch.blob_limit,
         }
         report.write(folder / "report.html", summary, about)
         write_json(folder / SUMMARY_FILE, summary)

@@ -34,6 +34,8 @@ class DriveSummary:
         self._names, self._count = info.class_names, PixelCounter.of_model(info, void)
         self._timeout = settings.camera_timeout
         self.states: Counter[str] = Counter(dict.fromkeys(STATES, 0))
+        self._seconds: dict[str, float] = dict.fromkeys(STATES, 0.0)
+        self._state, self._held = "unknown", 0.0
         self.events: list[dict[str, Any]] = []
         self.doubts: list[dict[str, Any]] = []  # stretches with no verdict, after start-up
         self.tally: Tally | None = None
@@ -49,6 +51,7 @@ class DriveSummary:
         self.states[status.state] += 1
         if math.isnan(self.first_stamp):
             self.first_stamp = judged.frame.stamp
+        self._count_time(judged)
         self._follow_doubt(judged)
         self._follow_event(judged)
         self.duration = judged.time
@@ -69,6 +72,20 @@ class DriveSummary:
             np.array([tally.histogram[1].sum(), tally.certain[0]]), tally.histogram.sum()
         )
         return replace(judged, truth=truth, accuracy=float(accuracy), certain_errors=float(errors))
+
+    def _count_time(self, judged: Judged) -> None:
+        """As on the live node, a state holds until the next frame or the camera's timeout."""
+        gap = judged.time - self.duration
+        self._held = min(gap, self._timeout)
+        self._seconds[self._state] += self._held
+        self._seconds["unknown"] += gap - self._held
+        self._state = judged.status.state
+
+    def _shares(self) -> dict[str, float]:
+        # The last frame holds as long as the one before it, and a lone one for all the time.
+        seconds = self._seconds | {self._state: self._seconds[self._state] + (self._held or 1e-9)}
+        total = sum(seconds.values())
+        return {f"{state}_share": round(value / total, 6) for state, value in seconds.items()}
 
     def _follow_doubt(self, judged: Judged) -> None:
         status, gap = judged.status, judged.time - self.duration
@@ -119,7 +136,7 @@ class DriveSummary:
             "unreadable_frames": self._unreadable,
             "duration": self.duration,
             "alarms": len(self.events),
-            **{f"{state}_share": count / frames for state, count in self.states.items()},
+            **self._shares(),
             "mean_uncertain_fraction": float(means[0]),
             "mean_novelty": float(means[1]),
             "mean_expected_accuracy": float(means[2]),

@@ -11,7 +11,7 @@ from uncert_seg_ros.errors import InputError
 from uncert_seg_ros.geometry.clouds import Clouds, cloud_fields
 from uncert_seg_ros.odd.status import LEVELS, OddStatus
 from uncert_seg_ros.parameters import Parameters
-from uncert_seg_ros.perception.outputs import IMAGE_OUTPUTS, JPEG_FORMAT, overlay_jpeg
+from uncert_seg_ros.perception.outputs import IMAGE_OUTPUTS, JPEG_FORMAT, image_output, overlay_jpeg
 from uncert_seg_ros.perception.prediction import Prediction
 from uncert_seg_ros.recordings.bag_writer import BagWriter, header, image_message, message
 from uncert_seg_ros.recordings.recording import Recording
@@ -71,8 +71,9 @@ class NodeTopicsBag:
             accuracy = judged.status.expected_accuracy
             outputs["expected_accuracy"] = message("std_msgs/Float32", data=accuracy)
             sized = replace(prediction, size=self._parameters.node.output_size or prediction.size)
-            for name, make in IMAGE_OUTPUTS.items():
-                outputs[name] = image_message(make(judged.rgb, sized), stamped)
+            blank = self._parameters.node.blank_outside_odd and judged.status.state != "in_odd"
+            for name in IMAGE_OUTPUTS:
+                outputs[name] = image_message(image_output(name, judged.rgb, sized, blank), stamped)
             jpeg = np.frombuffer(overlay_jpeg(judged.rgb, prediction), np.uint8)
             outputs["overlay/compressed"] = message(
                 "sensor_msgs/CompressedImage", header=stamped, format=JPEG_FORMAT, data=jpeg

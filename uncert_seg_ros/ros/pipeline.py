@@ -139,5 +139,5 @@ class Pipeline:
         else:
             status = self.verdicts.judge(prediction, frame)
             if status and not self._inference.closed:
-                self._publishers.frame(rgb, prediction, status.expected_accuracy, frame.header)
+                self._publishers.frame(rgb, prediction, status, frame.header)
                 self.on_prediction(prediction, frame.header)

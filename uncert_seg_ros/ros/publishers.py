@@ -15,18 +15,22 @@ from std_msgs.msg import Bool, Float32, Header
 
 from uncert_seg_ros.geometry.clouds import CLOUD_NAMES
 from uncert_seg_ros.odd.status import OddStatus
+from uncert_seg_ros.parameters import NodeSettings
 from uncert_seg_ros.perception.classes import UNCERTAIN_ID
-from uncert_seg_ros.perception.outputs import IMAGE_OUTPUTS, JPEG_FORMAT, overlay_jpeg
+from uncert_seg_ros.perception.outputs import IMAGE_OUTPUTS, JPEG_FORMAT, image_output, overlay_jpeg
 from uncert_seg_ros.perception.prediction import Prediction
-from uncert_seg_ros.perception.scaling import Size
 from uncert_seg_ros.ros.messages import diagnostic_message, image_message, with_data
 
 HEARTBEAT_SECONDS = 0.1
 
 
 class Publishers:
-    def __init__(self, node: Node, output_size: Size | None) -> None:
-        self._node, self._size = node, output_size
+    def __init__(self, node: Node, settings: NodeSettings) -> None:
+        self._node, self._size, self._blanks = (
+            node,
+            settings.output_size,
+            settings.blank_outside_odd,
+        )
         options = QoSOverridingOptions.with_default_policies()
 
         def output(kind: type, name: str) -> Any:
@@ -75,13 +79,16 @@ class Publishers:
                 diagnostic_message(header or self._now(), "odd", status.state, status.values())
             )
 
-    def frame(self, rgb: np.ndarray, prediction: Prediction, accuracy: float, header: Any) -> None:
+    def frame(
+        self, rgb: np.ndarray, prediction: Prediction, status: OddStatus, header: Any
+    ) -> None:
         if self._accuracy.get_subscription_count():
-            self._accuracy.publish(Float32(data=accuracy))
+            self._accuracy.publish(Float32(data=status.expected_accuracy))
+        blank = self._blanks and status.state != "in_odd"
         sized = replace(prediction, size=self._size) if self._size else prediction
         for name, publisher in self._images.items():
             if publisher.get_subscription_count():
-                publisher.publish(image_message(IMAGE_OUTPUTS[name](rgb, sized), header))
+                publisher.publish(image_message(image_output(name, rgb, sized, blank), header))
         if self._jpeg.get_subscription_count():
             message = CompressedImage(header=header, format=JPEG_FORMAT)
             self._jpeg.publish(with_data(message, overlay_jpeg(rgb, prediction)))

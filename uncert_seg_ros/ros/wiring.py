@@ -33,7 +33,7 @@ class Wiring:
         self._clouds: CloudTopics | None = None
         self._odometry: tuple[Any, float] | None = None
         self._parameters = declare_parameters(node, self._on_change)
-        self._publishers = Publishers(node, self._parameters.node.output_size)
+        self._publishers = Publishers(node, self._parameters.node)
         self._beats, self._stalls = 0, Stalls(HEARTBEAT_SECONDS)
         node.create_timer(
             HEARTBEAT_SECONDS, self._beat, clock=Clock(clock_type=ClockType.STEADY_TIME)

@@ -123,7 +123,7 @@ def _calibrated(
         for drive in drives:
             if not len(drive.distinct):
                 raise InputError(f"{drive.name} has nothing to add: its frames are blank or lost")
-            calibration = widen(calibration, drive)
+            calibration = widen(calibration, drive, settings)
         refuse_silence(calibration, must_alarm, settings)
     else:
         drives = without_outlying_frames(drives)
@@ -135,6 +135,7 @@ def _calibrated(
         inputs=[*calibration.report.get("inputs", []), *(drive.name for drive in drives)],
         left_out=left_out_report(drives),
         detects=alarming_severities(drives, segmenter, watch),
+        corridor_blob=calibration.limits.corridor_blob,
         must_alarm=[drive.name for drive in must_alarm],
     )
     return calibration.stored_in(model, meter.mask_sha256)

@@ -30,6 +30,8 @@ def describe_calibration(report: dict[str, Any]) -> str:
     if detects := report.get("detects"):
         found = (f"{kind} {severity or 'NEVER'}" for kind, severity in detects.items())
         lines.append(f"alarms on its own footage from severity (of 1): {', '.join(found)}")
+    if (blob := report.get("corridor_blob", 1)) < 1:
+        lines.append(f"with the same corridor, it alarms on a blob over {blob:.2%} of it")
     if report.get("must_alarm"):
         lines.append(f"alarms on {', '.join(report['must_alarm'])}, as asked")
     return "\n".join(lines)

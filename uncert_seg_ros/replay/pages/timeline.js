@@ -5,7 +5,7 @@ const SIGNALS = [
   { key: "expected_accuracy", title: "Expected accuracy", limit: settings.min_expected_accuracy, side: -1, format: percent },
   { key: "novelty", title: "Novelty", limit: 1, side: 1, format: (value) => value.toFixed(2) },
   { key: "uncertain_fraction", title: "Uncertain pixels", limit: data.fraction_limit, side: 1, format: percent },
-  { key: "corridor_blob", title: "Blob in the corridor", limit: settings.max_corridor_blob, side: 1, format: percent },
+  { key: "corridor_blob", title: "Blob in the corridor", limit: data.blob_limit, side: 1, format: percent },
   { key: "accuracy", title: "True accuracy", format: percent },
 ].filter(({ key }) => series[key].some(isKnown));
 
