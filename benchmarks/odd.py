@@ -1,6 +1,7 @@
 """Whether the monitor is quiet while the model sees, and loud when it cannot."""
 
 import argparse
+import json
 import os
 import tempfile
 from collections.abc import Iterator
@@ -153,34 +154,34 @@ def one_site(player: Player, split: str, parameters: dict[str, object]) -> Rows:
         yield f"{site}: real fog alarms in 0.5 s", wilson(alarms_in_time(model, fog))
 
 
-def corridor(segmenter: Segmenter, split: str) -> Rows:
-    """The limit is set on `val`. An obstacle counts only by a blob on itself, of as many pixels."""
-
-    def blobs(part: str) -> list[float]:
-        meter = FrameMeter(MonitorSettings(corridor=_CORRIDOR), None)
-        sets = (f"{name}/{part}" for name in ("camvid", "kitti"))
-        return [meter(segmenter(rgb)).corridor_blob for name in sets for rgb in pictures(name)]
-
-    limit = max(LEAST_BLOB, float(np.quantile(blobs("val"), 0.98, method="higher")))
-    area = cv2.contourArea(np.float32(MonitorSettings(corridor=_CORRIDOR).corridor_corners()))  # type: ignore[call-overload, arg-type]
-    yield (
-        f"Clean frames with a blob over {limit:.4f}",
-        wilson([blob > limit for blob in blobs(split)]),
-    )
-    found = []
-    for sample in image_set("anomaly/road_obstacle21").samples if split == "test" else ():
+def _obstacle_blobs(segmenter: Segmenter) -> Iterator[float]:
+    """The largest on each obstacle itself, as a share of the corridor's area."""
+    area = cv2.contourArea(np.array(json.loads(_CORRIDOR), np.float32))
+    for sample in image_set("anomaly/road_obstacle21").samples:
         truth, prediction = sample.labels(), segmenter(sample.read_image())
         regions = cv2.connectedComponentsWithStats((truth == 1).astype(np.uint8))[2]
         for x, y, width, height, pixels in regions[1:]:
             if pixels > _LEAST_OBSTACLE:
-                box = (
-                    np.array([[x - 8, y - 8], [x + width + 8, y + height + 8]]) / truth.shape[::-1]
-                ).clip(0, 1)
-                (left, top), (right, bottom) = box.tolist()
+                box = np.array([[x - 8, y - 8], [x + width + 8, y + height + 8]])
+                (left, top), (right, bottom) = (box / truth.shape[::-1]).clip(0, 1).tolist()
                 corners = str([[left, top], [right, top], [right, bottom], [left, bottom]])
                 blob = FrameMeter(MonitorSettings(corridor=corners), None)(prediction).corridor_blob
-                found.append(bool(blob * (right - left) * (bottom - top) > limit * area))
-    yield "RoadObstacle21's obstacles over that limit", wilson(found)
+                yield blob * (right - left) * (bottom - top) / area
+
+
+def corridor(segmenter: Segmenter, split: str) -> Rows:
+    meter = FrameMeter(MonitorSettings(corridor=_CORRIDOR), None)
+
+    def blobs(*sets: str) -> list[float]:
+        return [meter(segmenter(rgb)).corridor_blob for name in sets for rgb in pictures(name)]
+
+    day, clean = blobs("camvid/val", "kitti/val"), blobs(f"camvid/{split}", f"kitti/{split}")
+    obstacles = list(_obstacle_blobs(segmenter)) if split == "test" else []
+    for title, seen in (("`val`", day), ("`val` and dusk", day + blobs("camvid/dusk_unlabelled"))):
+        limit = max(LEAST_BLOB, float(np.quantile(seen, 0.98, method="higher")))
+        for what, found in (("clean frames", clean), ("RoadObstacle21's obstacles", obstacles)):
+            over = wilson([blob > limit for blob in found])
+            yield f"Corridor limit from {title} ({limit:.2%}): {what} over it", over
 
 
 def main() -> None:
