@@ -41,7 +41,7 @@ class LabelsAlone(nn.Module):
 def untrained(recipe: Recipe) -> SegmentationNetwork:
     """Speed does not depend on the weights."""
     network = build_network(recipe, download=False).eval()
-    network.branch.prototypes.normal_()
+    network.branch.prototypes.data.normal_()
     return network
 
 

@@ -140,7 +140,7 @@ def test_h264_that_is_joined_between_key_frames_with_the_small_outputs(start, cl
     rig.until(lambda: rig.heard["compressed"] and rig.heard["expected_accuracy"], stream)
     assert 0.8 < rig.heard["expected_accuracy"][-1].data < 1
     with open_image(bytes(rig.heard["compressed"][-1].data)) as overlay:
-        assert (overlay.format, overlay.height) == ("JPEG", 192)
+        assert (overlay.format, overlay.height) == ("JPEG", 360)
 
 
 def test_a_still_picture_is_parked_or_frozen_as_odom_says(start, clear):

@@ -15,7 +15,10 @@ from uncert_seg_ros.files import read_yaml, shipped
 
 ABLATIONS = read_yaml(shipped("config/ablations.yaml"))
 # So that each switch of γ-SSL has something to take away.
-EVERYTHING = f"weights: {{doubt: 1}}, augment: {{hardships: 1}}, taught: {tiny.NIGHT}"
+EVERYTHING = (
+    f"weights: {{doubt: 1}}, augment: {{hardships: 1}}, taught: {tiny.NIGHT}, "
+    "prototype_momentum: 0.5"
+)
 
 
 @pytest.fixture(scope="module")

@@ -49,7 +49,11 @@ class Mobile(Backbone):
             for inputs, outputs in zip(channels, (width, 96, 128, 192), strict=True)
         )
         self.whole = nn.Sequential(nn.Conv2d(channels[-1], 192, 1), nn.ReLU())
-        self.dropout = nn.Dropout2d(spec.dropout) if spec.dropout else nn.Identity()
+        # One for each level, so that each can be given a fixed mask.
+        self.dropouts = nn.ModuleList(
+            nn.Dropout2d(spec.dropout) if spec.dropout and level else nn.Identity()
+            for level in range(4)
+        )
         self.merges = nn.ModuleList(
             [
                 _separable(width, width),
@@ -68,8 +72,8 @@ class Mobile(Backbone):
         for stage in self.encoder:
             levels.append(maps := stage(maps))
         scene = self.whole(functional.adaptive_avg_pool2d(maps, 1))
-        maps = self.merges[3](self.laterals[3](self.dropout(maps)) + scene)
+        maps = self.merges[3](self.laterals[3](self.dropouts[3](maps)) + scene)
         for level in (2, 1, 0):
-            lateral = self.laterals[level](self.dropout(levels[level]) if level else levels[0])
+            lateral = self.laterals[level](self.dropouts[level](levels[level]))
             maps = self.merges[level](lateral + double(maps))
         return Encoded(maps, levels)

@@ -17,6 +17,8 @@ from uncert_seg_ros.perception.image_files import open_image
 from uncert_seg_ros.perception.prediction import Prediction
 from uncert_seg_ros.perception.scaling import Size, scale_nearest
 
+_DEEP = 0.375  # of the way from γ to the lowest score
+
 
 @dataclass(frozen=True)
 class FrameStatistics:
@@ -87,7 +89,7 @@ class FrameMeter:
         info, thinnest = prediction.info, 5
         if info.accuracy_map:  # older models keep their verdicts
             # Outlines and worn road lie a little below γ, and unknown things far below.
-            deep = prediction.coarse_score < 0.4 * info.gamma + 0.6 * info.score_range[0]
+            deep = prediction.coarse_score < info.gamma - _DEEP * (info.gamma - info.score_range[0])
             uncertain, thinnest = uncertain & deep, 3
         # A class boundary is a thin uncertain line, which would join all blobs into one.
         solid = cv2.morphologyEx(uncertain, cv2.MORPH_OPEN, np.ones((thinnest,) * 2, np.uint8))

@@ -50,5 +50,5 @@ def gamma_for_errors(histogram: np.ndarray, scale: ScoreScale) -> float:
 def score_range(histogram: np.ndarray, scale: ScoreScale, gamma: float) -> tuple[float, float]:
     low, high = (gamma_for_share(histogram, scale, share) for share in (0.9995, 0.0005))
     low, high = min(low, gamma - 1e-3), max(high, gamma + 1e-3)
-    # Shifted domains score lower than any source frame, and need room below.
-    return low - 0.25 * (gamma - low), high + 0.03 * (high - gamma)
+    # Unknown things score far lower than any source frame, and need room below.
+    return low - (gamma - low), high + 0.03 * (high - gamma)
