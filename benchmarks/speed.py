@@ -9,6 +9,7 @@ from tabulate import tabulate
 from torch import Tensor, nn
 
 from training.deployment.graphs import onnx_graph, trace_to_onnx
+from training.engine.warm_start import SHIPPED, earlier_weights, warm_start
 from training.networks.backbone import resize
 from training.networks.build import build_network
 from training.networks.dropout import with_fixed_masks
@@ -39,9 +40,19 @@ class LabelsAlone(nn.Module):
 
 
 def untrained(recipe: Recipe) -> SegmentationNetwork:
-    """Speed does not depend on the weights."""
     network = build_network(recipe, download=False).eval()
     network.branch.prototypes.data.normal_()
+    return network
+
+
+def shipped_network(*overrides: str, seed: int = 0) -> SegmentationNetwork:
+    """Shaken a little, as the exporter would merge equal weights and leave their layers unfused."""
+    network = untrained(recipe := load_recipe("street", overrides))
+    warm_start(network, recipe, earlier_weights(SHIPPED))
+    torch.manual_seed(seed)
+    for tensor in network.state_dict().values():
+        if tensor.is_floating_point():
+            tensor *= 1 + 1e-3 * torch.randn_like(tensor)
     return network
 
 
@@ -58,9 +69,7 @@ def as_segmenter(network: SegmentationNetwork | Sampled, size: int) -> Segmenter
 def _overhead(ours: Segmenter, rgb: np.ndarray, rounds: int) -> float:
     """In turns, so that a change in the machine's speed touches both alike."""
     image = ours(rgb).coarse_image[None]
-    graph = trace_to_onnx(
-        LabelsAlone(untrained(load_recipe("street"))), torch.tensor(image), ["labels"]
-    )
+    graph = trace_to_onnx(LabelsAlone(shipped_network()), torch.tensor(image), ["labels"])
     plain = open_session(graph, [("CPUExecutionProvider", {})], 0)
     actions = (lambda: ours.backend.run(image), lambda: plain.run(None, {INPUT_NAME: image}))
     with_uncertainty, alone = np.median(
@@ -75,9 +84,9 @@ def main() -> None:
     frames = parser.parse_args().frames
     rgb, ours = render_street(1, 0, FRAME).rgb, Segmenter.load(backend="cpu")
     size, deeplab = ours.model.info.input_size, untrained(load_recipe("thesis/gamma_ssl"))
-    dropout = untrained(load_recipe("street", ["network.dropout=0.2"]))
+    dropout = shipped_network("network.dropout=0.2")
     masked = with_fixed_masks(dropout, torch.zeros(1, 3, 64, 64), 8)
-    five = [untrained(load_recipe("street")) for _ in range(5)]
+    five = [shipped_network(seed=seed) for seed in range(5)]
 
     @torch.no_grad()
     def eager() -> object:

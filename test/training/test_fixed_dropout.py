@@ -9,7 +9,7 @@ from training.recipes.reading import load_recipe
 @pytest.mark.parametrize("name", ["mobile", "pyramid", "deeplabv3plus"])
 def test_each_member_keeps_a_mask_of_its_own(name):
     torch.manual_seed(0)
-    recipe = load_recipe("light/plain", [f"network={{name: {name}, blocks: null, dropout: 0.5}}"])
+    recipe = load_recipe("street", [f"network={{name: {name}, dropout: 0.5}}"])
     network, images = build_network(recipe, download=False), 255 * torch.rand(2, 3, 64, 64)
     with torch.no_grad():
         for _ in range(30):  # or untrained batch norms let the signal die out
