@@ -1,7 +1,6 @@
 """Whether the monitor is quiet while the model sees, and loud when it cannot."""
 
 import argparse
-import json
 import os
 import tempfile
 from collections.abc import Iterator
@@ -30,7 +29,7 @@ from uncert_seg_ros.workflows.calibrate import CalibrateOptions, calibrate
 Rows = Iterator[tuple[str, str]]
 _SEVERITIES = (0.15, 0.3, 0.5, 0.75, 1.0)
 _HARMLESS_LOSS, _HARMFUL_LOSS = 0.04, 0.2
-_CORRIDOR = "[[0.2, 1], [0.42, 0.62], [0.58, 0.62], [0.8, 1]]"
+_CORRIDOR = MonitorSettings(corridor="[[0.2, 1], [0.42, 0.62], [0.58, 0.62], [0.8, 1]]")
 _LEAST_OBSTACLE = 200  # pixels
 
 
@@ -156,7 +155,7 @@ def one_site(player: Player, split: str, parameters: dict[str, object]) -> Rows:
 
 def _obstacle_blobs(segmenter: Segmenter) -> Iterator[float]:
     """The largest on each obstacle itself, as a share of the corridor's area."""
-    area = cv2.contourArea(np.array(json.loads(_CORRIDOR), np.float32))
+    area = cv2.contourArea(np.array(_CORRIDOR.corridor_corners(), np.float32))
     for sample in image_set("anomaly/road_obstacle21").samples:
         truth, prediction = sample.labels(), segmenter(sample.read_image())
         regions = cv2.connectedComponentsWithStats((truth == 1).astype(np.uint8))[2]
@@ -170,7 +169,7 @@ def _obstacle_blobs(segmenter: Segmenter) -> Iterator[float]:
 
 
 def corridor(segmenter: Segmenter, split: str) -> Rows:
-    meter = FrameMeter(MonitorSettings(corridor=_CORRIDOR), None)
+    meter = FrameMeter(_CORRIDOR, None)
 
     def blobs(*sets: str) -> list[float]:
         return [meter(segmenter(rgb)).corridor_blob for name in sets for rgb in pictures(name)]

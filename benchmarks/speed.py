@@ -46,7 +46,7 @@ def untrained(recipe: Recipe) -> SegmentationNetwork:
 
 
 def shipped_network(*overrides: str, seed: int = 0) -> SegmentationNetwork:
-    """Shaken a little, as the exporter would merge equal weights and leave their layers unfused."""
+    """Shaken a little, so that an ensemble's members share no weights."""
     network = untrained(recipe := load_recipe("street", overrides))
     warm_start(network, recipe, earlier_weights(SHIPPED))
     torch.manual_seed(seed)

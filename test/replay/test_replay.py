@@ -1,11 +1,11 @@
 import csv
 import json
-from pathlib import Path
 
 import numpy as np
 import pytest
 from messages import stamped, write_bag
 
+from uncert_seg_ros.files import shipped
 from uncert_seg_ros.perception.image_files import read_rgb
 from uncert_seg_ros.recordings.inputs import open_recording
 from uncert_seg_ros.replay.results import read_summary
@@ -125,7 +125,7 @@ def test_the_expected_accuracy_stands_beside_the_true_one(cli, out, folder_of):
 
 
 def test_the_nav2_settings_blank_the_certain_labels_until_in_odd(cli, out, folder_of, clear):
-    nav2 = Path(__file__).parents[2] / "config/nav2_segmentation_layer.yaml"
+    nav2 = shipped("config/nav2_segmentation_layer.yaml")
     cli("replay", folder_of(clear[:5]), "--bag", "--params", nav2, "--out", out)
     frames = open_recording(out / "bag", "/uncert_seg/certain_labels").frames()
     assert [(frame.read() == 254).all() for frame in frames] == 3 * [True] + 2 * [False]

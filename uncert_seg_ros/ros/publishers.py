@@ -26,11 +26,8 @@ HEARTBEAT_SECONDS = 0.1
 
 class Publishers:
     def __init__(self, node: Node, settings: NodeSettings) -> None:
-        self._node, self._size, self._blanks = (
-            node,
-            settings.output_size,
-            settings.blank_outside_odd,
-        )
+        self._node, self._size = node, settings.output_size
+        self._blanks = settings.blank_outside_odd
         options = QoSOverridingOptions.with_default_policies()
 
         def output(kind: type, name: str) -> Any:
