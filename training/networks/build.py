@@ -4,6 +4,7 @@ from torch import nn
 
 from training.networks.backbone import Backbone
 from training.networks.segmentation import Scoring, SegmentationNetwork
+from training.networks.unknown_head import unknown_head
 from training.recipes.schema import GammaSslStage, NetworkSpec, OodConStage, Recipe
 from uncert_seg_ros.errors import InputError, one_line
 
@@ -50,6 +51,8 @@ def build_network(recipe: Recipe, download: bool = True) -> SegmentationNetwork:
             if isinstance(layer, nn.Conv2d | nn.Linear):
                 nn.utils.parametrizations.spectral_norm(layer)
     network = SegmentationNetwork(backbone, spec.width, len(recipe.classes), scoring_of(recipe))
+    if spec.unknown_head:
+        network.unknown = unknown_head(spec.width)
     if spec.learnt_prototypes:
         network.branch.learn_prototypes()
     network.has_class_gammas = getattr(recipe.last_stage, "certainty_mask", None) == "per_class"

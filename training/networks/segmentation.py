@@ -23,6 +23,7 @@ class SegmentationNetwork(nn.Module):
         self.backbone, self.classes, self.scoring = backbone, classes, scoring
         self.head = backbone.make_head(width, classes + (scoring == "void"))
         self.branch = PrototypeBranch(width, classes)
+        self.unknown: nn.Module | None = None
         self.has_class_gammas = False
         self.frozen: list[nn.Module] = []
         self.register_buffer("gamma", torch.tensor(float("nan")))

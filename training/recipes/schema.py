@@ -89,6 +89,7 @@ class NetworkSpec(Section):
     dropout: Annotated[float, Field(ge=0, lt=1)] = 0
     spectral_norm: bool = False
     learnt_prototypes: bool = False
+    unknown_head: bool = False
 
 
 class TeacherSpec(Section):
