@@ -16,9 +16,9 @@ from training.networks.segmentation import channels_first
 from training.recipes.reading import load_recipe
 from uncert_seg_ros import Segmenter
 from uncert_seg_ros.cli import main as command
+from uncert_seg_ros.metrics.timing import durations
 from uncert_seg_ros.perception.backends.onnx_runtime import open_session
 from uncert_seg_ros.perception.classes import STREET_CLASSES, VOID_ID
-from uncert_seg_ros.workflows.timing import durations
 
 _MEAN, _STD = 0.45, 0.225
 

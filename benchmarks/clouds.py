@@ -9,9 +9,9 @@ from std_msgs.msg import Header
 from uncert_seg_ros import Segmenter
 from uncert_seg_ros.geometry.clouds import Clouds
 from uncert_seg_ros.geometry.settings import CloudSettings
+from uncert_seg_ros.metrics.timing import durations
 from uncert_seg_ros.ros.messages import cloud_message
 from uncert_seg_ros.synthetic.street_renderer import render_street
-from uncert_seg_ros.workflows.timing import durations
 
 _SIZE = {"height": 480, "width": 640}
 

@@ -15,8 +15,8 @@ from benchmarks.odd_footage import STEP, Player, alarms_in_time, image_set, pict
 from benchmarks.unseen_corruptions import UNSEEN
 from training.comparison.plots import panels
 from uncert_seg_ros import Segmenter
+from uncert_seg_ros.calibration.corridor_limit import LEAST_BLOB
 from uncert_seg_ros.files import write_text
-from uncert_seg_ros.odd.corridor_limit import LEAST_BLOB
 from uncert_seg_ros.odd.frame_statistics import FrameMeter
 from uncert_seg_ros.odd.settings import MonitorSettings
 from uncert_seg_ros.odd.status import ALARMS

@@ -11,11 +11,11 @@ from contextlib import closing
 from pathlib import Path
 
 from uncert_seg_ros import Segmenter
+from uncert_seg_ros.metrics.timing import durations
 from uncert_seg_ros.recordings.bag_writer import BagWriter, header, image_message
 from uncert_seg_ros.replay.drive import replay
 from uncert_seg_ros.replay.options import ReplayOptions
 from uncert_seg_ros.synthetic.rendered_drive import rendered_drive
-from uncert_seg_ros.workflows.timing import durations
 
 
 def _measure(bag: Path) -> tuple[float, float, float]:

@@ -19,12 +19,12 @@ from training.networks.segmentation import SegmentationNetwork, channels_first
 from training.recipes.reading import load_recipe
 from training.recipes.schema import Recipe
 from uncert_seg_ros import Segmenter
+from uncert_seg_ros.metrics.timing import REFERENCE_GFLOPS, durations, with_machine_speed
 from uncert_seg_ros.perception.backends.interface import INPUT_NAME, BackendSettings
 from uncert_seg_ros.perception.backends.onnx_runtime import Cpu, open_session
 from uncert_seg_ros.perception.model_file import ModelFile
 from uncert_seg_ros.perception.scaling import scale_nearest
 from uncert_seg_ros.synthetic.street_renderer import render_street
-from uncert_seg_ros.workflows.timing import REFERENCE_GFLOPS, durations, with_machine_speed
 
 FRAME = (720, 1280)
 

@@ -16,7 +16,7 @@ from training.data.catalogue import open_set
 from training.data.image_set import ImageSet
 from training.data.pool import ImagePool
 from training.recipes.reading import load_recipe, parse_set
-from uncert_seg_ros.workflows.timing import durations
+from uncert_seg_ros.metrics.timing import durations
 
 _RECIPE = load_recipe("thesis/gamma_ssl", ["classes=street", "data.size=360"])
 _BATCH = 12

@@ -7,9 +7,12 @@ ROOT = Path(__file__).parents[1]
 LAYERS = [
     *(
         f"uncert_seg_ros.{name}"
-        for name in ("perception", "odd", "geometry", "metrics", "recordings")
+        for name in ("perception", "odd", "geometry", "driving", "metrics", "recordings")
     ),
-    *(f"uncert_seg_ros.{name}" for name in ("synthetic", "replay", "workflows", "ros")),
+    *(
+        f"uncert_seg_ros.{name}"
+        for name in ("synthetic", "calibration", "replay", "adoption", "workflows", "ros")
+    ),
     *(
         f"training.{name}"
         for name in ("recipes", "data", "networks", "losses", "methods", "engine")

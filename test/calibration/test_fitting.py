@@ -3,11 +3,11 @@ import pytest
 from scipy import stats
 
 from uncert_seg_ros import InputError
-from uncert_seg_ros.odd.false_alarms import rate_interval
-from uncert_seg_ros.odd.fitting import fit_calibration, raises_alarm, widen
-from uncert_seg_ros.odd.footage import Footage
+from uncert_seg_ros.calibration.false_alarms import rate_interval
+from uncert_seg_ros.calibration.fitting import fit_calibration, raises_alarm, widen
+from uncert_seg_ros.calibration.footage import Footage
+from uncert_seg_ros.calibration.screening import without_outlying_frames
 from uncert_seg_ros.odd.novelty import NoveltyModel
-from uncert_seg_ros.odd.screening import without_outlying_frames
 from uncert_seg_ros.odd.settings import MonitorSettings
 
 

@@ -1,7 +1,7 @@
 import numpy as np
 import pytest
 
-from uncert_seg_ros.odd.interlock import GateSettings, Interlock
+from uncert_seg_ros.driving.interlock import GateSettings, Interlock
 
 
 def test_it_is_open_only_while_every_camera_is_fresh_and_inside():

@@ -7,7 +7,7 @@ from messages import stamped, write_bag
 from video import KINDS, packets, records
 
 from uncert_seg_ros import InputError
-from uncert_seg_ros.odd.harmless import noisy
+from uncert_seg_ros.calibration.harmless import noisy
 from uncert_seg_ros.recordings.bag_writer import header, message
 from uncert_seg_ros.recordings.inputs import open_recording
 

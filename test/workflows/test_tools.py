@@ -4,10 +4,11 @@ from pathlib import Path
 import pytest
 from PIL import Image
 
-from uncert_seg_ros import InputError, commands
+from uncert_seg_ros import InputError
+from uncert_seg_ros.driving.interlock import GateSettings
 from uncert_seg_ros.files import read_yaml, shipped
-from uncert_seg_ros.odd.interlock import GateSettings
 from uncert_seg_ros.parameters import PARAMETER_FIELDS, Parameters, read_parameter_file
+from uncert_seg_ros.ros import demo_command
 from uncert_seg_ros.workflows import doctor
 
 
@@ -26,7 +27,7 @@ def test_bench_prints_every_stage(cli):
 def test_the_demo_goes_through_replay_without_ros(
     cli, tmp_path, folder_of, clear, foggy, monkeypatch
 ):
-    monkeypatch.setattr(commands, "ros_is_available", lambda: False)
+    monkeypatch.setattr(demo_command, "ros_is_available", lambda: False)
     text = cli("demo", folder_of(clear[:6] + foggy[:6]), "--out", tmp_path / "demo.gif")
     assert re.search("not available.*2.0 m/s +in_odd.*0.0 m/s +out_of_odd", text, re.S)
     with Image.open(tmp_path / "demo.gif") as animation:

@@ -14,7 +14,7 @@ import torch
 
 from training.data.check import check_sets
 from training.data.image_set import ImageSet
-from training.deployment import calibrating
+from training.deployment import calibrating, odd_calibration
 from training.deployment.graphs import example_frame, torch_program, unfitted_model
 from training.deployment.parity import check_parity
 from training.deployment.predictor import Predictor, image_tallies, total
@@ -24,8 +24,8 @@ from training.networks.dropout import with_fixed_masks
 from training.networks.sampled import Sampled
 from training.networks.segmentation import Scoring, SegmentationNetwork, channels_first
 from training.recipes.schema import Recipe
+from uncert_seg_ros.calibration.fitting import LEAST_MARGIN
 from uncert_seg_ros.errors import InputError
-from uncert_seg_ros.odd.fitting import LEAST_MARGIN
 from uncert_seg_ros.ownership import owned_file
 from uncert_seg_ros.perception.model_file import ModelFile, is_first_release_model
 
@@ -113,7 +113,7 @@ def _fitted(
         list(map(calibrating.thinned, checkpoints[0].held_out())),
     )
     check_sets(held_out)
-    sets = calibrating.calibration_sets(recipe, held_out)
+    sets = odd_calibration.calibration_sets(recipe, held_out)
     single = network if isinstance(network, SegmentationNetwork) else None
     if single:
         _choose_score(single, recipe, held_out, wanted.score)
@@ -138,7 +138,7 @@ def _fitted(
     if single and not wanted.half:
         model = _with_spare_weights(model, single)
     model, *others = (
-        calibrating.with_calibration(
+        odd_calibration.with_calibration(
             calibrating.with_accuracy_map(sized, held_out), recipe, sets, wanted.margin
         )
         for sized in (model, *(model.at_size(other.info.input_size) for other in others))

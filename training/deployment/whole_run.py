@@ -4,14 +4,14 @@ import logging
 from pathlib import Path
 
 from training.data.catalogue import open_set
-from training.deployment.calibrating import calibration_sets
 from training.deployment.graphs import unfitted_model
+from training.deployment.odd_calibration import calibration_sets
 from training.engine.checkpoints import FINAL_CHECKPOINT, load_checkpoint
 from training.engine.forecast import forecast
 from training.engine.run import is_leader, train
 from training.recipes.schema import Recipe
 from uncert_seg_ros.errors import InputError
-from uncert_seg_ros.workflows.teacher import TEACHER_FILE
+from uncert_seg_ros.workflows.harvest import TEACHER_FILE
 
 log = logging.getLogger(__name__)
 _WORTH_A_FORECAST = 200  # steps

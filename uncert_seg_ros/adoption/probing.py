@@ -10,10 +10,10 @@ import numpy as np
 import onnx
 from google.protobuf.message import DecodeError
 
+from uncert_seg_ros.adoption.wrapping import Layout, opset_of
 from uncert_seg_ros.errors import InputError, one_line
 from uncert_seg_ros.perception.backends.onnx_runtime import open_session
 from uncert_seg_ros.perception.scaling import Size
-from uncert_seg_ros.workflows.wrapping import Layout, opset_of
 
 _LEAST_OPSET = 13
 _MULTIPLES = (32, 14, 64, 112, 128)  # convolutional strides, and transformers' patches

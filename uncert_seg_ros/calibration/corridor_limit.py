@@ -4,8 +4,8 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from uncert_seg_ros.odd.false_alarms import count_alarms
-from uncert_seg_ros.odd.footage import Footage
+from uncert_seg_ros.calibration.false_alarms import count_alarms
+from uncert_seg_ros.calibration.footage import Footage
 from uncert_seg_ros.odd.settings import MonitorSettings
 
 LEAST_BLOB = 0.001

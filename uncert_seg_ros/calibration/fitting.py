@@ -5,12 +5,12 @@ from dataclasses import replace
 
 import numpy as np
 
+from uncert_seg_ros.calibration.corridor_limit import blob_excesses, corridor_limit
+from uncert_seg_ros.calibration.false_alarms import count_alarms, rate_interval
+from uncert_seg_ros.calibration.footage import Footage
 from uncert_seg_ros.errors import InputError
 from uncert_seg_ros.odd.appearance import usual_range
 from uncert_seg_ros.odd.calibration import ACCURACY_SPREAD, Calibration, Limits
-from uncert_seg_ros.odd.corridor_limit import blob_excesses, corridor_limit
-from uncert_seg_ros.odd.false_alarms import count_alarms, rate_interval
-from uncert_seg_ros.odd.footage import Footage
 from uncert_seg_ros.odd.novelty import NoveltyModel
 from uncert_seg_ros.odd.settings import MonitorSettings
 

@@ -7,8 +7,8 @@ from dataclasses import dataclass, field, replace
 
 import numpy as np
 
+from uncert_seg_ros.calibration.harmless import VARIANTS
 from uncert_seg_ros.odd.frame_statistics import FrameMeter, is_near_copy
-from uncert_seg_ros.odd.harmless import VARIANTS
 from uncert_seg_ros.odd.settings import MonitorSettings
 from uncert_seg_ros.perception.segmenter import Segmenter
 

@@ -4,9 +4,13 @@ from collections.abc import Sequence
 
 import numpy as np
 
+from uncert_seg_ros.calibration.fitting import (
+    held_out_distances,
+    require_variety,
+    typical_and_spread,
+)
+from uncert_seg_ros.calibration.footage import Footage
 from uncert_seg_ros.errors import InputError
-from uncert_seg_ros.odd.fitting import held_out_distances, require_variety, typical_and_spread
-from uncert_seg_ros.odd.footage import Footage
 
 _OUTLYING_SPREADS = 6.0
 _MOST_OUTLYING = 0.05  # of the frames; more are a place, and no accident

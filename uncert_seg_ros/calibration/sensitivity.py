@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from uncert_seg_ros.odd.footage import Footage
+from uncert_seg_ros.calibration.footage import Footage
 from uncert_seg_ros.odd.watch import OddWatch
 from uncert_seg_ros.perception.segmenter import Segmenter
 from uncert_seg_ros.synthetic.corruptions import HARMFUL

@@ -7,8 +7,8 @@ from decimal import Decimal
 from pathlib import Path
 from typing import Any
 
+from uncert_seg_ros.calibration.false_alarms import rate_interval
 from uncert_seg_ros.errors import InputError
-from uncert_seg_ros.odd.false_alarms import rate_interval
 
 Span = tuple[float, float]
 _SMALLEST_EPOCH = 1e8

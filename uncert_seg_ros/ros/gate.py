@@ -15,8 +15,8 @@ from rclpy.node import Node
 from rclpy.qos import QoSProfile, ReliabilityPolicy
 from std_msgs.msg import Bool, Header
 
+from uncert_seg_ros.driving.interlock import GateSettings, Interlock
 from uncert_seg_ros.errors import InputError, exit_status
-from uncert_seg_ros.odd.interlock import GateSettings, Interlock
 from uncert_seg_ros.parameters import PARAMETER_FIELDS, misspelt
 from uncert_seg_ros.ros.declared import declare_settings, overrides
 from uncert_seg_ros.ros.handover import steady_now

@@ -1,8 +1,10 @@
 """`uncert-seg adopt`: a model file from any segmentation graph."""
 
+import argparse
 import csv
 import logging
 import re
+from argparse import Namespace
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from importlib.util import find_spec
@@ -10,6 +12,13 @@ from pathlib import Path
 
 import numpy as np
 
+from uncert_seg_ros import arguments
+from uncert_seg_ros.calibration.score_fitting import (
+    Labelled,
+    accuracy_map,
+    gamma_for_errors,
+    score_range,
+)
 from uncert_seg_ros.errors import InputError
 from uncert_seg_ros.metrics.tally import PixelCounter, Tally
 from uncert_seg_ros.ownership import owned_file
@@ -20,13 +29,8 @@ from uncert_seg_ros.perception.model_file import ModelFile, ModelInfo
 from uncert_seg_ros.perception.segmenter import Segmenter
 from uncert_seg_ros.replay.labels import NO_MATCH
 from uncert_seg_ros.replay.options import ReplayOptions
-from uncert_seg_ros.workflows.score_fitting import (
-    Labelled,
-    accuracy_map,
-    gamma_for_errors,
-    score_range,
-)
-from uncert_seg_ros.workflows.stretch import Stretch
+from uncert_seg_ros.replay.stretch import Stretch
+from uncert_seg_ros.workflows.describe import describe_model
 
 log = logging.getLogger(__name__)
 _UNFITTED_GAMMA = 0.6
@@ -74,8 +78,8 @@ def class_names(given: Sequence[str]) -> list[str]:
 def _unfitted(path: Path, wanted: AdoptOptions, input_size: int | None) -> ModelFile:
     if not find_spec("onnx"):
         raise InputError("adopt needs the onnx package: pip install onnx")
-    from uncert_seg_ros.workflows.probing import probe
-    from uncert_seg_ros.workflows.wrapping import wrapped
+    from uncert_seg_ros.adoption.probing import probe
+    from uncert_seg_ros.adoption.wrapping import wrapped
 
     names = class_names(wanted.classes)
     if not all(
@@ -157,3 +161,40 @@ def adopt(path: Path, out: Path, options: ReplayOptions, wanted: AdoptOptions) -
             )
         model.write(draft)
     return model
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("graph", type=Path, metavar="THEIRS.onnx")
+    parser.add_argument(
+        "--classes", nargs="+", required=True, metavar="NAME", help="or a text file of them"
+    )
+    for name in ("mean", "std"):
+        parser.add_argument(
+            f"--{name}",
+            nargs=3,
+            type=float,
+            required=True,
+            metavar=tuple("RGB"),
+            help="for pixels in 0 to 1",
+        )
+    parser.add_argument("--out", type=Path, required=True, help="the new model file")
+    parser.add_argument("--bgr", action="store_true", help="the graph takes blue first")
+    parser.add_argument(
+        "--features", nargs="+", default=[], metavar="TENSOR", help="inner maps for the descriptor"
+    )
+    parser.add_argument(
+        "--images", type=Path, metavar="INPUT", help="the frames that --labels labels"
+    )
+    for add_options in (
+        arguments.overwrite_option,
+        arguments.label_options,
+        arguments.input_options,
+        arguments.running_options,
+    ):
+        add_options(parser)
+
+
+def run(args: Namespace) -> None:
+    wanted = AdoptOptions(args.classes, args.mean, args.std, args.bgr, args.features, args.images)
+    print(describe_model(adopt(args.graph, args.out, arguments.given_options(args), wanted)))
+    print(f"next: uncert-seg calibrate DRIVE… --model {args.out} --out SITE.onnx")

@@ -1,7 +1,9 @@
 """`uncert-seg bench`: the time of each stage of a frame, as the node runs them."""
 
+import argparse
 import array
 import time
+from argparse import Namespace
 from dataclasses import replace
 from functools import partial
 from types import SimpleNamespace
@@ -9,7 +11,9 @@ from types import SimpleNamespace
 import numpy as np
 from tabulate import tabulate
 
+from uncert_seg_ros import arguments
 from uncert_seg_ros.errors import InputError
+from uncert_seg_ros.metrics.timing import REFERENCE_GFLOPS, with_machine_speed
 from uncert_seg_ros.odd.watch import OddWatch
 from uncert_seg_ros.parameters import Parameters
 from uncert_seg_ros.perception.backends.choice import open_backend
@@ -20,7 +24,7 @@ from uncert_seg_ros.perception.prediction import Prediction
 from uncert_seg_ros.perception.scaling import Size, scale_image
 from uncert_seg_ros.perception.segmenter import Segmenter
 from uncert_seg_ros.synthetic.rendered_drive import rendered_drive
-from uncert_seg_ros.workflows.timing import REFERENCE_GFLOPS, with_machine_speed
+from uncert_seg_ros.workflows import engine
 
 STAGES = ("decode", "resize", "network", "monitor", "full-size outputs", "message buffers")
 _OUTPUTS = ("labels", "confidence", "uncertainty_mask")
@@ -113,3 +117,14 @@ def bench(parameters: Parameters, size: Size, frames: int, every_backend: bool) 
                 + " FAILED" * (not passed)
             )
     return int(differs)
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    engine.add_arguments(parser)
+    parser.add_argument("--frames", type=arguments.between(int, 1, 10**6), default=200)
+    parser.add_argument("--all", action="store_true", help="every back end present, with parity")
+
+
+def run(args: Namespace) -> int:
+    parameters = Parameters.of(arguments.given_parameters(args))
+    return bench(parameters, args.size, args.frames, args.all)

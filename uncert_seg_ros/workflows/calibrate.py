@@ -1,25 +1,29 @@
 """`uncert-seg calibrate`: a new model file, fitted to the user's own drives."""
 
+import argparse
+from argparse import Namespace
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 
 import numpy as np
 
+from uncert_seg_ros import arguments
+from uncert_seg_ros.calibration.fitting import fit_calibration, refuse_silence, widen
+from uncert_seg_ros.calibration.footage import Footage, measure_footage
+from uncert_seg_ros.calibration.screening import (
+    left_out_report,
+    without_lost_frames,
+    without_outlying_frames,
+)
+from uncert_seg_ros.calibration.sensitivity import alarming_severities
 from uncert_seg_ros.errors import InputError
 from uncert_seg_ros.files import shipped
 from uncert_seg_ros.metrics.score_bins import BINS
 from uncert_seg_ros.metrics.tally import PixelCounter
 from uncert_seg_ros.metrics.thresholds import gamma_for_precision, gamma_for_share
 from uncert_seg_ros.odd.calibration import Calibration
-from uncert_seg_ros.odd.fitting import fit_calibration, refuse_silence, widen
-from uncert_seg_ros.odd.footage import Footage, measure_footage
 from uncert_seg_ros.odd.frame_statistics import FrameMeter, read_ignore_mask
-from uncert_seg_ros.odd.screening import (
-    left_out_report,
-    without_lost_frames,
-    without_outlying_frames,
-)
 from uncert_seg_ros.odd.watch import OddWatch
 from uncert_seg_ros.ownership import owned_file
 from uncert_seg_ros.parameters import Parameters
@@ -30,8 +34,8 @@ from uncert_seg_ros.perception.segmenter import Segmenter
 from uncert_seg_ros.recordings.recording import Recording
 from uncert_seg_ros.replay.labels import NO_MATCH
 from uncert_seg_ros.replay.options import ReplayOptions, open_segmenter
-from uncert_seg_ros.workflows.sensitivity import alarming_severities
-from uncert_seg_ros.workflows.stretch import Stretch
+from uncert_seg_ros.replay.stretch import Stretch
+from uncert_seg_ros.workflows.describe import describe_calibration
 
 
 @dataclass(frozen=True)
@@ -149,3 +153,45 @@ def calibrate(
         model = _calibrated(paths, options, wanted)
         model.write(draft)
     return model
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    arguments.drives_in(parser, "the new model file")
+    arguments.label_options(parser)
+    share = arguments.between(float, 0.001, 0.999)
+    parser.add_argument(
+        "--false-alarms-per-hour", type=arguments.between(float, 1e-4, 3600), default=1.0
+    )
+    parser.add_argument("--add", action="store_true", help="widen the model's ODD by the input")
+    parser.add_argument(
+        "--must-alarm",
+        nargs="+",
+        action="extend",
+        type=Path,
+        default=[],
+        metavar="INPUT",
+        help="footage from outside the ODD",
+    )
+    arguments.stretch_options(parser)
+    gamma = parser.add_mutually_exclusive_group()
+    gamma.add_argument("--certain-share", type=share, help="set γ to leave this share certain")
+    gamma.add_argument("--precision", type=share, help="set γ for this accuracy; needs --labels")
+
+
+def run(args: Namespace) -> None:
+    wanted = CalibrateOptions(
+        args.false_alarms_per_hour,
+        args.add,
+        Stretch(args.start, args.end),
+        args.certain_share,
+        args.precision,
+        args.must_alarm,
+    )
+    info = calibrate(args.inputs, args.out, arguments.given_options(args), wanted).info
+    assert info.calibration is not None
+    print(
+        describe_calibration(info.calibration["report"]),
+        f"γ = {info.gamma:.4f}",
+        args.out,
+        sep="\n",
+    )

@@ -5,8 +5,8 @@ from pathlib import Path
 import numpy as np
 from PIL import Image
 
+from uncert_seg_ros.driving.interlock import GateSettings, Interlock
 from uncert_seg_ros.errors import InputError
-from uncert_seg_ros.odd.interlock import GateSettings, Interlock
 from uncert_seg_ros.odd.watch import OddWatch
 from uncert_seg_ros.parameters import Parameters
 from uncert_seg_ros.perception.drawing import colour_labels, with_state

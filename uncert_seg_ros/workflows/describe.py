@@ -1,9 +1,13 @@
 """What a model file holds, in words."""
 
+import argparse
+from argparse import Namespace
 from typing import Any
 
 from tabulate import tabulate
 
+from uncert_seg_ros import arguments
+from uncert_seg_ros.parameters import Parameters
 from uncert_seg_ros.perception.model_file import ModelFile
 
 
@@ -63,3 +67,12 @@ def describe_model(model: ModelFile) -> str:
         "sha256": model.sha256,
     }
     return tabulate([row for row in rows.items() if row[1]], tablefmt="plain")
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("model", nargs="?", help="default: the shipped one")
+    arguments.size_option(parser)
+
+
+def run(args: Namespace) -> None:
+    print(describe_model(Parameters.of(arguments.given_parameters(args)).node.read_model()))

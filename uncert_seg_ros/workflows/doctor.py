@@ -1,8 +1,10 @@
 """`uncert-seg doctor`: what is wrong with this install, and the mend."""
 
+import argparse
 import re
 import subprocess
 import sys
+from argparse import Namespace
 from collections.abc import Iterator
 from dataclasses import dataclass
 from importlib import metadata
@@ -140,3 +142,13 @@ def _ros() -> Iterator[Finding]:
 
 def examine() -> list[Finding]:
     return [finding for check in (_runtimes, _libraries, _backends, _ros) for finding in check()]
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    """It takes none."""
+
+
+def run(args: Namespace) -> int:
+    findings = examine()
+    print(*findings, sep="\n")
+    return int(any(finding.level == "FAULT" for finding in findings))

@@ -1,8 +1,10 @@
 """`uncert-seg harvest`: the frames most worth labelling or training on, without near copies."""
 
+import argparse
 import io
 import re
 import zipfile
+from argparse import Namespace
 from array import array
 from collections.abc import Callable, Sequence
 from contextlib import ExitStack, closing
@@ -11,6 +13,7 @@ from pathlib import Path
 import numpy as np
 from PIL import Image
 
+from uncert_seg_ros import arguments
 from uncert_seg_ros.errors import InputError
 from uncert_seg_ros.odd.frame_statistics import is_near_copy
 from uncert_seg_ros.odd.watch import OddWatch
@@ -23,9 +26,10 @@ from uncert_seg_ros.perception.segmenter import Segmenter
 from uncert_seg_ros.recordings.recording import Recording
 from uncert_seg_ros.replay.options import ReplayOptions, open_segmenter
 from uncert_seg_ros.replay.sinks import CsvFile
-from uncert_seg_ros.workflows.stretch import Stretch
+from uncert_seg_ros.replay.stretch import Stretch
 
 # The classes' names and colours, and what gives a frame's labels.
+TEACHER_FILE = "teacher.onnx"
 Labeller = tuple[Sequence[str], Sequence[Colour], Callable[[np.ndarray], np.ndarray]]
 _BLOCK = 4096
 
@@ -147,3 +151,43 @@ def harvest(
                     if masks:
                         masks.add(name, rgb)
     return len(chosen)
+
+
+def teacher_of(path: Path) -> Labeller:
+    """`path` is a run that trained a teacher, or any model file."""
+    file = path / TEACHER_FILE if path.is_dir() else path
+    if path.is_dir() and not file.is_file():
+        raise InputError(
+            f"{path} has no {TEACHER_FILE}: its recipe trains no teacher, or it is unfinished"
+        )
+    segmenter = Segmenter.load(file)
+    info = segmenter.model.info
+    return info.class_names, info.class_colours, lambda rgb: segmenter(rgb).labels
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    arguments.drives_in(parser, "a new folder")
+    parser.add_argument("--count", type=arguments.between(int, 1, 100_000), default=200)
+    parser.add_argument("--varied", action="store_true", help="pick by variety alone")
+    parser.add_argument("--masks", action="store_true", help="also write masks that CVAT imports")
+    parser.add_argument(
+        "--teacher", type=Path, metavar="RUN", help="a training run whose teacher draws the --masks"
+    )
+    arguments.stretch_options(parser)
+
+
+def run(args: Namespace) -> None:
+    if args.teacher and not args.masks:
+        raise InputError("--teacher needs --masks")
+    stretch, teacher = Stretch(args.start, args.end), args.teacher and teacher_of(args.teacher)
+    count = harvest(
+        args.inputs,
+        args.out,
+        arguments.given_options(args),
+        args.count,
+        args.varied,
+        stretch,
+        teacher,
+    )
+    rest = "; the others are blank or near copies" if count < args.count else ""
+    print(f"{count} frames in {args.out / 'images'}{rest}")

@@ -1,0 +1,1 @@
+"""From a foreign graph to a model file."""

@@ -1,0 +1,1 @@
+"""From footage to a calibration. It runs offline."""

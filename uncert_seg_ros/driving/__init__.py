@@ -1,0 +1,1 @@
+"""From the free space and the verdict to a speed limit; the gate's interlock."""

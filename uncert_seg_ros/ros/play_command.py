@@ -1,0 +1,23 @@
+"""`uncert-seg play`: publish a recording as a camera."""
+
+import argparse
+from argparse import Namespace
+from pathlib import Path
+
+from uncert_seg_ros import arguments
+from uncert_seg_ros.ros.environment import require_ros
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("input", type=Path, metavar="INPUT", help=arguments.INPUT_HELP)
+    arguments.input_options(parser)
+    parser.add_argument("--to", default="/camera/image_raw", help="the topic to publish")
+    parser.add_argument("--loop", action="store_true")
+
+
+def run(args: Namespace) -> None:
+    recording = arguments.given_options(args).open(args.input)
+    require_ros()
+    from uncert_seg_ros.ros.player import play as publish
+
+    publish(recording, args.to, args.loop)

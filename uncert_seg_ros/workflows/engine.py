@@ -1,0 +1,23 @@
+"""`uncert-seg engine`: build the TensorRT engine ahead of time."""
+
+import argparse
+import dataclasses
+from argparse import Namespace
+
+from uncert_seg_ros import arguments
+from uncert_seg_ros.parameters import Parameters
+from uncert_seg_ros.perception.backends.choice import open_backend
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    arguments.model_options(parser)
+    parser.add_argument(
+        "--size", type=arguments.frame_size, default=(720, 1280), help="the camera's: 1280x720"
+    )
+
+
+def run(args: Namespace) -> None:
+    parameters = Parameters.of(arguments.given_parameters(args))
+    settings = dataclasses.replace(parameters.backend, backend=args.backend or "tensorrt")
+    backend = open_backend(parameters.node.read_model(), settings, args.size)
+    print(f"{backend.name} is ready for {args.size[1]}x{args.size[0]}")
