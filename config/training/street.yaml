@@ -1,60 +1,93 @@
-# The shipped model: a mobile student that is taught its labels and its doubt, and ends with γ-SSL.
+# The shipped model: a mobile student of a DINOv2 teacher, which ends with γ-SSL.
 base: street_data
 description: >-
-  streets of CamVid (Cambridge) and KITTI (Karlsruhe) and a few rendered ones, and model-labelled
-  streets of India, the USA and Singapore, by day and night and in bad weather
+  streets of Cityscapes, CamVid (Cambridge) and KITTI (Karlsruhe), simulated and rendered ones, and
+  model-labelled streets of India, the USA and Singapore, by day, at night, in bad weather and on foot
 data:
-  held_out: [camvid/val, kitti/val, idd_lite/val, {name: rendered, split: val, frames: 40}]
+  source:
+    - {name: cityscapes, unknown_ids: [5]}  # "dynamic": bins, prams, bags and animals
+    - {name: camvid, weight: 3}
+    - {name: kitti, weight: 2.5}
+    - {name: carla, weight: 0.25}
+    - {name: rendered, frames: 200, weight: 0.8}
+  held_out:
+    - {name: cityscapes, split: val, limit: 120}
+    - camvid/val
+    - kitti/val
+    - idd_lite/val
+    - {name: rendered, split: val, frames: 40}
   calibration: [wide_val]
   size: 288
   crop: 224
-  scales: [0.72, 1.25]
+  scales: [0.8, 1.35]
   class_centred_crops: 0.5
-network: {name: mobile, width: 48, learnt_prototypes: true}
+network: {name: mobile, width: 48, learnt_prototypes: true, unknown_head: true}
 teacher: {steps: 1500}
 stages:
   distil: &distil
     method: gamma_ssl
     steps: 12000
-    batch_size: 3
-    taught: &streets [idd_lite/unlabelled, wide, camvid/dusk_unlabelled]
-    taught_batch_size: 5
+    batch_size: 4
+    taught:
+      - {name: idd_lite, split: unlabelled, weight: 1.6}
+      - {name: wide, weight: 0.7}
+      - {name: camvid, split: dusk_unlabelled, weight: 3}
+      - {name: on_foot, trusted: [road, sidewalk], weight: 2}
+      - {name: outliers, weight: 0.4}
+    taught_batch_size: 4
     learning_rate: 2e-3
     encoder_rate_scale: 0.4
     weight_decay: 0.02
     max_gradient_norm: 2
     schedule: one_cycle
     max_class_weight: 2.5
-    overlap_weight: 0.5
+    overlap_weight: 0.7
     loss_stride: 2
     temperature: 0.1
     exposure_weight: 1
     augment:
-      hardships: 1
+      <<: &things_on_the_ground
+        ground: [road, sidewalk]
+        paint: 0.25
+        shadows: 0.15
+        instances: 0.3
+        instance_classes: [pedestrian, cyclist]
+        instance_sets: {pedestrian: [people]}
+        outliers: [outliers]
+        large_outliers: 0.2
+        small_outliers: 0.4
+      corruptions: 0.8
+      dense_fog: 0.03
+      sidesteps: 0.08
       rare_classes: [sign, pedestrian, cyclist]
-      rare_share: 0.4
-      outliers: [outliers]
-      things: 0.25
-      obstacles: 0.3
-      ground: [road]
-      blanks: 0.035
-      strangers: 0.02
-      turned: 0.02
+      rare_share: 0.1
+      blanks: 0.03
+      whole_image_outliers: 0.02
+      turned: 0.015
     weights: &weights
       {supervised: 0.5, prototype_supervised: 1, doubt: 2, spread: 0.3, consistency: 0, uniformity: 0}
   adapt:
     <<: *distil
-    steps: 400
-    target: *streets
-    target_batch_size: 3
-    zoom: [0.5, 0.8]
-    learning_rate: 1e-4
+    steps: 4000
+    target: [idd_lite/unlabelled, {name: wide, weight: 0.5}, {name: camvid, split: dusk_unlabelled, weight: 3}]
+    target_batch_size: 2
+    zoom: [0.6, 0.9]
+    learning_rate: 5e-4
     detach_head_view: true
-    warm_up_steps: 50
-    weights: {<<: *weights, consistency: 0.1}
+    warm_up_steps: 200
+    weights: {<<: *weights, consistency: 0.3}
 with_gpu:
-  teacher: {encoder: facebook/dinov2-large, fine_tune: true, size: 448, crop: 392, steps: 3000}
+  data: {crop: 256, scales: [0.88, 1.4]}
+  teacher:
+    encoder: facebook/dinov2-base
+    fine_tune: true
+    width: 128
+    size: 420
+    crop: 336
+    steps: 1500
+    batch_size: 32
+    augment: {<<: *things_on_the_ground, corruptions: 0.8}
   stages:
-    distil: {steps: 30000, batch_size: 12, taught_batch_size: 36, learning_rate: 3e-3}
-    adapt: {steps: 1000, batch_size: 12, taught_batch_size: 36, target_batch_size: 12}
-  trainer: {precision: bf16-mixed, workers: 8, checkpoint_every: 1000}
+    distil: {steps: 5000, batch_size: 64, taught_batch_size: 64, learning_rate: 3e-3}
+    adapt: {steps: 1700, batch_size: 64, taught_batch_size: 64, target_batch_size: 24, learning_rate: 8e-4}
+  trainer: {precision: bf16-mixed, workers: 8, checkpoint_every: 500, log_every: 50}

@@ -8,9 +8,9 @@ import torch
 from one_step import method_and_batch
 
 from training.data.augmentation import Augmentation
-from training.data.hardships import HARDSHIPS
+from training.data.corruptions import CORRUPTIONS
 from training.losses.doubt import doubt_loss
-from training.recipes.schema import AugmentSpec
+from training.recipes.data_schema import AugmentSpec
 
 CLASSES = ["wall", "ground", "person"]
 
@@ -49,8 +49,8 @@ def test_a_strange_or_turned_picture_is_unknown_throughout(kind):
     assert (augmented(**{kind: 1})[1]["labels"] == 254).all()
 
 
-@pytest.mark.parametrize("effect", [effect for effect, _ in HARDSHIPS])
-def test_each_hardship_changes_the_picture_and_not_its_shape(effect):
+@pytest.mark.parametrize("effect", [effect for effect, _ in CORRUPTIONS])
+def test_each_corruption_changes_the_picture_and_not_its_shape(effect):
     images = torch.rand(2, 3, 45, 45, generator=torch.manual_seed(0))
     changed = effect(images)
     assert changed.shape == images.shape and (changed - images).abs().mean() > 1e-3

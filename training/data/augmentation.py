@@ -10,13 +10,15 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
-from training.data import unknown
+from training.data import flat_marks, unknown
 from training.data.batches import Batch
-from training.data.hardships import HARDSHIPS, uniform
-from training.recipes.schema import AugmentSpec
+from training.data.corruptions import CORRUPTIONS, coin, ramp, uniform
+from training.data.instances import Instances
+from training.data.pasting import horizon, log_uniform, paste, random_points
+from training.recipes.data_schema import AugmentSpec
 from uncert_seg_ros.perception.classes import UNCERTAIN_ID, VOID_ID
 
-_THING_SIDES, _OBSTACLE_SIDES = (0.15, 0.9), (0.035, 0.2)  # as shares of the crop's
+_LARGE_SIDES, _SMALL_SIDES = (0.15, 0.9), (0.025, 0.2)  # as shares of the crop's
 _TILTED = 0.15
 _FULL_WEIGHT_AREA, _MAX_EMPHASIS = 0.04, 5
 
@@ -26,18 +28,29 @@ def _table(chosen: Sequence[str], classes: Sequence[str]) -> Tensor:
 
 
 class Augmentation(nn.Module):
-    """Unknown pixels are labelled 254. `cutouts` must be set if the spec pastes any."""
+    """Unknown pixels are labelled 254. If the spec pastes them, set `cutouts` and the instances."""
 
     cutouts: Tensor
+    instance_cutouts: Tensor
+    instance_shapes: Tensor
+    instance_labels: Tensor
+    marks: Tensor
     is_rare: Tensor
     is_ground: Tensor
 
     def __init__(self, spec: AugmentSpec, classes: Sequence[str]) -> None:
         super().__init__()
         self.spec = spec
-        self.register_buffer("cutouts", torch.empty(0, dtype=torch.uint8), persistent=False)
+        for bank in ("cutouts", "instance_cutouts", "instance_shapes", "instance_labels"):
+            self.register_buffer(bank, torch.empty(0), persistent=False)
+        marks = flat_marks.painted_marks() if spec.paint else torch.empty(0)
+        self.register_buffer("marks", marks, persistent=False)
         self.register_buffer("is_rare", _table(spec.rare_classes, classes), persistent=False)
         self.register_buffer("is_ground", _table(spec.ground or classes, classes), persistent=False)
+
+    def set_instances(self, instances: Instances) -> None:
+        self.instance_cutouts, self.instance_shapes = instances.cutouts, instances.shapes
+        self.instance_labels = instances.labels
 
     def forward(self, batch: Batch, rng: np.random.Generator) -> Batch:
         if self.spec == AugmentSpec():
@@ -45,10 +58,14 @@ class Augmentation(nn.Module):
         crops = _Crops(self, batch, rng)
         with torch.no_grad(), torch.autocast(crops.images.device.type, enabled=False):
             crops.tilt()
+            crops.sidestep()
+            crops.mark_the_ground()
             crops.paste_rare_classes()
-            crops.paste_unknown_things()
-            crops.replace_with_strangers()
-            crops.add_hardships()
+            crops.paste_instances()
+            crops.paste_outliers()
+            crops.replace_with_outliers()
+            crops.add_dense_fog()
+            crops.corrupt()
             crops.blank()
             crops.turn()
         images = (crops.images * 255).round_().permute(0, 2, 3, 1)
@@ -70,9 +87,14 @@ class _Crops:
         if rows.size:
             yield self._on_device(rows)
 
-    def _cutouts(self, count: int) -> Tensor:
-        bank = self.owner.cutouts
-        return bank[self._on_device(self.rng.integers(len(bank), size=count))] / 255
+    def _picks(self, bank: Tensor, rows: Tensor) -> Tensor:
+        return self._on_device(self.rng.integers(len(bank), size=len(rows)))
+
+    def _drawn(self, bank: Tensor, rows: Tensor) -> Tensor:
+        return bank[self._picks(bank, rows)] / 255
+
+    def _ground(self, rows: Tensor) -> Tensor:
+        return self.owner.is_ground[self.labels[rows].long()]
 
     def _mark_unknown(self, rows: Tensor, covered: Tensor) -> None:
         """A small thing weighs more by the pixel: a loss by area would never learn it."""
@@ -84,19 +106,36 @@ class _Crops:
     def _all_unknown(self, rows: Tensor) -> None:
         self._mark_unknown(rows, torch.ones_like(self.labels[rows], dtype=torch.bool))
 
+    def _resample(self, rows: Tensor, grid: Tensor) -> None:
+        images = self.images[rows]
+        self.images[rows] = functional.grid_sample(images, grid, "bilinear", "reflection", False)
+        from_void = VOID_ID - self.labels[rows, None].float()  # so that the corners are void
+        moved = functional.grid_sample(from_void, grid, "nearest", "zeros", False)
+        self.labels[rows] = (VOID_ID - moved[:, 0]).byte()
+
+    def _turned_grid(self, angle: Tensor) -> Tensor:
+        cos, sin, zero = angle.cos(), angle.sin(), torch.zeros_like(angle)
+        matrix = torch.stack([cos, -sin, zero, sin, cos, zero], dim=1).view(-1, 2, 3)
+        return functional.affine_grid(matrix, [len(angle), *self.images.shape[1:]], False)
+
     def tilt(self) -> None:
-        for rows in self._chosen(_TILTED * self.spec.hardships):
-            images = self.images[rows]
-            angle = uniform(images, -0.17, 0.17).flatten()
-            cos, sin, zero = angle.cos(), angle.sin(), torch.zeros_like(angle)
-            matrix = torch.stack([cos, -sin, zero, sin, cos, zero], dim=1).view(-1, 2, 3)
-            grid = functional.affine_grid(matrix, list(images.shape), align_corners=False)
-            self.images[rows] = functional.grid_sample(
-                images, grid, "bilinear", "reflection", False
-            )
-            from_void = VOID_ID - self.labels[rows, None].float()  # so that the corners are void
-            turned = functional.grid_sample(from_void, grid, "nearest", "zeros", False)
-            self.labels[rows] = (VOID_ID - turned[:, 0]).byte()
+        for rows in self._chosen(_TILTED * self.spec.corruptions):
+            self._resample(rows, self._turned_grid(uniform(rows, -0.17, 0.17).flatten()))
+
+    def sidestep(self) -> None:
+        """Flat ground shears when the camera steps aside, as from the road on to the pavement."""
+        for rows in self._chosen(self.spec.sidesteps):
+            grid = self._turned_grid(torch.zeros_like(rows, dtype=torch.float32))
+            below = (grid[..., 1] - horizon(self._ground(rows)).view(-1, 1, 1)).clamp_min(0)
+            grid[..., 0] += below * uniform(rows, -1.5, 1.5)[:, 0]
+            self._resample(rows, grid)
+
+    def mark_the_ground(self) -> None:
+        for rows in self._chosen(self.spec.paint):
+            marks = self._drawn(self.owner.marks, rows)
+            self.images[rows] = flat_marks.paint(self.images[rows], self._ground(rows), marks)
+        for rows in self._chosen(self.spec.shadows):
+            self.images[rows] = flat_marks.shadows(self.images[rows], self._ground(rows))
 
     def paste_rare_classes(self) -> None:
         """From another crop, which also teaches that a pasted edge does not mean unknown."""
@@ -108,30 +147,60 @@ class _Crops:
             covered = alpha[:, 0] > 0.5
             self.labels[rows] = torch.where(covered, self.labels[donors], self.labels[rows])
 
-    def paste_unknown_things(self) -> None:
-        spec = self.spec
+    def paste_instances(self) -> None:
+        """Each stands on the ground, as far under the horizon as suits its height."""
+        owner = self.owner
+        for share in (self.spec.instances, self.spec.instances / 2):
+            for rows in self._chosen(share):
+                images, ground = self.images[rows], self._ground(rows)
+                picks = self._picks(owner.instance_labels, rows)
+                aspect, least, most = owner.instance_shapes[picks].unbind(1)
+                height = log_uniform(images, least, most)
+                suited = (horizon(ground) + height * log_uniform(images, 1, 2.2)).clamp_max(1)
+                near = (2 * ramp(images)[0] - 1 - suited.view(-1, 1, 1)).abs() < 0.15
+                centres = random_points(ground * (1 + near))
+                centres[:, 1] -= height * torch.where(height > 0.6, 0.6, 0.95)
+                sizes = torch.stack([height * aspect * log_uniform(images, 0.9, 1.2), height], 1)
+                cutouts = owner.instance_cutouts[picks] / 255
+                self.images[rows], alpha = paste(images, cutouts, sizes, centres, 0.08)
+                covered, labels = alpha > 0.5, owner.instance_labels[picks].view(-1, 1, 1)
+                self.labels[rows] = torch.where(covered, labels, self.labels[rows])
+                self._mark_unknown(rows, covered & (labels == UNCERTAIN_ID))
+
+    def paste_outliers(self) -> None:
+        spec, bank = self.spec, self.owner.cutouts
         for share, sides, dullness in (
-            (spec.things, _THING_SIDES, 0.2),
-            (spec.obstacles, _OBSTACLE_SIDES, 0.5),
-            (spec.obstacles / 2, _OBSTACLE_SIDES, 0.5),
+            (spec.large_outliers, _LARGE_SIDES, 0.25),
+            (spec.small_outliers, _SMALL_SIDES, 0.5),
+            (spec.small_outliers / 2, _SMALL_SIDES, 0.5),
         ):
             for rows in self._chosen(share):
-                centres = unknown.random_points(self.owner.is_ground[self.labels[rows].long()])
-                if sides is _THING_SIDES:  # a large thing stands on the ground, and rises from it
-                    centres[:, 1] -= 0.6 * torch.rand_like(centres[:, 1])
-                self.images[rows], alpha = unknown.paste(
-                    self.images[rows], self._cutouts(len(rows)), centres, sides, dullness
-                )
-                self._mark_unknown(rows, alpha[:, 0] > 0.4)
+                images, ground = self.images[rows], self._ground(rows)
+                height = log_uniform(images, *sides)
+                # A small thing is often a far one, where few pixels of ground would draw it.
+                far = 2 * ramp(images)[0] - 1 < horizon(ground).view(-1, 1, 1) + 0.3
+                is_far = coin(images, 0.5)[:, 0] & (height < 0.07).view(-1, 1, 1)
+                centres = random_points(ground * (1 + (far & is_far)))
+                centres[:, 1] -= height * torch.rand_like(height)  # it rises from the ground
+                sizes = torch.stack([height * log_uniform(images, 0.6, 1.9), height], dim=1)
+                cutouts = unknown.varied(self._drawn(bank, rows), self._drawn(bank, rows), dullness)
+                self.images[rows], alpha = paste(images, cutouts, sizes, centres, 0.3)
+                self._mark_unknown(rows, alpha > 0.4)
 
-    def replace_with_strangers(self) -> None:
-        for rows in self._chosen(self.spec.strangers):
-            self.images[rows] = unknown.stranger(self.images[rows], self._cutouts(len(rows)))
+    def replace_with_outliers(self) -> None:
+        for rows in self._chosen(self.spec.whole_image_outliers):
+            cutouts = self._drawn(self.owner.cutouts, rows)
+            self.images[rows] = unknown.whole_image_outlier(self.images[rows], cutouts)
             self._all_unknown(rows)
 
-    def add_hardships(self) -> None:
-        for effect, share in HARDSHIPS:
-            for rows in self._chosen(share * self.spec.hardships):
+    def add_dense_fog(self) -> None:
+        for rows in self._chosen(self.spec.dense_fog):
+            self.images[rows], hidden = unknown.dense_fog(self.images[rows])
+            self._mark_unknown(rows, hidden)
+
+    def corrupt(self) -> None:
+        for effect, share in CORRUPTIONS:
+            for rows in self._chosen(share * self.spec.corruptions):
                 self.images[rows] = effect(self.images[rows]).clamp(0, 1)
 
     def blank(self) -> None:

@@ -10,8 +10,11 @@ from training.data.folders import user_folder
 from training.data.image_set import ImageSet
 from training.data.public_sets import PUBLIC_SETS
 from training.data.rendered import rendered_set
-from training.recipes.schema import Recipe, SetSpec
+from training.recipes.data_schema import SetSpec
+from training.recipes.schema import Recipe
 from uncert_seg_ros.errors import InputError
+
+_WITH_UNKNOWN_IDS = ("folder", "cityscapes", "synscapes")
 
 
 def _root(spec: SetSpec, recipe: Recipe) -> Path:
@@ -24,6 +27,10 @@ def _root(spec: SetSpec, recipe: Recipe) -> Path:
 
 
 def open_set(spec: SetSpec, recipe: Recipe) -> ImageSet:
+    if spec.unknown_ids and spec.name not in _WITH_UNKNOWN_IDS:
+        raise InputError(
+            f"{spec.title} takes no unknown_ids: only {', '.join(_WITH_UNKNOWN_IDS)} do"
+        )
     if spec.name == "folder":
         image_set = user_folder(spec, recipe.classes)
     elif spec.name == "rendered":

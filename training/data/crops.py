@@ -3,7 +3,7 @@
 import cv2
 import numpy as np
 
-from training.recipes.schema import DataSpec
+from training.recipes.data_schema import DataSpec
 from uncert_seg_ros.perception.classes import VOID_ID
 from uncert_seg_ros.perception.scaling import scale_image, scale_nearest
 

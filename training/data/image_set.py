@@ -6,10 +6,10 @@ from pathlib import Path
 
 import numpy as np
 
-from training.recipes.schema import SetSpec
+from training.recipes.data_schema import SetSpec
 from training.recipes.vocabularies import coarser_names
 from uncert_seg_ros.errors import InputError
-from uncert_seg_ros.perception.classes import VOID_ID
+from uncert_seg_ros.perception.classes import UNCERTAIN_ID, VOID_ID
 
 
 @dataclass(frozen=True)
@@ -42,7 +42,7 @@ class ImageSet:
         return [self.spec.model_dump_json(exclude={"weight"}), list(self.class_names), files]
 
     def to_classes(self, model_classes: Sequence[str]) -> np.ndarray:
-        """A lookup table from this set's ids to a model's."""
+        """A lookup table from this set's ids to a model's. A class that is not trusted is void."""
         names = [self.spec.rename.get(name, name) for name in self.class_names]
         table, homeless = _lookup(names, model_classes)
         if homeless:
@@ -50,6 +50,13 @@ class ImageSet:
                 f"{self.spec.title} has classes that the recipe lacks: {', '.join(homeless)}. "
                 "Map each to a class or to void under the set's 'rename'"
             )
+        if strange := sorted(set(self.spec.trusted) - set(model_classes)):
+            raise InputError(
+                f"{self.spec.title}: 'trusted' names {', '.join(strange)}, which the recipe lacks"
+            )
+        if self.spec.trusted:
+            table[~np.isin(table, [model_classes.index(n) for n in self.spec.trusted])] = VOID_ID
+        table[UNCERTAIN_ID] = UNCERTAIN_ID
         return table
 
     def common_classes(

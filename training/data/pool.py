@@ -12,7 +12,7 @@ from training.data.array_store import ArrayStore, Row, fingerprint
 from training.data.check import checked_pair, read_all
 from training.data.crops import random_crop
 from training.data.image_set import ImageSet, Sample
-from training.recipes.schema import DataSpec
+from training.recipes.data_schema import DataSpec
 from uncert_seg_ros.perception.scaling import network_size, scale_image, scale_nearest
 
 Pair = tuple[np.ndarray, np.ndarray | None]

@@ -1,14 +1,15 @@
 """The layouts of public data sets. docs/data.md shows each."""
 
 from collections.abc import Callable
+from dataclasses import replace
 from pathlib import Path
 
 from training.data.folders import paired_samples, unlabelled_samples
 from training.data.image_set import ImageSet
-from training.recipes.schema import SetSpec
+from training.recipes.data_schema import SetSpec
 from training.recipes.vocabularies import ANOMALY_CLASSES, CITYSCAPES, IDD_LITE, SUIM
 from uncert_seg_ros.metrics.masks import MaskCoding
-from uncert_seg_ros.perception.classes import STREET_CLASSES, VOID_ID
+from uncert_seg_ros.perception.classes import STREET_CLASSES, UNCERTAIN_ID, VOID_ID
 
 
 def _counting(classes: int, void: int) -> MaskCoding:
@@ -32,12 +33,12 @@ _WILDDASH_IDS = _LABEL_IDS | {
     38: 0,
 }
 _SYNSCAPES_VAL_EVERY = 50
+_ON_FOOT_VAL, _ON_FOOT_GAP = 70, 10
 
 
 def _like_cityscapes(spec: SetSpec, images: Path, masks: Path, *endings: str) -> ImageSet:
-    return ImageSet(
-        spec, paired_samples(images, masks, MaskCoding(_LABEL_IDS), *endings), tuple(CITYSCAPES)
-    )
+    coding = MaskCoding(_LABEL_IDS | dict.fromkeys(spec.unknown_ids, UNCERTAIN_ID))
+    return ImageSet(spec, paired_samples(images, masks, coding, *endings), tuple(CITYSCAPES))
 
 
 def _cityscapes(spec: SetSpec, root: Path) -> ImageSet:
@@ -103,6 +104,18 @@ def _suim(spec: SetSpec, root: Path) -> ImageSet:
     return ImageSet(spec, paired_samples(images, masks, _counting(len(SUIM), 255)), SUIM)
 
 
+def _with_street_ids(spec: SetSpec, folder: Path) -> ImageSet:
+    samples = paired_samples(folder / "images", folder / "masks", _counting(11, 255))
+    return ImageSet(spec, samples, tuple(STREET_CLASSES))
+
+
+def _on_foot(spec: SetSpec, root: Path) -> ImageSet:
+    """It has no `val`, so the end of `train` serves. A gap keeps one walk out of both."""
+    whole = _with_street_ids(spec, root / ("train" if spec.split == "val" else spec.split))
+    parts = {"train": slice(-_ON_FOOT_VAL - _ON_FOOT_GAP), "val": slice(-_ON_FOOT_VAL, None)}
+    return replace(whole, samples=whole.samples[parts.get(spec.split, slice(None))])
+
+
 def _anomalies(spec: SetSpec, root: Path) -> ImageSet:
     images, masks = root / spec.split / "images", root / spec.split / "masks"
     return ImageSet(spec, paired_samples(images, masks, _counting(2, 255)), ANOMALY_CLASSES)
@@ -122,7 +135,10 @@ PUBLIC_SETS: dict[str, Callable[[SetSpec, Path], ImageSet]] = {
     "synscapes": _synscapes,
     "wilddash": _wilddash,
     "suim": _suim,
+    "carla": _with_street_ids,
+    "on_foot": _on_foot,
     "anomaly": _anomalies,
+    "people": _photos,
     "outliers": _photos,
     "wide": _photos,
     "wide_val": _photos,

@@ -6,7 +6,7 @@ from functools import lru_cache, partial
 import numpy as np
 
 from training.data.image_set import ImageSet, Sample
-from training.recipes.schema import SetSpec
+from training.recipes.data_schema import SetSpec
 from uncert_seg_ros.perception.classes import STREET_CLASSES
 from uncert_seg_ros.synthetic.street_renderer import render_street
 from uncert_seg_ros.synthetic.weather import add_weather

@@ -13,13 +13,14 @@ from torch.nn import functional
 from tqdm import tqdm
 
 from training.data.array_store import ArrayStore, Row, fingerprint
-from training.data.image_set import ImageSet, Sample
+from training.data.image_set import ImageSet
+from training.data.instances import own_alpha
 from training.data.made_up_things import CUTOUT_SIDE, made_up_thing
 from training.networks.frames import device_for
-from training.recipes.schema import NetworkSpec, Recipe
-from uncert_seg_ros.perception.image_files import open_image
+from training.recipes.data_schema import NetworkSpec
+from training.recipes.schema import Recipe
 
-_MADE_UP, _MAX_PHOTOS = 200, 2000
+_LEAST_MADE_UP, _MAX_PHOTOS = 200, 2000
 _PHOTO_SIDE = 336
 
 
@@ -35,13 +36,6 @@ def foreground(tokens: Tensor, side: int) -> np.ndarray:
     return (regions == largest) * np.uint8(255)
 
 
-def _own_alpha(sample: Sample) -> np.ndarray | None:
-    if sample.path is None:
-        return None
-    with open_image(sample.path) as image:
-        return np.asarray(image) if image.mode == "RGBA" else None
-
-
 def _cut(sets: Sequence[ImageSet], recipe: Recipe) -> Iterator[Row]:
     device = device_for(recipe)
 
@@ -52,11 +46,11 @@ def _cut(sets: Sequence[ImageSet], recipe: Recipe) -> Iterator[Row]:
         return transformer(NetworkSpec()).eval().to(device)
 
     rng = np.random.default_rng(0)
-    yield from ([made_up_thing(rng)] for _ in range(_MADE_UP))
     photos = [sample for s in sets for sample in s.samples]
     photos = photos[:: -(-len(photos) // _MAX_PHOTOS) or 1]
+    yield from ([made_up_thing(rng)] for _ in range(max(_LEAST_MADE_UP, len(photos))))
     for sample in tqdm(photos, "cutting out outliers", leave=False, disable=None):
-        rgba = _own_alpha(sample)
+        rgba = own_alpha(sample)
         if rgba is None:
             rgb = cv2.resize(sample.read_image(), (_PHOTO_SIDE,) * 2, interpolation=cv2.INTER_AREA)
             photo = torch.tensor(rgb, device=device).permute(2, 0, 1)[None]

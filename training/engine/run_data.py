@@ -5,18 +5,22 @@ from pathlib import Path
 
 import torch
 
+from training.data.augmentation import Augmentation
 from training.data.batches import DrawExample, source_example
 from training.data.catalogue import open_set
 from training.data.check import check_sets
 from training.data.image_set import ImageSet
+from training.data.instances import instance_bank
 from training.data.pool import ImagePool
 from training.engine.checkpoints import Split
 from training.engine.cutouts import cutouts
 from training.engine.teaching import taught_sets
 from training.losses.supervised import rare_class_weights
 from training.methods.method import Method
-from training.recipes.schema import GammaSslStage, Recipe, SetSpec, Stage, TargetStage
+from training.recipes.data_schema import SetSpec
+from training.recipes.schema import GammaSslStage, Recipe, Stage, TargetStage
 from uncert_seg_ros.errors import InputError
+from uncert_seg_ros.perception.classes import UNCERTAIN_ID
 
 
 def _target_specs(stage: Stage) -> list[SetSpec]:
@@ -59,12 +63,24 @@ class RunData:
             if (specs := _target_specs(stage))
         }
         stages = recipe.stages.values()
-        later = (spec for s in stages for spec in (*s.taught, *s.augment.outliers))
+        later = (spec for s in stages for spec in (*s.taught, *s.augment.sets))
         unique = {spec.model_dump_json(): spec for spec in later}
         check_sets(self._open(list(unique.values())), labelled=False)
 
     def _open(self, specs: list[SetSpec]) -> list[ImageSet]:
         return [open_set(spec, self._recipe) for spec in specs]
+
+    def _fill_banks(self, augmentation: Augmentation) -> None:
+        spec, recipe = augmentation.spec, self._recipe
+        if spec.pastes_outliers:
+            augmentation.cutouts = cutouts(self._open(spec.outliers), recipe, self._cache)
+        if spec.instances:
+            label_of = recipe.class_names.index
+            labels = list(map(label_of, spec.instance_classes))
+            if spec.pastes_outliers and any(s.unknown_ids for s in recipe.data.source):
+                labels.append(UNCERTAIN_ID)
+            cut_out = {label_of(name): self._open(s) for name, s in spec.instance_sets.items()}
+            augmentation.set_instances(instance_bank(self.source, labels, cut_out))
 
     def equip(
         self, method: Method, name: str, teacher: Path | None
@@ -73,9 +89,7 @@ class RunData:
         recipe, stage = self._recipe, self._recipe.stages[name]
         weights = rare_class_weights(self.source.class_pixels, stage.max_class_weight)
         method.class_weights.copy_(torch.from_numpy(weights))
-        if stage.augment.has_unknown:
-            outliers = self._open(stage.augment.outliers)
-            method.augmentation.cutouts = cutouts(outliers, recipe, self._cache)
+        self._fill_banks(method.augmentation)
         parts = method.batch_parts(self.source, self.targets.get(name))
         count, weight = stage.taught_batch_size or stage.batch_size, 1.0
         if isinstance(stage, GammaSslStage):

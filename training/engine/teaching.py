@@ -7,6 +7,7 @@ soft labels, and it is an ordinary mask, which every method and augmentation tak
 import hashlib
 import json
 from collections.abc import Sequence
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
@@ -19,13 +20,17 @@ from tqdm import tqdm
 from training.data.image_set import ImageSet, Sample
 from training.engine.checkpoints import load_checkpoint
 from training.networks.backbone import resize
-from training.networks.frames import device_for, frame_tensor
-from training.networks.segmentation import SegmentationNetwork
-from training.recipes.schema import Recipe, TeacherSpec
+from training.networks.frames import device_for
+from training.networks.segmentation import SegmentationNetwork, channels_first
+from training.recipes.data_schema import TeacherSpec
+from training.recipes.schema import Recipe
 from uncert_seg_ros.errors import InputError
 from uncert_seg_ros.files import staged, write_json
+from uncert_seg_ros.perception.classes import UNCERTAIN_ID
+from uncert_seg_ros.perception.scaling import network_size, scale_image, scale_nearest
 
 LABELS_FORMAT_VERSION = 1
+_GPU_BATCH = 32
 LABELS_INDEX = "teacher_labels.json"
 
 
@@ -41,6 +46,7 @@ def teacher_recipe(recipe: Recipe, spec: TeacherSpec) -> Recipe:
         "max_class_weight": 2.5,
         "overlap_weight": 0.5,
         "loss_stride": 2,
+        "augment": spec.augment.model_dump(),
     }
     network = {
         "name": "dinov2",
@@ -49,6 +55,8 @@ def teacher_recipe(recipe: Recipe, spec: TeacherSpec) -> Recipe:
         "frozen": "stem" if spec.fine_tune else "encoder",
         "query_decoder": False,
         "dropout": 0.1,
+        "width": spec.width,
+        "unknown_head": spec.augment.has_unknown,
     }
     scales = (0.8, 1.3) if spec.fine_tune else (1, 1)
     data = recipe.data.model_dump() | {"size": spec.size, "crop": spec.crop, "scales": scales}
@@ -67,26 +75,56 @@ def _read_labels(path: Path) -> np.ndarray:
         return np.asarray(image)
 
 
-@torch.no_grad()
-def drawn_labels(network: SegmentationNetwork, image: np.ndarray, short_side: int) -> np.ndarray:
-    frame = frame_tensor(image, network, short_side)
-    logits = network.logits(frame)[:, : network.classes].float()
-    chances = (
-        resize(logits, tuple(side // 2 for side in frame.shape[2:]))[0].softmax(dim=0).cpu().numpy()
+def _refined(path: Path, coarse: Sample, to_classes: np.ndarray, trusted: list[int]) -> np.ndarray:
+    """Where the teacher sees one of the trusted classes, the set's own mask says which."""
+    labels = _read_labels(path)
+    return np.where(
+        np.isin(labels, trusted), to_classes[scale_nearest(coarse.labels(), labels.shape)], labels
     )
-    dice = np.random.default_rng(int(image.sum())).random(chances.shape[1:])
-    return (chances.cumsum(axis=0)[:-1] < dice).sum(axis=0).astype(np.uint8)
+
+
+@torch.no_grad()
+def drawn_labels(network: SegmentationNetwork, frames: np.ndarray) -> np.ndarray:
+    """For N×H×W×3 frames, at half their size. A teacher with an unknown head also draws 254."""
+    encoded = network.encode(channels_first(torch.tensor(frames, device=network.gamma.device)))
+    size = frames.shape[1] // 2, frames.shape[2] // 2
+    chances = resize(network.head(encoded)[:, : network.classes].float(), size).softmax(dim=1)
+    # By the picture, so that a pass that was stopped goes on with the same labels.
+    rolls = [
+        np.random.default_rng(int(x[::4].sum())).random((2, *size), np.float32) for x in frames
+    ]
+    dice = torch.tensor(np.stack(rolls), device=chances.device)
+    labels = (chances.cumsum(dim=1)[:, :-1] < dice[:, :1]).sum(dim=1).byte()
+    if network.unknown is not None:
+        unknown = resize(network.unknown(encoded.features).float(), size).sigmoid()[:, 0]
+        labels[dice[:, 1] < unknown] = UNCERTAIN_ID
+    return labels.cpu().numpy()
+
+
+def _write_labels(path: Path, labels: np.ndarray) -> None:
+    with staged(path) as draft:
+        Image.fromarray(labels).save(draft)
 
 
 def _label(missing: dict[Path, Sample], teacher: Path, recipe: Recipe) -> None:
-    checkpoint = load_checkpoint(teacher)
-    device = device_for(recipe)
-    network = checkpoint.network().to(device)
-    for path, sample in tqdm(missing.items(), "the teacher's labels", leave=False, disable=None):
-        with torch.autocast(device.type, torch.bfloat16, recipe.trainer.precision == "bf16-mixed"):
-            labels = drawn_labels(network, sample.read_image(), checkpoint.recipe.data.size)
-        with staged(path) as draft:
-            Image.fromarray(labels).save(draft)
+    checkpoint, device = load_checkpoint(teacher), device_for(recipe)
+    network, paths = checkpoint.network().to(device), list(missing)
+    at_once = _GPU_BATCH if device.type == "cuda" else 1
+
+    def frame(path: Path) -> np.ndarray:
+        rgb, side = missing[path].read_image(), checkpoint.recipe.data.size
+        return scale_image(rgb, network_size(rgb.shape[:2], side, network.backbone.multiple))
+
+    mixed = torch.autocast(device.type, torch.bfloat16, recipe.trainer.precision == "bf16-mixed")
+    starts = range(0, len(paths), at_once)
+    with ThreadPoolExecutor() as threads, mixed:
+        for first in tqdm(starts, "the teacher's labels", leave=False, disable=None):
+            some = paths[first : first + at_once]
+            frames = dict(zip(some, threads.map(frame, some), strict=True))
+            for shape in {x.shape for x in frames.values()}:
+                alike = [path for path in some if frames[path].shape == shape]
+                labels = drawn_labels(network, np.stack([frames[path] for path in alike]))
+                list(threads.map(_write_labels, alike, labels))
 
 
 def _labels_folder(teacher: Path, out: Path) -> Path:
@@ -113,19 +151,20 @@ def taught_sets(
     if index["classes"] != recipe.class_names:
         raise InputError(f"the teacher {teacher} was trained on other classes than the recipe's")
 
-    def labelled(sample: Sample) -> Sample:
-        path = folder / label_name(sample)
-        read = partial(_read_labels, path)
-        return replace(sample, read_labels=read, mask_path=path, model_labelled=True)
+    def labelled(image_set: ImageSet) -> ImageSet:
+        spec, classes, samples = image_set.spec, recipe.class_names, []
+        table = image_set.to_classes(classes) if spec.trusted else None
+        for sample in image_set.samples:
+            path = folder / label_name(sample)
+            read = partial(_read_labels, path)
+            if table is not None:
+                read = partial(
+                    _refined, path, sample, table, list(map(classes.index, spec.trusted))
+                )
+            samples.append(replace(sample, read_labels=read, mask_path=path, model_labelled=True))
+        return ImageSet(spec.model_copy(update={"rename": {}, "trusted": []}), samples, classes)
 
-    taught = [
-        ImageSet(
-            s.spec.model_copy(update={"rename": {}}),
-            list(map(labelled, s.samples)),
-            recipe.class_names,
-        )
-        for s in sets
-    ]
+    taught = list(map(labelled, sets))
     samples = (sample for s in taught for sample in s.samples)
     missing = {x.mask_path: x for x in samples if x.mask_path and not x.mask_path.exists()}
     if missing and folder == teacher:

@@ -27,8 +27,9 @@ class DropoutDistillation(Method):
         set_dropout(self.network, active=False)
         samples = [self.sampler.logits(images).float() for _ in range(self.stage.samples)]
         mean = torch.stack(samples).softmax(dim=2).mean(dim=0)
-        logits = self.network.logits(images).float()
-        return {
+        encoded = self.network.encode(images)
+        logits = self.network.head(encoded).float()
+        return self.unknown_losses(encoded.features, batch) | {
             "supervised": self.head_loss(logits, batch),
             "distillation": consistency_loss(mean, logits, torch.ones_like(mean[:, 0])),
         }

@@ -62,4 +62,5 @@ class FrozenHead(Method):
     def losses(self, batch: Batch) -> Losses:
         levels: list[Tensor] = list(batch["tokens"].float().permute(0, 3, 1, 2).chunk(3, dim=1))
         encoded = self.network.backbone.decode(levels)  # type: ignore[operator]
-        return {"supervised": self.supervised(self.network.head(encoded), batch)}
+        supervised = self.supervised(self.network.head(encoded), batch)
+        return {"supervised": supervised} | self.unknown_losses(encoded.features, batch)

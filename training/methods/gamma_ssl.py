@@ -31,6 +31,8 @@ class GammaSsl(Method):
     stage: GammaSslStage
 
     def loss_weight(self, name: str) -> float:
+        if name == "unknown":
+            return super().loss_weight(name)
         weight: float = getattr(self.stage.weights, name)
         if name in ("consistency", "uniformity"):
             return weight * self.warmed_up(self.stage.warm_up_steps)
@@ -44,6 +46,7 @@ class GammaSsl(Method):
         prototypes = self._prototypes(embeddings[source], batch["labels"])
 
         losses = {"supervised": self.head_loss(network.head(encoded[source]), batch)}
+        losses |= self.unknown_losses(encoded.features[source], batch)
         if weights.prototype_supervised or weights.doubt:
             losses |= self._labelled_branch_losses(embeddings[source], prototypes, batch)
         if weights.spread:

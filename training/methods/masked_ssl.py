@@ -29,7 +29,7 @@ class MaskedSsl(Method):
     def loss_weight(self, name: str) -> float:
         if name == "consistency":
             return self.stage.weight * self.warmed_up(self.stage.warm_up_steps)
-        return 1
+        return super().loss_weight(name)
 
     def kept_patches(self, images: Tensor) -> Tensor:
         side = images.shape[-1] // self.network.backbone.patch_size

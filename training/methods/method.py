@@ -19,6 +19,7 @@ from training.data.pool import ImagePool
 from training.losses.outlier_exposure import kl_uniform_loss
 from training.losses.overlap import overlap_loss
 from training.losses.supervised import supervised_loss
+from training.losses.unknown import unknown_loss
 from training.methods.collapse import CollapseWatch
 from training.networks.backbone import resize
 from training.networks.segmentation import SegmentationNetwork, channels_first
@@ -136,15 +137,23 @@ class Method(lightning.LightningModule):
         exposure = kl_uniform_loss(logits, unknown, among=labels != VOID_ID)
         return loss + self.stage.exposure_weight * exposure
 
+    def unknown_losses(self, features: Tensor, batch: Batch) -> Losses:
+        """That of the unknown head, if there is one, on the labelled crops' features."""
+        if self.network.unknown is None:
+            return {}
+        labels, emphasis = self.at_loss_size(batch["labels"]), self.at_loss_size(batch["emphasis"])
+        return {"unknown": unknown_loss(self.network.unknown(features), labels, emphasis)}
+
     def losses(self, batch: Batch) -> Losses:
-        logits = self.network.logits(channels_first(batch["source"]))
-        return {"supervised": self.head_loss(logits, batch)}
+        encoded = self.network.encode(channels_first(batch["source"]))
+        supervised = self.head_loss(self.network.head(encoded), batch)
+        return {"supervised": supervised} | self.unknown_losses(encoded.features, batch)
 
     def warmed_up(self, steps: int) -> float:
         return min(1, self.global_step / steps) if steps else 1
 
     def loss_weight(self, name: str) -> float:
-        return 1
+        return self.stage.unknown_weight if name == "unknown" else 1
 
     def training_step(self, batch: Batch, batch_index: int) -> Tensor:
         losses = self.losses(batch)

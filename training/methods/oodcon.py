@@ -35,16 +35,18 @@ class OodCon(Method):
         return [(draw, self.stage.batch_size)]
 
     def loss_weight(self, name: str) -> float:
-        return 1 if name == "supervised" else self.stage.weight
+        is_objective = name in ("contrastive", "kl_uniform")
+        return self.stage.weight if is_objective else super().loss_weight(name)
 
     def losses(self, batch: Batch) -> Losses:
         labels, network = batch["labels"], self.network
         encoded = network.encode(channels_first(batch["source"]))
         logits = network.head(encoded)
+        losses = self.unknown_losses(encoded.features, batch)
         if self.stage.objective == "void_class":
             with_void = labels.masked_fill(labels >= UNCERTAIN_ID, network.classes)
-            return {"supervised": self.supervised(logits, batch | {"labels": with_void})}
-        losses = {"supervised": self.supervised(logits, batch)}
+            return losses | {"supervised": self.supervised(logits, batch | {"labels": with_void})}
+        losses["supervised"] = self.supervised(logits, batch)
         if self.stage.objective == "kl_uniform":
             outlier = self.at_loss_size(labels) >= UNCERTAIN_ID
             losses["kl_uniform"] = kl_uniform_loss(

@@ -5,7 +5,8 @@ from torch import nn
 from training.networks.backbone import Backbone
 from training.networks.segmentation import Scoring, SegmentationNetwork
 from training.networks.unknown_head import unknown_head
-from training.recipes.schema import GammaSslStage, NetworkSpec, OodConStage, Recipe
+from training.recipes.data_schema import NetworkSpec
+from training.recipes.schema import GammaSslStage, OodConStage, Recipe
 from uncert_seg_ros.errors import InputError, one_line
 
 

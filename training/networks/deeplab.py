@@ -5,7 +5,7 @@ from torch import Tensor, nn
 
 from training.networks.backbone import Backbone, Encoded, add_dropout
 from training.networks.pyramid import RESNET18
-from training.recipes.schema import NetworkSpec
+from training.recipes.data_schema import NetworkSpec
 
 
 class DeepLab(Backbone):

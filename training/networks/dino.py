@@ -7,7 +7,7 @@ from transformers import AutoConfig, AutoModel, Dinov2Config
 
 from training.networks.backbone import Backbone, Encoded, LinearHead, conv_block, double
 from training.networks.query_decoder import QueryDecoder
-from training.recipes.schema import NetworkSpec
+from training.recipes.data_schema import NetworkSpec
 
 DINOV2_SMALL = "facebook/dinov2-small"
 

@@ -7,7 +7,7 @@ from torch import Tensor, nn
 from torch.nn import functional
 
 from training.networks.backbone import Backbone, Encoded, conv_block, double
-from training.recipes.schema import NetworkSpec
+from training.recipes.data_schema import NetworkSpec
 
 MOBILENET = "mobilenetv3_large_100.ra_in1k"
 

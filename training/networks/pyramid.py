@@ -6,7 +6,7 @@ import timm
 from torch import Tensor, nn
 
 from training.networks.backbone import Backbone, Encoded, add_dropout, conv_block, double
-from training.recipes.schema import NetworkSpec
+from training.recipes.data_schema import NetworkSpec
 
 RESNET18 = "resnet18.a1_in1k"
 

@@ -3,124 +3,25 @@
 from pathlib import Path
 from typing import Annotated, Any, Literal
 
-from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, model_validator
+from pydantic import BeforeValidator, Field, model_validator
 
+from training.recipes.data_schema import (
+    AugmentSpec,
+    ClassSpec,
+    Count,
+    DataSpec,
+    NetworkSpec,
+    Positive,
+    Section,
+    SetSpec,
+    Share,
+    TeacherSpec,
+    Weight,
+)
 from training.recipes.vocabularies import CLASS_PRESETS
 from uncert_seg_ros.perception.classes import UNCERTAIN_ID
 
 RECIPE_FORMAT_VERSION = 1
-
-Count = Annotated[int, Field(ge=1)]
-Positive = Annotated[float, Field(gt=0)]
-Weight = Annotated[float, Field(ge=0)]
-Share = Annotated[float, Field(ge=0, le=1)]
-Byte = Annotated[int, Field(ge=0, le=255)]
-Rgb = tuple[Byte, Byte, Byte]
-
-
-class Section(BaseModel):
-    model_config = ConfigDict(extra="forbid", allow_inf_nan=False, coerce_numbers_to_str=True)
-
-
-class ClassSpec(Section):
-    name: Annotated[str, Field(min_length=1)]
-    id: Annotated[int, Field(ge=0, le=65535)] | None = None
-    colour: Rgb | None = None
-
-    @model_validator(mode="before")
-    @classmethod
-    def _from_name(cls, value: Any) -> Any:
-        return {"name": value} if isinstance(value, str) else value
-
-
-class SetSpec(Section):
-    name: str
-    split: str = "train"
-    root: Path | None = None
-    weight: Positive = 1
-    limit: Count | None = None
-    rename: dict[str, str] = {}
-    # Users' folders.
-    images: Path | None = None
-    masks: Path | None = None
-    val_share: Share = 0
-    void_ids: list[int] = [255]
-    void_colours: list[Rgb] = []
-    first_mask: Annotated[int, Field(ge=0)] | None = None
-    masks_drawn_on: Literal["unset", "upright", "stored"] = "unset"
-    bit_depth: Annotated[int, Field(ge=0, le=16)] = 0
-    # The rendered drive.
-    frames: Count = 40
-    weather: str = "clear"
-
-    @model_validator(mode="before")
-    @classmethod
-    def _from_shorthand(cls, value: Any) -> Any:
-        if isinstance(value, str):
-            return dict(zip(("name", "split"), value.split("/", 1), strict=False))
-        return value
-
-    @property
-    def title(self) -> str:
-        weather = "" if self.weather == "clear" else f" ({self.weather})"
-        return f"{self.name}/{self.split}{weather}"
-
-
-class DataSpec(Section):
-    root: Path | None = None
-    source: Annotated[list[SetSpec], Field(min_length=1)]
-    held_out: list[SetSpec] = []
-    calibration: list[SetSpec] = []
-    size: Annotated[int, Field(ge=28, le=4096)] = 224
-    crop: Annotated[int, Field(ge=28, le=4096)] = 160
-    scales: tuple[Positive, Positive] = (0.75, 1.5)
-    jitter: Share = 0.3
-    class_centred_crops: Share = 0
-
-
-class NetworkSpec(Section):
-    name: Literal["pyramid", "mobile", "deeplabv3", "deeplabv3plus", "dinov2"] = "pyramid"
-    encoder: str | None = None
-    pretrained: bool = True
-    width: Annotated[int, Field(ge=8, multiple_of=8)] = 64
-    blocks: tuple[Count, Count, Count] | None = None
-    query_decoder: bool = True
-    frozen: Literal["nothing", "stem", "encoder"] = "nothing"
-    dropout: Annotated[float, Field(ge=0, lt=1)] = 0
-    spectral_norm: bool = False
-    learnt_prototypes: bool = False
-    unknown_head: bool = False
-
-
-class TeacherSpec(Section):
-    """A DINOv2 that learns from the recipe's own source, and then labels its `taught` sets."""
-
-    encoder: str | None = None
-    pretrained: bool = True
-    fine_tune: bool = False
-    size: Annotated[int, Field(ge=28, le=4096)] = 364
-    crop: Annotated[int, Field(ge=28, le=4096)] = 224
-    steps: Count = 600
-    batch_size: Count = 8
-
-
-class AugmentSpec(Section):
-    """Each share is of the labelled crops."""
-
-    hardships: Share = 0
-    rare_classes: list[str] = []
-    rare_share: Share = 0.5
-    outliers: list[SetSpec] = []
-    things: Share = 0
-    obstacles: Share = 0
-    ground: list[str] = []
-    blanks: Share = 0
-    strangers: Share = 0
-    turned: Share = 0
-
-    @property
-    def has_unknown(self) -> bool:
-        return any((self.things, self.obstacles, self.blanks, self.strangers, self.turned))
 
 
 class StageSpec(Section):
@@ -135,6 +36,7 @@ class StageSpec(Section):
     loss_stride: Count = 1
     max_gradient_norm: Positive | None = None
     exposure_weight: Weight = 0.5
+    unknown_weight: Weight = 3
     augment: AugmentSpec = AugmentSpec()
     taught: list[SetSpec] = []
     taught_batch_size: Count | None = None
@@ -307,7 +209,7 @@ class Recipe(Section):
                 raise ValueError(f"stage {name} needs network: {{name: dinov2, frozen: encoder}}")
             if stage.taught and not (self.teacher or getattr(stage, "teacher", None)):
                 raise ValueError(f"stage {name} has 'taught' sets, so the recipe needs a 'teacher'")
-            named = {*stage.augment.rare_classes, *stage.augment.ground}
+            named = stage.augment.named_classes
             if strange := sorted(named - set(self.class_names)):
                 raise ValueError(f"stage {name} augments classes that the recipe lacks: {strange}")
         return self

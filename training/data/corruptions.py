@@ -14,6 +14,10 @@ def uniform(like: Tensor, low: float, high: float, channels: int = 1) -> Tensor:
     return torch.rand(len(like), channels, 1, 1, device=like.device) * (high - low) + low
 
 
+def coin(like: Tensor, chance: float) -> Tensor:
+    return uniform(like, 0, 1) < chance
+
+
 def clouds(like: Tensor, cells: int, channels: int = 1) -> Tensor:
     coarse = torch.rand(len(like), channels, cells, cells, device=like.device)
     return functional.interpolate(coarse, like.shape[2:], mode="bilinear")
@@ -36,7 +40,7 @@ def _grey(images: Tensor) -> Tensor:
 def _fog(images: Tensor) -> Tensor:
     nearness = (2 * (ramp(images) - uniform(images, 0.3, 0.6))).clamp(0, 1)
     depth = (1 - 0.8 * nearness) * (0.7 + 0.6 * clouds(images, 3))
-    seen = (-depth * uniform(images, 0.3, 3.5)).exp()
+    seen = (-depth * uniform(images, 0.3, 2.6)).exp()  # denser fog is unknown
     return images * seen + uniform(images, 0.55, 0.95) * (1 - seen)
 
 
@@ -64,8 +68,8 @@ def _noise(images: Tensor) -> Tensor:
     return images + torch.randn_like(images) * 0.16 * uniform(images, 0.2, 1) ** 3
 
 
-# Each with the share of the images that get it, at `hardships: 1`.
-HARDSHIPS: list[tuple[Callable[[Tensor], Tensor], float]] = [
+# Each with the share of the images that get it, at `corruptions: 1`.
+CORRUPTIONS: list[tuple[Callable[[Tensor], Tensor], float]] = [
     (_tint, 0.5),
     (_grey, 0.05),
     (_fog, 0.09),

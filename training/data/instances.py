@@ -1,0 +1,97 @@
+"""A bank of single people, bicycles and other rare things, to paste with their label."""
+
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass
+
+import cv2
+import numpy as np
+import torch
+from torch import Tensor
+
+from training.data.array_store import ArrayStore, Row, fingerprint
+from training.data.image_set import ImageSet, Sample
+from training.data.pool import ImagePool
+from uncert_seg_ros.errors import InputError
+from uncert_seg_ros.perception.image_files import open_image
+
+_STORED = 128, 192  # width and height
+_MOST_A_CLASS = 1500
+_LEAST_HEIGHT, _LEAST_FILL = 0.07, 0.3  # of the frame's height, and of the instance's own box
+_RESCALED = 0.4, 1.6  # of an instance's size in its frame: more would only blur it
+_CUT_OUT_HEIGHTS = 0.08, 1.3  # of a frame's
+
+
+@dataclass(frozen=True)
+class Instances:
+    cutouts: Tensor  # N×4×h×w uint8
+    shapes: Tensor  # N×3: width over height, and the least and greatest height, in frames' heights
+    labels: Tensor
+
+
+def own_alpha(sample: Sample) -> np.ndarray | None:
+    """The RGBA pixels of a photo that is cut out already."""
+    if sample.path is None:
+        return None
+    with open_image(sample.path) as image:
+        return np.asarray(image) if image.mode == "RGBA" else None
+
+
+def _row(rgba: np.ndarray, heights: Sequence[float], label: int) -> Row:
+    shape = np.array([rgba.shape[1] / len(rgba), *heights], np.float32)
+    how = cv2.INTER_AREA if len(rgba) > _STORED[1] else cv2.INTER_LINEAR
+    return [cv2.resize(rgba, _STORED, interpolation=how), shape, np.array([label], np.uint8)]
+
+
+def _whole_regions(image: np.ndarray, mask: np.ndarray) -> Iterator[np.ndarray]:
+    """Those that are large enough to show what they are, and that no border of the frame cuts."""
+    _, regions, boxes, _ = cv2.connectedComponentsWithStats(mask.view(np.uint8))
+    for index, (x, y, width, height, area) in enumerate(boxes[1:], start=1):
+        inside = x > 0 and y > 0 and x + width < mask.shape[1] and y + height < len(mask)
+        if inside and height >= _LEAST_HEIGHT * len(mask) and area >= _LEAST_FILL * width * height:
+            box = np.s_[y : y + height, x : x + width]
+            yield np.dstack([image[box], (regions[box] == index) * np.uint8(255)])
+
+
+def _from_masks(source: ImagePool, label: int) -> Iterator[Row]:
+    found = 0
+    for index in np.random.default_rng(label).permutation(len(source)):
+        image, labels = source[int(index)]
+        assert labels is not None
+        if found >= _MOST_A_CLASS:
+            return
+        for rgba in _whole_regions(image, mask) if (mask := labels == label).any() else ():
+            found += 1
+            yield _row(rgba, [len(rgba) / len(image) * factor for factor in _RESCALED], label)
+
+
+def _from_cutouts(image_set: ImageSet, label: int) -> Iterator[Row]:
+    for sample in image_set.samples[:: -(-len(image_set.samples) // _MOST_A_CLASS)]:
+        if (rgba := own_alpha(sample)) is None:
+            raise InputError(
+                f"{sample.path or sample.name} has no alpha channel, so it is not cut out: "
+                "give instance_sets PNG files with a transparent background"
+            )
+        yield _row(rgba, _CUT_OUT_HEIGHTS, label)
+
+
+def instance_bank(
+    source: ImagePool, labels: Sequence[int], cut_out: Mapping[int, Sequence[ImageSet]]
+) -> Instances:
+    """The regions of the source's masks that have one of `labels`, and photos by their label."""
+    sets = [(image_set, label) for label, some in cut_out.items() for image_set in some]
+
+    def rows() -> Iterator[Row]:
+        found = [row for label in labels for row in _from_masks(source, label)]
+        found += [row for image_set, label in sets for row in _from_cutouts(image_set, label)]
+        if not found:
+            raise InputError(
+                "no source mask holds a whole instance of the instance_classes that is at least "
+                f"{_LEAST_HEIGHT:.0%} of its frame high: add instance_sets, or set instances to 0"
+            )
+        return iter(found)
+
+    key = fingerprint("instances", source.key, labels, [(s.identity(), x) for s, x in sets])
+    store = ArrayStore(source.cache / key, rows)
+    columns = zip(*(store[index] for index in range(len(store))), strict=True)
+    cutouts, shapes, found = (torch.from_numpy(np.stack(column)) for column in columns)
+    return Instances(cutouts.permute(0, 3, 1, 2), shapes, found[:, 0])
