@@ -5,10 +5,10 @@ import cv2
 import numpy as np
 import pytest
 
-from uncert_seg_ros.calibration.harmless import compressed, noisy
 from uncert_seg_ros.odd.camera_health import CameraHealth
 from uncert_seg_ros.odd.frame_statistics import thumbnail
 from uncert_seg_ros.odd.settings import MonitorSettings
+from uncert_seg_ros.synthetic.harmless import compressed, noisy
 
 
 def faults(pictures, rate, moving=None):

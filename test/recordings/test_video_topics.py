@@ -7,9 +7,9 @@ from messages import stamped, write_bag
 from video import KINDS, packets, records
 
 from uncert_seg_ros import InputError
-from uncert_seg_ros.calibration.harmless import noisy
 from uncert_seg_ros.recordings.bag_writer import header, message
 from uncert_seg_ros.recordings.inputs import open_recording
+from uncert_seg_ros.synthetic.harmless import noisy
 
 
 @pytest.fixture(scope="module")

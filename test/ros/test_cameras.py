@@ -13,10 +13,10 @@ from rig import raw_image, values
 from sensor_msgs.msg import CompressedImage
 from std_msgs.msg import Float32
 
-from uncert_seg_ros.calibration.harmless import noisy
 from uncert_seg_ros.perception.image_files import find_images, open_image, read_rgb
 from uncert_seg_ros.perception.outputs import IMAGE_OUTPUTS
 from uncert_seg_ros.perception.scaling import scale_image
+from uncert_seg_ros.synthetic.harmless import noisy
 
 NODE = ["-m", "uncert_seg_ros.ros.node"]
 

@@ -6,11 +6,11 @@ import numpy as np
 import pytest
 
 from uncert_seg_ros import Segmenter
-from uncert_seg_ros.calibration.harmless import blurred, exposed, tinted
 from uncert_seg_ros.files import shipped
 from uncert_seg_ros.perception.image_files import find_images, read_rgb
 from uncert_seg_ros.perception.model_file import DEFAULT_MODEL, ModelFile
 from uncert_seg_ros.replay.results import read_summary
+from uncert_seg_ros.synthetic.harmless import blurred, exposed, tinted
 from uncert_seg_ros.synthetic.street_renderer import render_street
 
 

@@ -7,10 +7,10 @@ from dataclasses import dataclass, field, replace
 
 import numpy as np
 
-from uncert_seg_ros.calibration.harmless import VARIANTS
 from uncert_seg_ros.odd.frame_statistics import FrameMeter, is_near_copy
 from uncert_seg_ros.odd.settings import MonitorSettings
 from uncert_seg_ros.perception.segmenter import Segmenter
+from uncert_seg_ros.synthetic.harmless import VARIANTS
 
 _MAX_DISTINCT, _MAX_PICTURES = 3000, 8
 

@@ -5,7 +5,7 @@ from functools import partial
 
 import numpy as np
 
-from uncert_seg_ros.calibration.harmless import (
+from uncert_seg_ros.synthetic.harmless import (
     blurred,
     bordered,
     compressed,
