@@ -1,3 +1,5 @@
+from concurrent.futures import ThreadPoolExecutor
+from functools import cache
 from pathlib import Path
 from types import SimpleNamespace
 
@@ -5,7 +7,7 @@ import numpy as np
 import onnxruntime
 import pytest
 
-from uncert_seg_ros import InputError, Segmenter
+from uncert_seg_ros import InferenceError, InputError, Segmenter
 from uncert_seg_ros.perception.backends import choice, onnx_runtime
 from uncert_seg_ros.perception.backends.choice import open_backend
 from uncert_seg_ros.perception.backends.interface import BackendSettings
@@ -41,13 +43,83 @@ def test_a_provider_that_is_listed_but_does_not_load_is_refused(monkeypatch):
         Segmenter.load(backend="cuda")
 
 
-def test_bound_buffers_follow_each_new_frame(segmenter, clear, foggy):
-    first, second = (segmenter(rgb) for rgb in (clear[0], foggy[0]))
-    session = onnx_runtime.open_session(segmenter.model.content, [("CPUExecutionProvider", {})], 1)
-    bound = onnx_runtime.BoundSession(session, first.coarse_image[None], device="cpu")
-    results = [bound.run(found.coarse_image[None]) for found in (first, second)]
-    for found, result in zip((first, second), results, strict=True):
-        np.testing.assert_allclose(result[1][0], found.coarse_score, atol=1e-5)
+@pytest.fixture
+def pretended_gpu(monkeypatch):
+    """The GPU back ends' own code, over sessions that run on the CPU. It lists those sessions."""
+    real, opened = onnx_runtime.open_session, []
+
+    def open_session(content, providers, threads, sides=None):
+        opened.append(providers[0])
+        return real(content, [onnx_runtime.CPU], 1, sides)
+
+    monkeypatch.setattr(onnx_runtime, "_require", lambda provider: None)
+    monkeypatch.setattr(onnx_runtime, "open_session", open_session)
+    monkeypatch.setattr(onnx_runtime.Cuda, "device", "cpu")
+    monkeypatch.setattr(onnx_runtime.nvidia, "tensorrt_version", lambda: 100300)
+    monkeypatch.setattr(onnx_runtime.nvidia, "gpu_name", lambda: "Orin")
+    return opened
+
+
+@pytest.fixture(scope="module")
+def small():
+    return Segmenter.load(backend="cpu", threads=1, input_size=64)
+
+
+def assert_same(found, expected):
+    np.testing.assert_allclose(found.coarse_score, expected.coarse_score, atol=1e-4)
+    np.testing.assert_allclose(found.chance_of("road"), expected.chance_of("road"), atol=1e-2)
+
+
+def test_bound_buffers_follow_each_frame_and_each_shape_is_prepared_once(
+    pretended_gpu, small, clear, foggy
+):
+    on_gpu = Segmenter.load(backend="cuda", input_size=64)
+    frames = [clear[0], foggy[0], clear[0][:, :150]] * 2
+    with ThreadPoolExecutor(2) as threads:
+        for found, rgb in zip(threads.map(on_gpu, frames), frames, strict=True):
+            assert_same(found, small(rgb))
+    assert ["enable_cuda_graph" in options for _, options in pretended_gpu] == [False, True] * 2
+    assert all(bound.has_cuda_graph for bound in on_gpu.backend.sessions.values())
+
+
+def test_a_cuda_graph_that_repeats_its_first_frame_is_not_used(
+    pretended_gpu, small, clear, monkeypatch, caplog
+):
+    honest = onnx_runtime.open_session
+
+    def open_session(content, providers, *others):
+        session = honest(content, providers, *others)
+        if "enable_cuda_graph" in providers[0][1]:
+            session.run_with_iobinding = cache(session.run_with_iobinding)
+        return session
+
+    monkeypatch.setattr(onnx_runtime, "open_session", open_session)
+    assert_same(Segmenter.load(backend="cuda", input_size=64)(clear[0]), small(clear[0]))
+    assert "without a CUDA graph, which is slower: two different test frames" in caplog.text
+
+
+@pytest.mark.parametrize("name", ["auto", "tensorrt"])
+def test_only_auto_goes_on_to_cuda_when_no_engine_can_be_built(
+    pretended_gpu, small, clear, monkeypatch, name
+):
+    tries, said = [], []
+
+    def refuse(*_):
+        tries.append(1)
+        raise RuntimeError("out of workspace")
+
+    monkeypatch.setattr(onnx_runtime.TensorRt, "_open", refuse)
+    backend = open_backend(small.model, BackendSettings(name), announce=said.append)
+    on_gpu = Segmenter(small.model, backend)
+    assert backend.name == "tensorrt"
+    if name == "tensorrt":
+        with pytest.raises(InferenceError, match="out of workspace"):
+            on_gpu(clear[0])
+        return
+    for _ in range(2):
+        assert_same(on_gpu(clear[0]), small(clear[0]))
+    assert (backend.name, len(tries)) == ("cuda", 1)
+    assert "goes on to cuda, as tensorrt cannot prepare for 128x64: out of workspace" in said[-1]
 
 
 def test_engines_are_kept_apart_by_model_gpu_version_and_shape():

@@ -39,7 +39,7 @@ def test_changed_metadata_keeps_the_graph(tmp_path, segmenter, clear):
         (lambda: CONTENT[:-9], "cut off"),
         (lambda: b"version https://git-lfs.github.com/spec/v1", "cut off"),
         (lambda: CONTENT.replace(METADATA_KEY.encode(), b"other_tool"), "no uncert_seg metadata"),
-        (lambda: with_metadata(format_version=3), "upgrade"),
+        (lambda: with_metadata(format_version=4), "upgrade"),
         (lambda: with_metadata(gamma=None), "damaged"),
     ],
 )

@@ -73,9 +73,9 @@ def test_other_arrays_are_refused(segmenter, frame):
 def test_nan_scores_are_an_error(segmenter, clear):
     class Broken:
         def run(self, images):
-            labels, score, descriptor = segmenter.backend.run(images)
+            labels, score, *others = segmenter.backend.run(images)
             score[0, 3, 3] = np.nan
-            return labels, score, descriptor
+            return labels, score, *others
 
     with pytest.raises(InferenceError, match="NaN"):
         Segmenter(segmenter.model, Broken())(clear[0])

@@ -3,6 +3,7 @@
 import hashlib
 import json
 import math
+from collections.abc import Iterable
 from dataclasses import asdict, dataclass, field, replace
 from pathlib import Path
 from typing import Any, Literal
@@ -16,11 +17,14 @@ from uncert_seg_ros.perception import onnx_envelope
 from uncert_seg_ros.perception.classes import UNCERTAIN_ID, Colour
 from uncert_seg_ros.perception.scaling import Size, network_size
 
-MODEL_FORMAT_VERSION = 2
+MODEL_FORMAT_VERSION = 3
 METADATA_KEY = "uncert_seg"
 DEFAULT_MODEL = "models/street.onnx"
 _MAX_BYTES = 2**31  # protobuf's own limit
-_SINCE_VERSION_2 = ("accuracy_map", "other_sizes", "fixed_size")
+_SINCE_VERSION = {
+    **dict.fromkeys(("accuracy_map", "other_sizes", "fixed_size"), 2),
+    **dict.fromkeys(("has_chances", "has_unknown", "takes_batches"), 3),
+}
 
 
 @dataclass(frozen=True)
@@ -38,6 +42,9 @@ class ModelInfo:
     accuracy_map: list[list[float]] | None = None  # rising scores, and the chance of being right
     other_sizes: dict[str, dict[str, Any]] | None = None  # each one's calibration and accuracy map
     fixed_size: list[int] | None = None  # of an adopted graph that takes no other
+    has_chances: bool = False  # the graph has the output `chances`, with a plane for each class
+    has_unknown: bool = False  # and a last plane for an unknown thing
+    takes_batches: bool = False
 
     def __post_init__(self) -> None:
         if not 2 <= len(self.class_names) == len(self.class_colours) <= UNCERTAIN_ID:
@@ -46,6 +53,8 @@ class ModelInfo:
             raise ValueError("its input size is out of range")
         if not all(map(math.isfinite, (self.gamma, *self.score_range))):
             raise ValueError("its γ or score range is not finite")
+        if self.has_unknown and not self.has_chances:
+            raise ValueError("it has a chance of an unknown thing, but none of the classes")
         if self.accuracy_map is not None:
             scores, chances = np.array(self.accuracy_map, float)
             if not ((np.diff(scores) > 0).all() and 0 <= chances.min() <= chances.max() <= 1):
@@ -54,6 +63,16 @@ class ModelInfo:
     def network_size(self, frame: Size) -> Size:
         free = network_size(frame, self.input_size, self.multiple)
         return (self.fixed_size[0], self.fixed_size[1]) if self.fixed_size else free
+
+    def class_ids(self, names: Iterable[str]) -> list[int]:
+        """Each once, in order."""
+        wanted = list(names)
+        if strange := [name for name in wanted if name not in self.class_names]:
+            raise InputError(
+                f"the model has no class {strange[0]!r}; its classes are "
+                + ", ".join(self.class_names)
+            )
+        return [index for index, name in enumerate(self.class_names) if name in wanted]
 
     def chance_of_being_right(self, score: np.ndarray) -> np.ndarray:
         """NaN for a model whose export fitted no such map."""
@@ -110,8 +129,8 @@ class ModelFile:
     @property
     def _metadata(self) -> str:
         """In the oldest version that holds it, so that an old file keeps its hash."""
-        stored = {k: v for k, v in asdict(self.info).items() if v or k not in _SINCE_VERSION_2}
-        version = 2 if stored.keys() & set(_SINCE_VERSION_2) else 1
+        stored = {k: v for k, v in asdict(self.info).items() if v or k not in _SINCE_VERSION}
+        version = max(_SINCE_VERSION.get(key, 1) for key in stored)
         return json.dumps({"format_version": version, **stored}, sort_keys=True)
 
     @property

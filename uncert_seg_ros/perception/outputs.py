@@ -1,6 +1,6 @@
 """The image outputs by topic name, for the node and for replay's bags."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import replace
 from types import SimpleNamespace
 from typing import Any
@@ -22,6 +22,7 @@ IMAGE_OUTPUTS: dict[str, Callable[[np.ndarray, Prediction], np.ndarray]] = {
     "confidence": lambda rgb, prediction: prediction.confidence,
     "overlay": overlay,
 }
+CHANCE_OUTPUTS = ("drivable", "people", "unknown")
 
 
 def image_output(name: str, rgb: np.ndarray, prediction: Prediction, blank: bool) -> np.ndarray:
@@ -29,6 +30,25 @@ def image_output(name: str, rgb: np.ndarray, prediction: Prediction, blank: bool
     if blank and name == "certain_labels":
         return np.full(prediction.size, UNCERTAIN_ID, np.uint8)
     return IMAGE_OUTPUTS[name](rgb, prediction)
+
+
+def chance_output(
+    name: str,
+    prediction: Prediction,
+    drivable_classes: Sequence[str],
+    people_classes: Sequence[str],
+    blank: bool,
+) -> np.ndarray | None:
+    """One of CHANCE_OUTPUTS, or None if the model cannot tell. With `blank`, none is drivable."""
+    if name == "unknown":
+        return prediction.unknown_image
+    wanted = {"drivable": drivable_classes, "people": people_classes}[name]
+    known = [class_name for class_name in wanted if class_name in prediction.info.class_names]
+    if not known:
+        return None
+    if blank and name == "drivable":
+        return np.zeros(prediction.size, np.uint8)
+    return prediction.chance_image(*known)
 
 
 def image_fields(pixels: np.ndarray) -> dict[str, int | str]:

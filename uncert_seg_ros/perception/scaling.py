@@ -43,6 +43,13 @@ def scale_image(image: np.ndarray, size: Size) -> np.ndarray:
     return cv2.resize(image, (width, height), interpolation=cv2.INTER_LINEAR)
 
 
+def scale_smoothly(plane: np.ndarray, size: Size) -> np.ndarray:
+    """Bilinear, as the network's own upsampling is."""
+    if 1 in plane.shape:  # as in `scale_image`
+        plane = plane.repeat(2, axis=0).repeat(2, axis=1)
+    return cv2.resize(plane, size[::-1], interpolation=cv2.INTER_LINEAR)
+
+
 def scale_nearest(plane: np.ndarray, size: Size) -> np.ndarray:
     """Resize without inventing values, keeping pixel centres aligned."""
     if plane.shape[:2] == size:

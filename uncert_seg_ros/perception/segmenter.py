@@ -1,5 +1,7 @@
 """From an RGB frame to a Prediction."""
 
+from collections.abc import Sequence
+from dataclasses import dataclass, field
 from pathlib import Path
 
 import numpy as np
@@ -9,10 +11,20 @@ from uncert_seg_ros.perception.backends.choice import open_backend
 from uncert_seg_ros.perception.backends.interface import Backend, BackendSettings
 from uncert_seg_ros.perception.model_file import ModelFile
 from uncert_seg_ros.perception.prediction import Prediction
-from uncert_seg_ros.perception.scaling import scale_image
+from uncert_seg_ros.perception.scaling import Size, scale_image
+
+Outputs = Sequence[np.ndarray]  # the graph's, for one frame
+
+
+@dataclass(frozen=True, eq=False)
+class Prepared:
+    image: np.ndarray = field(repr=False)  # at the network's size
+    size: Size  # of the frame
 
 
 class Segmenter:
+    """It keeps no state, so threads and cameras can share one, and can overlap its stages."""
+
     def __init__(self, model: ModelFile, backend: Backend) -> None:
         self.model, self.backend = model, backend
 
@@ -34,17 +46,43 @@ class Segmenter:
 
     def __call__(self, rgb: np.ndarray) -> Prediction:
         """Raises InputError for anything but H×W×3 uint8, and InferenceError if the pass fails."""
+        frame = self.prepare(rgb)
+        return self.finish(frame, self.run(frame))
+
+    def prepare(self, rgb: np.ndarray) -> Prepared:
         if not isinstance(rgb, np.ndarray) or rgb.dtype != np.uint8 or rgb.shape[2:] != (3,):
             found = (
                 f"{rgb.shape} {rgb.dtype}" if isinstance(rgb, np.ndarray) else type(rgb).__name__
             )
             raise InputError(f"a frame must be an H×W×3 uint8 RGB array, not {found}")
         size = rgb.shape[0], rgb.shape[1]
-        image = np.ascontiguousarray(scale_image(rgb, self.model.info.network_size(size)))
+        image = scale_image(rgb, self.model.info.network_size(size))
+        return Prepared(np.ascontiguousarray(image), size)
+
+    def run(self, frame: Prepared) -> Outputs:
+        return self._pass(frame.image[None])[0]
+
+    def run_batch(self, frames: Sequence[Prepared]) -> list[Outputs]:
+        """Frames of one shape share a pass, up to the back end's `batch_size`."""
+        shapes, most = [frame.image.shape for frame in frames], self.backend.batch_size
+        outputs: dict[int, Outputs] = {}
+        for shape in dict.fromkeys(shapes):
+            alike = [index for index, other in enumerate(shapes) if other == shape]
+            for start in range(0, len(alike), most):
+                batch = alike[start : start + most]
+                images = np.stack([frames[index].image for index in batch])
+                outputs.update(zip(batch, self._pass(images), strict=True))
+        return [outputs[index] for index in range(len(frames))]
+
+    def finish(self, frame: Prepared, outputs: Outputs) -> Prediction:
+        if not all(np.isfinite(output).all() for output in outputs[1:]):
+            raise InferenceError("inference gave NaN or infinite scores")
+        labels, score, descriptor, *chances = outputs
+        info = self.model.info
+        return Prediction(frame.image, labels, score, descriptor, info, frame.size, *chances)
+
+    def _pass(self, images: np.ndarray) -> list[Outputs]:
         try:
-            labels, score, descriptor = self.backend.run(image[None])
+            return list(zip(*self.backend.run(images), strict=True))
         except Exception as error:  # each runtime has its own, with no common base
             raise InferenceError(f"inference failed: {one_line(error)}") from error
-        if not (np.isfinite(score).all() and np.isfinite(descriptor).all()):
-            raise InferenceError("inference gave NaN or infinite scores")
-        return Prediction(image, labels[0], score[0], descriptor[0], self.model.info, size)

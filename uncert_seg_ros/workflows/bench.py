@@ -20,7 +20,6 @@ from uncert_seg_ros.perception.backends.choice import open_backend
 from uncert_seg_ros.perception.backends.interface import BACKEND_NAMES
 from uncert_seg_ros.perception.decoding import decode
 from uncert_seg_ros.perception.outputs import IMAGE_OUTPUTS, image_fields
-from uncert_seg_ros.perception.prediction import Prediction
 from uncert_seg_ros.perception.scaling import Size, scale_image
 from uncert_seg_ros.perception.segmenter import Segmenter
 from uncert_seg_ros.synthetic.rendered_drive import rendered_drive
@@ -36,17 +35,15 @@ def stage_times(
 ) -> np.ndarray:
     """Milliseconds, frames × STAGES, from an rgb8 message to three mono8 ones."""
     messages = [SimpleNamespace(data=p.tobytes(), **image_fields(p)) for p in pictures]
-    info, rows, now = segmenter.model.info, [], time.perf_counter
+    rows, now = [], time.perf_counter
     for index in range(frames + 5):
         marks = [now()]
         rgb = decode(messages[index % len(messages)])
-        size = rgb.shape[0], rgb.shape[1]
         marks.append(now())
-        image = scale_image(rgb, info.network_size(size))
+        frame = segmenter.prepare(rgb)
         marks.append(now())
-        labels, score, descriptor = (x[0] for x in segmenter.backend.run(image[None]))
+        prediction = segmenter.finish(frame, segmenter.run(frame))
         marks.append(now())
-        prediction = Prediction(image, labels, score, descriptor, info, size)
         watch.observe(prediction, index / 30, index / 30)
         marks.append(now())
         outputs = [IMAGE_OUTPUTS[name](rgb, prediction) for name in _OUTPUTS]

@@ -1,19 +1,22 @@
 """Opening a back end by name, or the best one that works."""
 
 import logging
-from collections.abc import Callable
+import threading
+from collections.abc import Callable, Sequence
+from functools import partial
+from typing import Any, cast
 
 import numpy as np
 
 from uncert_seg_ros.errors import InputError, one_line
 from uncert_seg_ros.perception.backends import onnx_runtime, pytorch
-from uncert_seg_ros.perception.backends.interface import Backend, BackendSettings
+from uncert_seg_ros.perception.backends.interface import Backend, BackendSettings, PreparationError
 from uncert_seg_ros.perception.model_file import ModelFile
 from uncert_seg_ros.perception.scaling import Size
 
 log = logging.getLogger(__name__)
 
-_OPENERS: dict[str, Callable[[ModelFile, BackendSettings], Backend]] = {
+_OPENERS: dict[str, Callable[[ModelFile, BackendSettings, int], Backend]] = {
     "tensorrt": onnx_runtime.TensorRt,
     "cuda": onnx_runtime.Cuda,
     "cpu": onnx_runtime.Cpu,
@@ -24,10 +27,10 @@ _BUILD_FOR_EACH_SHAPE = ("tensorrt", "torch_tensorrt")
 
 
 def _warmed_up(
-    name: str, model: ModelFile, settings: BackendSettings, frame: Size | None
+    name: str, model: ModelFile, settings: BackendSettings, frame: Size | None, batch_size: int
 ) -> Backend:
     try:
-        backend = _OPENERS[name](model, settings)
+        backend = _OPENERS[name](model, settings, batch_size)
         if frame or name not in _BUILD_FOR_EACH_SHAPE:
             backend.run(np.zeros((1, *model.info.network_size(frame or (9, 16)), 3), np.uint8))
     except Exception as error:  # each runtime has its own, with no common base
@@ -38,26 +41,55 @@ def _warmed_up(
     return backend
 
 
+class _TensorRtElseCuda:
+    """An engine is built only when a frame's shape is known, so `auto` may have to choose again."""
+
+    def __init__(
+        self, tensorrt: Backend, open_cuda: Callable[[], Backend], announce: Callable[[str], object]
+    ) -> None:
+        self._backend, self._open_cuda, self._announce = tensorrt, open_cuda, announce
+        self._turn = threading.Lock()
+
+    def __getattr__(self, name: str) -> Any:
+        return getattr(self._backend, name)
+
+    def run(self, images: np.ndarray) -> Sequence[np.ndarray]:
+        with self._turn:
+            try:
+                return self._backend.run(images)
+            except PreparationError as error:
+                if self._backend.name != "tensorrt":
+                    raise
+                self._backend = self._open_cuda()
+                self._announce(f"back end auto goes on to cuda, as {error}")
+                return self._backend.run(images)
+
+
 def open_backend(
     model: ModelFile,
     settings: BackendSettings,
     frame: Size | None = None,
     announce: Callable[[str], object] = log.warning,
+    batch_size: int = 1,
 ) -> Backend:
     """The back end has run once, so it is known to work.
 
     Without `frame`, one that builds engines has only loaded: it builds for the first real frame.
+    `batch_size` is a wish: the back end's own attribute says what it takes.
     """
+    opened = partial(_warmed_up, model=model, settings=settings, frame=frame, batch_size=batch_size)
     if settings.backend != "auto":
-        return _warmed_up(settings.backend, model, settings, frame)
+        return opened(settings.backend)
     passed_over = []
     for name in ("tensorrt", "cuda", "cpu"):
         try:
-            backend = _warmed_up(name, model, settings, frame)
+            backend = opened(name)
             break
         except InputError as error:
             if name == "cpu":
                 raise
             passed_over.append(f"not {name}, as {one_line(error.__cause__ or error)}")
     announce("; ".join([f"back end auto chose {backend.name}", *passed_over]))
-    return backend
+    if name != "tensorrt":
+        return backend
+    return cast(Backend, _TensorRtElseCuda(backend, partial(opened, "cuda"), announce))

@@ -2,22 +2,32 @@
 
 import hashlib
 import os
-from collections.abc import Sequence
+import threading
+from collections.abc import Mapping, Sequence
+from functools import partial
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 import onnxruntime
 
-from uncert_seg_ros.errors import InputError
+from uncert_seg_ros.errors import InputError, one_line
 from uncert_seg_ros.perception.backends import nvidia
-from uncert_seg_ros.perception.backends.interface import INPUT_NAME, OUTPUT_NAMES, BackendSettings
+from uncert_seg_ros.perception.backends.binding import BoundSession, Shape, bind
+from uncert_seg_ros.perception.backends.interface import (
+    INPUT_NAME,
+    BackendSettings,
+    PreparationError,
+    output_names,
+)
 from uncert_seg_ros.perception.model_file import ModelFile
 
 CUDA, TENSORRT = "CUDAExecutionProvider", "TensorrtExecutionProvider"
 CUDA_OPTIONS = {"device_id": "0", "cudnn_conv_algo_search": "HEURISTIC"}
 
 Provider = tuple[str, dict[str, str]]
+CPU: Provider = ("CPUExecutionProvider", {})
+_MAX_SHAPES = 8  # each holds memory on the GPU
 
 
 def _require(provider: str) -> None:
@@ -27,12 +37,16 @@ def _require(provider: str) -> None:
         onnxruntime.preload_dlls()
 
 
-def open_session(content: bytes, providers: list[Provider], threads: int) -> Any:
+def open_session(
+    content: bytes, providers: list[Provider], threads: int, sides: Mapping[str, int] | None = None
+) -> Any:
     options = onnxruntime.SessionOptions()
     options.intra_op_num_threads = threads
     options.log_severity_level = 3
     # Idle threads would otherwise spin on the cores that the camera and DDS need.
     options.add_session_config_entry("session.force_spinning_stop", "1")
+    for name, side in (sides or {}).items():
+        options.add_free_dimension_override_by_name(name, side)
     session = onnxruntime.InferenceSession(content, options, providers=providers)
     session.disable_fallback()
     # With a library missing, onnxruntime lists the provider and then quietly takes the next.
@@ -42,57 +56,57 @@ def open_session(content: bytes, providers: list[Provider], threads: int) -> Any
 
 
 class Cpu:
-    name, slow_step = "cpu", ""
+    name, slow_step, on_cpu, batch_size = "cpu", "", True, 1
 
-    def __init__(self, model: ModelFile, settings: BackendSettings) -> None:
-        self._session = open_session(
-            model.content, [("CPUExecutionProvider", {})], settings.threads
-        )
-
-    def run(self, images: np.ndarray) -> Sequence[np.ndarray]:
-        return list(self._session.run(OUTPUT_NAMES, {INPUT_NAME: images}))
-
-
-class BoundSession:
-    """A session for one shape, whose input and outputs stay allocated on the device."""
-
-    def __init__(self, session: Any, images: np.ndarray, device: str = "cuda") -> None:
-        self.shape, self._session, self._binding = images.shape, session, session.io_binding()
-        to_device = onnxruntime.OrtValue.ortvalue_from_numpy
-        warm_up = session.run(OUTPUT_NAMES, {INPUT_NAME: images})
-        self._input = to_device(images.copy(), device, 0)
-        self._outputs = [to_device(output, device, 0) for output in warm_up]
-        self._binding.bind_ortvalue_input(INPUT_NAME, self._input)
-        for name, output in zip(OUTPUT_NAMES, self._outputs, strict=True):
-            self._binding.bind_ortvalue_output(name, output)
+    def __init__(self, model: ModelFile, settings: BackendSettings, batch_size: int = 1) -> None:
+        self._session = open_session(model.content, [CPU], settings.threads)
+        self._outputs = output_names(model.info)
 
     def run(self, images: np.ndarray) -> Sequence[np.ndarray]:
-        self._input.update_inplace(images)
-        self._session.run_with_iobinding(self._binding)
-        return [output.numpy().copy() for output in self._outputs]
+        return list(self._session.run(self._outputs, {INPUT_NAME: images}))
 
 
 class Cuda:
-    name, slow_step = "cuda", ""
+    name, slow_step, on_cpu = "cuda", "", False
+    device, tries_cuda_graph = "cuda", True
+    _turn = threading.Lock()  # for all sessions: no other CUDA call may run during a capture
 
-    def __init__(self, model: ModelFile, settings: BackendSettings) -> None:
+    def __init__(self, model: ModelFile, settings: BackendSettings, batch_size: int = 1) -> None:
         _require(CUDA)
         self._content, self._settings = model.content, settings
-        self._bound: BoundSession | None = None
+        self._outputs = output_names(model.info)
+        self.batch_size = batch_size if model.info.takes_batches else 1
+        self.sessions: dict[Shape, BoundSession] = {}
 
-    def _providers(self, shape: tuple[int, ...]) -> list[Provider]:
-        return [(CUDA, CUDA_OPTIONS)]
+    def _open(self, shape: Shape, cuda_graph: bool) -> Any:
+        options = CUDA_OPTIONS | {"enable_cuda_graph": "1"} if cuda_graph else CUDA_OPTIONS
+        # With fixed sides, the arithmetic on shapes folds away. It would run on the CPU.
+        sides = dict(zip(("batch", "height", "width"), shape, strict=False))
+        return open_session(self._content, [(CUDA, options)], self._settings.threads, sides)
+
+    def _prepared(self, shape: Shape) -> BoundSession:
+        self.slow_step = f"preparing {self.name} for {shape[2]}x{shape[1]}"
+        try:
+            return bind(
+                partial(self._open, shape), self._outputs, shape, self.device, self.tries_cuda_graph
+            )
+        except Exception as error:  # onnxruntime's have no common base
+            raise PreparationError(
+                f"{self.name} cannot prepare for {shape[2]}x{shape[1]}: {one_line(error)}"
+            ) from error
+        finally:
+            self.slow_step = ""
 
     def run(self, images: np.ndarray) -> Sequence[np.ndarray]:
-        if self._bound is None or self._bound.shape != images.shape:
-            self.slow_step = f"preparing {self.name} for {images.shape[2]}x{images.shape[1]}"
-            try:
-                providers = self._providers(images.shape)
-                session = open_session(self._content, providers, self._settings.threads)
-                self._bound = BoundSession(session, images)
-            finally:
-                self.slow_step = ""
-        return self._bound.run(images)
+        """A short batch is filled up, so that one engine serves however many cameras are ready."""
+        count, shape = len(images), (self.batch_size, *images.shape[1:])
+        if count < self.batch_size:
+            images = np.resize(images, shape)
+        with self._turn:
+            self.sessions[shape] = self.sessions.pop(shape, None) or self._prepared(shape)
+            if len(self.sessions) > _MAX_SHAPES:
+                del self.sessions[next(iter(self.sessions))]  # the one unused for longest
+            return [output[:count] for output in self.sessions[shape].run(images)]
 
 
 def engine_folder(settings: BackendSettings, *identity: object) -> Path:
@@ -118,9 +132,9 @@ def tensorrt_options(folder: Path) -> dict[str, str]:
 class TensorRt(Cuda):
     name = "tensorrt"
 
-    def __init__(self, model: ModelFile, settings: BackendSettings) -> None:
+    def __init__(self, model: ModelFile, settings: BackendSettings, batch_size: int = 1) -> None:
         _require(TENSORRT)
-        super().__init__(model, settings)
+        super().__init__(model, settings, batch_size)
         version = nvidia.tensorrt_version()
         if (major := nvidia.tensorrt_major(version)) != nvidia.TENSORRT_MAJOR:
             raise InputError(
@@ -136,11 +150,15 @@ class TensorRt(Cuda):
         # It shows that the libraries load, and builds nothing until it is run.
         open_session(self._content, [(TENSORRT, {}), (CUDA, CUDA_OPTIONS)], settings.threads)
 
-    def _providers(self, shape: tuple[int, ...]) -> list[Provider]:
+    def _open(self, shape: Shape, cuda_graph: bool) -> Any:
         folder = engine_folder(self._settings, *self._identity, shape)
         folder.mkdir(parents=True, exist_ok=True)
         if not any(folder.glob("*.engine")):
             self.slow_step = (
                 f"building a TensorRT engine for {shape[2]}x{shape[1]}: it takes minutes"
             )
-        return [(TENSORRT, tensorrt_options(folder)), (CUDA, CUDA_OPTIONS)]
+        options = tensorrt_options(folder)
+        if cuda_graph:
+            options["trt_cuda_graph_enable"] = "True"
+        providers = [(TENSORRT, options), (CUDA, CUDA_OPTIONS)]
+        return open_session(self._content, providers, self._settings.threads)

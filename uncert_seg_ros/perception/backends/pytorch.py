@@ -32,15 +32,16 @@ def _verified_program(model: ModelFile, path: str) -> io.BytesIO:
 
 
 class Torch:
-    slow_step = ""
+    slow_step, batch_size = "", 1
 
-    def __init__(self, model: ModelFile, settings: BackendSettings) -> None:
+    def __init__(self, model: ModelFile, settings: BackendSettings, batch_size: int = 1) -> None:
         program = _verified_program(model, settings.torch_program)
         self._torch = torch = _library("torch")
         if settings.threads:
             torch.set_num_threads(settings.threads)
         self._device = "cuda" if torch.cuda.is_available() else "cpu"
         self.name = f"torch on {self._device}"
+        self.on_cpu = self._device == "cpu"
         move = _library("torch.export.passes").move_to_device_pass
         self._network = move(torch.export.load(program), self._device).module()
 
@@ -50,12 +51,12 @@ class Torch:
     def run(self, images: np.ndarray) -> Sequence[np.ndarray]:
         with self._torch.no_grad():
             tensor = self._torch.tensor(images, device=self._device).float()
-            labels, score, descriptor = self._network_for(tensor)(tensor)
-        return [x.cpu().numpy() for x in (labels.byte(), score, descriptor)]
+            labels, *others = self._network_for(tensor)(tensor)
+        return [x.cpu().numpy() for x in (labels.byte(), *others)]
 
 
 class TorchTensorRt(Torch):
-    def __init__(self, model: ModelFile, settings: BackendSettings) -> None:
+    def __init__(self, model: ModelFile, settings: BackendSettings, batch_size: int = 1) -> None:
         self._compiler = _library("torch_tensorrt")
         super().__init__(model, settings)
         if self._device != "cuda":
