@@ -1,7 +1,7 @@
 """The node's topics."""
 
 import time
-from dataclasses import replace
+from dataclasses import dataclass, field, replace
 from importlib.util import find_spec
 from typing import Any
 
@@ -19,9 +19,24 @@ from uncert_seg_ros.parameters import NodeSettings
 from uncert_seg_ros.perception.classes import UNCERTAIN_ID
 from uncert_seg_ros.perception.outputs import IMAGE_OUTPUTS, JPEG_FORMAT, image_output, overlay_jpeg
 from uncert_seg_ros.perception.prediction import Prediction
+from uncert_seg_ros.ros.handover import steady_now
 from uncert_seg_ros.ros.messages import diagnostic_message, image_message, with_data
 
 HEARTBEAT_SECONDS = 0.1
+_LONGEST_WAIT = 0.3  # seconds; DDS can block for one, and an old all-clear is then no news
+
+
+@dataclass(frozen=True)
+class Announcement:
+    status: OddStatus
+    header: Any = None  # that of the frame behind the status
+    heartbeat: bool = False
+    diagnostics: dict[str, str] | None = None
+    made: float = field(default_factory=steady_now)
+
+    @property
+    def is_outdated(self) -> bool:
+        return self.status.state == "in_odd" and steady_now() - self.made > _LONGEST_WAIT
 
 
 class Publishers:
@@ -61,8 +76,8 @@ class Publishers:
                 LabelInfo(header=self._now(), class_map=classes, threshold=0.5)
             )
 
-    def status(self, status: OddStatus, header: Any, heartbeat: bool = False) -> None:
-        """`header` is that of the frame behind the status, or None."""
+    def announce(self, news: Announcement) -> None:
+        status, header, heartbeat = news.status, news.header, news.heartbeat
         changed, self._state = status.state != self._state, status.state
         if changed or heartbeat:
             self._leaving.publish(Bool(data=status.state != "in_odd"))
@@ -75,6 +90,10 @@ class Publishers:
             self._status.publish(
                 diagnostic_message(header or self._now(), "odd", status.state, status.values())
             )
+        if news.diagnostics is not None:
+            name = f"{self._node.get_fully_qualified_name().strip('/')}: segmentation"
+            about = {"state": status.state, "reason": status.reason, **news.diagnostics}
+            self._diagnostics.publish(diagnostic_message(self._now(), name, status.state, about))
 
     def frame(
         self, rgb: np.ndarray, prediction: Prediction, status: OddStatus, header: Any
@@ -89,8 +108,3 @@ class Publishers:
         if self._jpeg.get_subscription_count():
             message = CompressedImage(header=header, format=JPEG_FORMAT)
             self._jpeg.publish(with_data(message, overlay_jpeg(rgb, prediction)))
-
-    def diagnostics(self, status: OddStatus, values: dict[str, str]) -> None:
-        name = f"{self._node.get_fully_qualified_name().strip('/')}: segmentation"
-        about = {"state": status.state, "reason": status.reason, **values}
-        self._diagnostics.publish(diagnostic_message(self._now(), name, status.state, about))

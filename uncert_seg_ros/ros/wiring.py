@@ -16,8 +16,8 @@ from uncert_seg_ros.ros.camera import Camera, camera_topic, message_type
 from uncert_seg_ros.ros.cloud_topics import CloudTopics
 from uncert_seg_ros.ros.declared import declare_parameters
 from uncert_seg_ros.ros.handover import steady_now
-from uncert_seg_ros.ros.pipeline import Pipeline
-from uncert_seg_ros.ros.publishers import HEARTBEAT_SECONDS, Publishers
+from uncert_seg_ros.ros.live import LivePipeline
+from uncert_seg_ros.ros.publishers import HEARTBEAT_SECONDS, Announcement, Publishers
 from uncert_seg_ros.ros.stalls import Stalls
 
 _BEATS_PER_DIAGNOSTIC = 10
@@ -28,7 +28,7 @@ class Wiring:
 
     def __init__(self, node: Node) -> None:
         self._node = node
-        self._pipeline: Pipeline | None = None
+        self._pipeline: LivePipeline | None = None
         self._camera: Camera | None = None
         self._clouds: CloudTopics | None = None
         self._odometry: tuple[Any, float] | None = None
@@ -50,9 +50,9 @@ class Wiring:
         node, parameters, logger = self._node, self._parameters, self._node.get_logger()
         message_type(parameters.node.transport)  # refused here, where a managed node can fail
         topic = camera_topic(node, parameters.node.transport)
-        self._pipeline = pipeline = Pipeline(parameters, topic, self._publishers, logger)
+        self._pipeline = pipeline = LivePipeline(parameters, topic, self._publishers, logger)
         info = pipeline.model.info
-        clouds = Clouds(parameters.clouds, info.class_names, pipeline.verdicts.watch.meter.ignored)
+        clouds = Clouds(parameters.clouds, info.class_names, pipeline.watch.meter.ignored)
         self._clouds = CloudTopics(node, self._publishers.clouds, clouds, pipeline.log.fault)
         pipeline.on_prediction = self._clouds.offer
         self._publishers.label_info(info.class_names)
@@ -82,7 +82,7 @@ class Wiring:
     def _on_change(self, parameters: Parameters) -> None:
         self._parameters = parameters
         if self._pipeline:
-            self._pipeline.verdicts.change_settings(parameters.monitor)
+            self._pipeline.change(parameters)
 
     def _on_odometry(self, message: Any) -> None:
         self._odometry = message, steady_now()
@@ -122,6 +122,6 @@ class Wiring:
                 self._pipeline.beat(partial(self._why_silent, self._camera), about)
                 return
         status = OddStatus("unknown", "the node is not active")
-        self._publishers.status(status, None, heartbeat=True)
-        if with_diagnostics:
-            self._publishers.diagnostics(status, {})
+        self._publishers.announce(
+            Announcement(status, None, True, {} if with_diagnostics else None)
+        )
