@@ -72,8 +72,8 @@ def main() -> None:
     args = parser.parse_intermixed_args()
     configure_logging()
     ours, theirs = (args.out / f"{name}_{args.labels}" for name in ("few_labels", "own_robot"))
-    taught = [f"stages.{name}.taught={_UNLABELLED}" for name in ("distil", "adapt")]
-    changes = [f"data.calibration={_UNLABELLED}", *taught, *args.overrides]
+    unlabelled = [f"stages.{name}.pseudo_labelled={_UNLABELLED}" for name in ("distil", "adapt")]
+    changes = [f"data.calibration={_UNLABELLED}", *unlabelled, *args.overrides]
     seconds = _timed_run(_recipe("few_labels", args.labels, changes), ours)
     teacher = evaluate(ours / "teacher", [f"suim/{args.split}"])["results"][0]
     rows = [_row(ours, seconds, args.split), ["its teacher", None, *map(teacher.get, _FIGURES[:3])]]

@@ -1,5 +1,6 @@
 # Each ablation is a few keys over a method's recipe: python -m training.train RECIPE @NAME
-# `stage` stands for every stage that has the last one's method.
+# `stage` stands for every stage that has the last one's method, and for the
+# `distillation` stages before γ-SSL or self-training, as far as they have those keys.
 oodcon:
   kl_uniform: {stage: {objective: kl_uniform}}
   void_class: {stage: {objective: void_class}}
@@ -8,7 +9,7 @@ oodcon:
   no_rejection: {stage: {rejection: 0}}
   few_outliers: {stage: {target_limit: 2}}
 gamma_ssl:
-  no_target: {stage: {target: [], taught: [], teacher: null, weights: {consistency: 0}}}
+  no_target: {stage: {target: [], pseudo_labelled: [], teacher: null, weights: {consistency: 0, agreement: 0}}}
   source_as_target: {stage: {target: source}}
   no_mask: {stage: {certainty_mask: none}}
   soft_mask: {stage: {certainty_mask: soft}}
@@ -17,12 +18,16 @@ gamma_ssl:
   both_prototypes: {stage: {branches: prototypes}}
   no_regularisers: {stage: {weights: {uniformity: 0, spread: 0}}}
   dropout_views: {network: {dropout: 0.2}, stage: {perturbation: dropout}}
+  no_uniformity: {stage: {weights: {uniformity: 0}}}
+  no_agreement: {stage: {weights: {agreement: 0}}}
   no_doubt: {stage: {weights: {doubt: 0}}}
   no_augmentation: {stage: {augment: null}}
-  no_teacher: {stage: {taught: [], teacher: null}}
+  no_teacher: {stage: {pseudo_labelled: [], teacher: null}}
   class_means: {network: {learnt_prototypes: false}}
   no_history: {stage: {prototype_history: false}}
   few_prototype_images: {stage: {prototype_images: 1}}
+self_training:
+  batch_norm_only: {stage: {weights: {self_training: 0}}}
 masked_ssl:
   zoom_views: {stage: {perturbation: zoom}}
   trained_teacher: {stage: {train_teacher: true}}

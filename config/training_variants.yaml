@@ -172,7 +172,8 @@ street_search:
 street_source_only:
   base: street
   teacher: null
-  description: daytime streets of CamVid and KITTI, and a few rendered clear-weather frames
+  description: daytime streets of Cityscapes, CamVid and KITTI, and simulated and rendered ones
+  network: {unknown_head: false}
   stages:
     distil: null
     adapt: null

@@ -18,14 +18,15 @@ def main(argv: Sequence[str] | None = None) -> int:
     args = parser.parse_intermixed_args(argv)
 
     def command() -> None:
-        recipe = load_recipe(args.recipe, args.overrides)
-        # After the recipe, so that a typo is answered at once.
+        out = args.out or Path("runs") / Path(args.recipe).stem
+        if not out.exists():
+            load_recipe(args.recipe, args.overrides)  # a typo is answered before the slow imports
         from training.deployment.whole_run import train_for_export
-        from training.networks.frames import device_for
+        from training.engine.saved_recipe import recipe_for_run
 
         configure_logging()
-        recipe = load_recipe(args.recipe, args.overrides, device_for(recipe).type == "cuda")
-        print(train_for_export(recipe, args.out or Path("runs") / Path(args.recipe).stem))
+        recipe, base = recipe_for_run(args.recipe, args.overrides, out)
+        print(train_for_export(recipe, out, base))
 
     return exit_status(command)
 

@@ -9,15 +9,15 @@ data:
   crop: 192
   scales: [0.6, 1.25]
   class_centred_crops: 0.5
-network: {name: mobile, width: 48, learnt_prototypes: true, frozen: stem}
+network: {name: mobile, width: 48, learnt_prototypes: true, unknown_head: true, frozen: stem}
 teacher: {size: 308, crop: 168, steps: 400}
 stages:
   distil: &distil
-    method: gamma_ssl
-    steps: 2000
+    method: distillation
+    steps: 1500
     batch_size: 2
-    taught: *harvested
-    taught_batch_size: 6
+    pseudo_labelled: *harvested
+    pseudo_labelled_batch_size: 6
     learning_rate: 2e-3
     encoder_rate_scale: 0.1
     weight_decay: 0.02
@@ -27,24 +27,26 @@ stages:
     overlap_weight: 0.5
     loss_stride: 2
     temperature: 0.1
-    augment: {hardships: 0.25, things: 0.1, obstacles: 0.1, blanks: 0.03}
-    weights: &weights
-      {supervised: 1, prototype_supervised: 1, doubt: 1, spread: 0.3, consistency: 0, uniformity: 0}
+    # Paint, shadows and pasted instances need your classes' names: see docs/recipes.md.
+    augment:
+      {corruptions: 0.25, large_outliers: 0.1, small_outliers: 0.15, blanks: 0.03, dense_fog: 0.02}
+    weights: &weights {supervised: 1, prototype_supervised: 1, doubt: 1, spread: 0.3}
   adapt:
     <<: *distil
-    steps: 60
+    method: gamma_ssl
+    steps: 500
     target: *harvested
     target_batch_size: 3
-    zoom: [0.5, 0.8]
-    learning_rate: 1e-4
+    zoom: [0.6, 0.9]
+    learning_rate: 5e-4
     detach_head_view: true
-    warm_up_steps: 20
-    weights: {<<: *weights, consistency: 0.1}
+    warm_up_steps: 50
+    weights: {<<: *weights, consistency: 0.3, agreement: 0.6, uniformity: 0}
 with_gpu:
   data: {size: 288, crop: 224}
   network: {frozen: nothing}
   teacher: {encoder: facebook/dinov2-base, size: 448, crop: 280, steps: 1000}
   stages:
-    distil: {steps: 4000, batch_size: 8, taught_batch_size: 16}
-    adapt: {steps: 300, batch_size: 8, taught_batch_size: 16, target_batch_size: 8}
+    distil: {steps: 3000, batch_size: 8, pseudo_labelled_batch_size: 16}
+    adapt: {steps: 1000, batch_size: 8, pseudo_labelled_batch_size: 16, target_batch_size: 8}
   trainer: {precision: bf16-mixed, workers: 4, checkpoint_every: 500}

@@ -25,16 +25,16 @@ network: {name: mobile, width: 48, learnt_prototypes: true, unknown_head: true}
 teacher: {steps: 1500}
 stages:
   distil: &distil
-    method: gamma_ssl
+    method: distillation
     steps: 12000
     batch_size: 4
-    taught:
+    pseudo_labelled:
       - {name: idd_lite, split: unlabelled, weight: 1.6}
       - {name: wide, weight: 0.7}
       - {name: camvid, split: dusk_unlabelled, weight: 3}
       - {name: on_foot, trusted: [road, sidewalk], weight: 2}
       - {name: outliers, weight: 0.4}
-    taught_batch_size: 4
+    pseudo_labelled_batch_size: 4
     learning_rate: 2e-3
     encoder_rate_scale: 0.4
     weight_decay: 0.02
@@ -65,9 +65,10 @@ stages:
       whole_image_outliers: 0.02
       turned: 0.015
     weights: &weights
-      {supervised: 0.5, prototype_supervised: 1, doubt: 2, spread: 0.3, consistency: 0, uniformity: 0}
+      {supervised: 0.5, prototype_supervised: 1, doubt: 2, spread: 0.3}
   adapt:
     <<: *distil
+    method: gamma_ssl
     steps: 4000
     target: [idd_lite/unlabelled, {name: wide, weight: 0.5}, {name: camvid, split: dusk_unlabelled, weight: 3}]
     target_batch_size: 2
@@ -75,7 +76,7 @@ stages:
     learning_rate: 5e-4
     detach_head_view: true
     warm_up_steps: 200
-    weights: {<<: *weights, consistency: 0.3}
+    weights: {<<: *weights, consistency: 0.3, uniformity: 0}
 with_gpu:
   data: {crop: 256, scales: [0.88, 1.4]}
   teacher:
@@ -88,6 +89,6 @@ with_gpu:
     batch_size: 32
     augment: {<<: *things_on_the_ground, corruptions: 0.8}
   stages:
-    distil: {steps: 5000, batch_size: 64, taught_batch_size: 64, learning_rate: 3e-3}
-    adapt: {steps: 1700, batch_size: 64, taught_batch_size: 64, target_batch_size: 24, learning_rate: 8e-4}
+    distil: {steps: 5000, batch_size: 64, pseudo_labelled_batch_size: 64, learning_rate: 3e-3}
+    adapt: {steps: 1700, batch_size: 64, pseudo_labelled_batch_size: 64, target_batch_size: 24, learning_rate: 8e-4}
   trainer: {precision: bf16-mixed, workers: 8, checkpoint_every: 500, log_every: 50}

@@ -21,8 +21,8 @@ def method_and_batch(recipe, rank=0, world_size=1, raw=False):
     stage = recipe.last_stage
     method = METHODS[stage.method](build_network(recipe), recipe, stage).eval()
     source, target = (
-        ImagePool([open_set(spec, recipe) for spec in specs], recipe.data, classes)
-        for specs, classes in ((recipe.data.source, recipe.class_names), (stage.target, ()))
+        ImagePool([open_set(s, recipe) for s in specs], recipe.data, classes) if specs else None
+        for specs, classes in ((recipe.data.source, recipe.class_names), (stage.target_sets, ()))
     )
     batch = Batches(method.batch_parts(source, target), 0, rank, world_size)[0]
     return method, batch if raw else method.prepared(batch, np.random.default_rng(0))

@@ -11,7 +11,9 @@ NIGHT = "[{name: rendered, split: target, frames: 6, weather: night}]"
 
 
 def overrides(method, steps=3, options=""):
-    target = f"target: {FOG}, " * (method not in ("supervised", "dropout_distillation"))
+    target = f"target: {FOG}, " * (
+        method not in ("supervised", "distillation", "dropout_distillation")
+    )
     stage = f"method: {method}, steps: {steps}, batch_size: 4, learning_rate: 5e-3, {target}"
     return [DATA, f"stages={{pretrain: null, adapt: null, only: {{{stage}{options}}}}}"]
 

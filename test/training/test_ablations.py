@@ -1,4 +1,4 @@
-"""Each ablation changes what a step learns from, in every stage of its method."""
+"""Each ablation's switch does what its name says, and reaches every stage that it should."""
 
 import numpy as np
 import pytest
@@ -7,63 +7,199 @@ import torch
 from one_step import method_and_batch
 
 from training.data import oodmix
-from training.engine.checkpoints import load_checkpoint
-from training.engine.run import train
+from training.methods import distillation, gamma_ssl, masked_ssl, oodcon, self_training
+from training.methods.method import Method
 from training.networks.build import build_network
 from training.recipes.reading import load_recipe
 from uncert_seg_ros.files import read_yaml, shipped
 
-ABLATIONS = read_yaml(shipped("config/ablations.yaml"))
-# So that each switch of γ-SSL has something to take away.
-EVERYTHING = (
-    f"weights: {{doubt: 1}}, augment: {{hardships: 1}}, taught: {tiny.NIGHT}, "
-    "prototype_momentum: 0.5"
-)
+GAMMA_SSL = {"supervised", "consistency", "uniformity", "spread"}
 
 
-@pytest.fixture(scope="module")
-def weights_after(tmp_path_factory, dropout_run, small_dino):
-    folder, finished = tmp_path_factory.mktemp("ablations"), {}
-    dino = train(tiny.recipe("supervised", small_dino), folder / "dino")
-    setups = {
-        "oodcon": ("sampled_pixels: 256", [f"init={dropout_run}"]),
-        "gamma_ssl": (EVERYTHING, [f"init={dropout_run}", f"teacher={dropout_run}"]),
-        "masked_ssl": ("restart: false", [small_dino, f"init={dino}"]),
-    }
+@pytest.fixture
+def step(monkeypatch):
+    """Two steps' losses. Gives the method, and the (arguments, result) of each spied call."""
 
-    def weights(method, *changes):
-        if (key := (method, changes)) not in finished:
-            options, more = setups[method]
-            recipe = tiny.recipe(method, *more, *changes, steps=2, options=options)
-            final = train(recipe, folder / str(len(finished)), folder / "cache")
-            finished[key] = load_checkpoint(final).weights
-        return finished[key]
+    def run(name, *overrides, options="", spies=()):
+        calls = {attribute: [] for _, attribute in spies}
+        with monkeypatch.context() as patch:
+            for owner, attribute in spies:
+                original = getattr(owner, attribute)
 
-    return weights
+                def spy(*arguments, original=original, attribute=attribute, **named):
+                    result = original(*arguments, **named)
+                    calls[attribute].append(((*arguments, *named.values()), result))
+                    return result
+
+                patch.setattr(owner, attribute, spy)
+            method, batch = method_and_batch(tiny.recipe(name, *overrides, options=options))
+            with torch.no_grad():
+                method.losses(batch)
+            names = set(method.losses(batch))
+        return calls | {"method": method, "network": method.network, "batch": batch, "names": names}
+
+    return run
+
+
+def test_every_ablation_is_tested_here():
+    with open(__file__, encoding="utf-8") as file:
+        source = file.read()
+    names = [n for group in read_yaml(shipped("config/ablations.yaml")).values() for n in group]
+    assert not [name for name in names if f'"@{name}"' not in source]
+
+
+def test_oodcon_and_the_objectives_it_is_compared_with(step):
+    assert step("oodcon")["names"] == {"supervised", "contrastive"}
+    assert step("oodcon", "@kl_uniform")["names"] == {"supervised", "kl_uniform"}
+    void = step("oodcon", "@void_class", spies=[(Method, "supervised")])
+    (_, logits, batch), _ = void["supervised"][-1]
+    assert void["network"].scoring == "void" and void["names"] == {"supervised"}
+    assert batch["labels"].max() == 11 == logits.shape[1] - 1
+
+
+def test_only_cutmix_pastes_with_a_hard_edge(step):
+    def is_hard(*ablation):
+        calls = step("oodcon", *ablation, spies=[(oodmix, "paste")])
+        (crop, background, covered, _), mixed = calls["paste"][0]
+        return np.array_equal(mixed, np.where(covered[..., None], crop, background))
+
+    assert is_hard("@cutmix") and not is_hard()
+
+
+def test_no_rejection_and_few_outliers(step):
+    def rejection(*ablation):
+        calls = step("oodcon", *ablation, spies=[(oodcon, "one_class_loss")])
+        return calls["one_class_loss"][0][0][3]
+
+    assert (rejection(), rejection("@no_rejection")) == (0.2, 0)
+    calls = step("oodcon", "@few_outliers", spies=[(oodcon.OodCon, "batch_parts")])
+    assert len(calls["batch_parts"][0][0][2]) == 2
 
 
 @pytest.mark.parametrize(
-    ("method", "name"),
-    [(method, name) for method in ABLATIONS for name in ABLATIONS[method] if name != "dino_v1"],
+    ("ablation", "cut"),
+    [
+        ("seed=0", set()),
+        ("@no_target", {"consistency", "agreement"}),
+        ("@no_regularisers", {"uniformity", "spread"}),
+        ("@no_uniformity", {"uniformity"}),
+        ("@no_agreement", {"agreement"}),
+        ("@no_doubt", {"doubt"}),
+    ],
 )
-def test_it_trains_to_other_weights(weights_after, method, name):
-    base = ["network.learnt_prototypes=true"] * (name == "class_means")
-    whole, ablated = weights_after(method, *base), weights_after(method, *base, f"@{name}")
-    trained = [key for key in whole if key.startswith("backbone") and key.endswith("weight")]
-    assert not all(whole[key].equal(ablated[key]) for key in trained)
+def test_the_losses_that_are_cut(step, ablation, cut):
+    calls = step("gamma_ssl", ablation, options="weights: {agreement: 1, doubt: 1}")
+    assert calls["names"] == (GAMMA_SSL | {"agreement", "doubt"}) - cut
+    assert ("target" in calls["batch"]) == (ablation != "@no_target")
 
 
-def test_the_same_recipe_trains_to_the_same_weights(weights_after):
-    """Or the test above could not fail."""
-    torch.testing.assert_close(
-        weights_after("gamma_ssl"), weights_after("gamma_ssl", "seed=0"), atol=0, rtol=0
-    )
+def test_the_source_as_target(step):
+    calls = step("gamma_ssl", "@source_as_target", spies=[(Method, "batch_parts")])
+    _, source, target = calls["batch_parts"][0][0]
+    assert np.array_equal([x for x, _ in source], [x for x, _ in target])
+
+
+def test_no_augmentation_leaves_no_pixel_unknown(step):
+    def unknown(*ablation):
+        batch = step("gamma_ssl", *ablation, options="augment: {turned: 1}")["batch"]
+        return (batch["labels"] == 254).float().mean()
+
+    assert (unknown(), unknown("@no_augmentation")) == (1, 0)
+
+
+def test_certainty_masks(step):
+    def mask(*ablation):
+        calls = step("gamma_ssl", *ablation, spies=[(gamma_ssl, "consistency_loss")])
+        return calls["consistency_loss"][-1][0][2], calls["network"]
+
+    hard, network = mask()
+    assert hard.dtype == torch.bool and not hard.all() and not network.branch.gamma_offsets.any()
+    assert mask("@no_mask")[0].all()
+    soft = mask("@soft_mask")[0]
+    assert len(soft.unique()) > 100 and soft.min() == 0 and soft.max() == pytest.approx(1)
+    network = mask("@class_gammas")[1]
+    assert network.has_class_gammas and len(network.branch.gamma_offsets.unique()) > 1
+
+
+def test_like_branches(step):
+    def head_passes(*ablation):
+        calls = step("gamma_ssl", *ablation, spies=[(gamma_ssl.GammaSsl, "_fixed_head")])
+        return len(calls["_fixed_head"]) // 2, calls["network"].scoring
+
+    assert head_passes() == (1, "prototypes")
+    assert head_passes("@both_prototypes") == (0, "prototypes")
+    assert head_passes("@both_heads") == (2, "softmax")
+
+
+def test_dropout_in_place_of_zoom(step):
+    def views_are_equal(*ablation):
+        calls = step("gamma_ssl", *ablation, spies=[(gamma_ssl.GammaSsl, "_view")])
+        drops = any(isinstance(x, torch.nn.Dropout2d) and x.p for x in calls["network"].modules())
+        return torch.equal(calls["_view"][0][1], calls["_view"][1][1]), drops
+
+    assert views_are_equal("@dropout_views") == (True, True)
+    assert views_are_equal() == (False, False)
+
+
+def test_where_the_prototypes_come_from(step):
+    spies = [(distillation, "updated_prototypes"), (distillation, "class_sums")]
+
+    def last(name, *changes):
+        calls = step("gamma_ssl", *changes, spies=spies)[name]
+        return calls[-1][0][1] if calls else None
+
+    assert last("updated_prototypes").any() and not last("updated_prototypes", "@no_history").any()
+    labels = last("class_sums", "@few_prototype_images")
+    assert (labels < 11).any(dim=2).any(dim=1).tolist() == [True, False, False, False]
+    learnt = "network.learnt_prototypes=true"
+    assert last("class_sums", learnt) is None
+    assert last("class_sums", learnt, "@class_means") is not None
+
+
+def test_self_training_learns_only_from_its_confident_pixels(step):
+    def labelled_share(threshold):
+        spies = [(self_training, "supervised_loss")]
+        calls = step("self_training", options=f"threshold: {threshold}", spies=spies)
+        return (calls["supervised_loss"][0][0][1] != 255).float().mean()
+
+    assert (labelled_share(0), labelled_share(0.999)) == (1, 0)
+
+
+def test_in_the_batch_norm_control_the_target_reaches_nothing_else():
+    method, batch = method_and_batch(tiny.recipe("self_training", "@batch_norm_only"))
+    darker = batch | {"student_view": batch["student_view"] / 4}
+    assert "self_training" not in method.losses(batch)
+    assert method.losses(batch)["supervised"] == method.losses(darker)["supervised"]
+    method.train()
+    assert method.losses(batch)["supervised"] != method.losses(darker)["supervised"]
+
+
+def test_masked_variants(step, small_dino):
+    def trains(module):
+        return any(weight.requires_grad for weight in module.parameters())
+
+    def run(*ablation):
+        spies = [(masked_ssl.MaskedSsl, "kept_patches"), (masked_ssl, "consistency_loss")]
+        return step("masked_ssl", small_dino, *ablation, spies=spies)
+
+    plain = run()
+    assert not trains(plain["method"].teacher) and trains(plain["network"].backbone.encoder)
+    assert plain["kept_patches"] and not plain["consistency_loss"][-1][0][0].requires_grad
+    assert not run("@zoom_views")["kept_patches"]
+    assert run("@trained_teacher")["consistency_loss"][-1][0][0].requires_grad
+    assert not trains(run("@frozen_encoder")["network"].backbone.encoder)
+    assert tiny.recipe("masked_ssl", "@dino_v1").network.encoder == "facebook/dino-vits16"
 
 
 def test_no_earlier_stage_keeps_what_was_ablated():
     for stage in load_recipe("light/gamma_ssl", ["@no_target"]).stages.values():
         assert not stage.target and not stage.weights.consistency
     assert not any(s.weights.doubt for s in load_recipe("street", ["@no_doubt"]).stages.values())
+    for ablation in ("@no_teacher", "@no_target"):
+        distil, adapt = load_recipe("street", [ablation]).stages.values()
+        assert not distil.pseudo_labels.sets and not adapt.pseudo_labels.sets
+        assert distil.method == "distillation"
+        assert bool(adapt.target) == (ablation == "@no_teacher")
 
 
 def test_oodmix_matches_hue_around_the_circle():

@@ -7,7 +7,7 @@ from training.data.catalogue import open_set
 from training.data.check import check_sets
 from training.engine.warm_start import earlier_weights, warm_start
 from training.networks.build import build_network
-from training.recipes.schema import SetSpec
+from training.recipes.data_schema import SetSpec
 from training.studies import depth_data
 from uncert_seg_ros import InputError
 

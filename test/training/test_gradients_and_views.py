@@ -39,6 +39,12 @@ def test_the_heads_view_can_be_detached():
     assert found == {"backbone", "branch", "student_view"}
 
 
+def test_agreement_trains_only_the_branchs_own_view():
+    assert reached_by("agreement", "weights: {agreement: 1}") == {
+        "backbone", "branch", "student_view"
+    }  # fmt: skip
+
+
 def test_the_other_losses_reach_what_they_should():
     assert reached_by("spread") == {"backbone", "branch", "source"}
     assert reached_by("uniformity") == {"backbone", "branch", "student_view"}
@@ -81,7 +87,7 @@ def test_the_two_branches_scores_align_pixel_for_pixel(monkeypatch):
     monkeypatch.setattr(method.network.branch, "embed", lambda features: features)
     monkeypatch.setattr(gamma_ssl, "cosines", lambda features, _: features)
     monkeypatch.setattr(method, "_teacher_logits", lambda encoded: encoded.features)
-    monkeypatch.setattr(method, "_consistency", lambda *maps: compared.extend(maps))
+    monkeypatch.setattr(method, "_between_branches", lambda *maps: compared.extend(maps) or {})
     method.losses(batch)
     assert torch.allclose(*compared, atol=0.01)
     assert not torch.allclose(compared[0][:, :3], batch["teacher_view"].permute(0, 3, 1, 2).float())

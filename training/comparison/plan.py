@@ -21,8 +21,9 @@ from training.deployment.predictor import image_tallies, total
 from training.engine.checkpoints import FINAL_CHECKPOINT, load_checkpoint
 from training.engine.run import CACHE_FOLDER, train
 from training.networks.frames import best_device, milliseconds
+from training.recipes.data_schema import Section, SetSpec
 from training.recipes.reading import load_recipe
-from training.recipes.schema import Recipe, Section, SetSpec
+from training.recipes.schema import Recipe
 from uncert_seg_ros.errors import InputError
 from uncert_seg_ros.files import write_json
 from uncert_seg_ros.metrics.detection import Detection

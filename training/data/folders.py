@@ -11,7 +11,7 @@ from pathlib import Path
 import numpy as np
 
 from training.data.image_set import ImageSet, Sample
-from training.recipes.schema import ClassSpec, SetSpec
+from training.recipes.data_schema import ClassSpec, SetSpec
 from uncert_seg_ros.errors import InputError
 from uncert_seg_ros.metrics.mask_pairing import DrawnOn, MaskFolder, aligned, without_masks
 from uncert_seg_ros.metrics.masks import MaskCoding

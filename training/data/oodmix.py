@@ -5,7 +5,7 @@ import numpy as np
 
 from training.data.batches import Example, labelled_example
 from training.data.pool import ImagePool
-from training.recipes.schema import OodConStage
+from training.recipes.stages import OodConStage
 
 
 def _mean_hue(hsv: np.ndarray) -> float:

@@ -43,12 +43,7 @@ def calibration_sets(recipe: Recipe, held_out: Sequence[ImageSet]) -> list[Image
     sets = [*held_out, *(open_set(spec, recipe) for spec in recipe.data.calibration)]
     if not _has_variety(sets):
         stages = recipe.stages.values()
-        targets = [
-            spec
-            for s in stages
-            if s.method != "oodcon"
-            for spec in (*s.taught, *getattr(s, "target", ()))
-        ]
+        targets = [spec for stage in stages for spec in stage.unlabelled_domain]
         unique = {spec.model_dump_json(): spec for spec in targets or recipe.data.source}.values()
         log.info(
             "too few frames are held out, so the ODD also takes in %s",

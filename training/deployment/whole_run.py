@@ -9,6 +9,7 @@ from training.deployment.odd_calibration import calibration_sets
 from training.engine.checkpoints import FINAL_CHECKPOINT, load_checkpoint
 from training.engine.forecast import forecast
 from training.engine.run import is_leader, train
+from training.recipes.reading import ShippedBase
 from training.recipes.schema import Recipe
 from uncert_seg_ros.errors import InputError
 from uncert_seg_ros.workflows.harvest import TEACHER_FILE
@@ -31,10 +32,10 @@ def _look_ahead(recipe: Recipe) -> None:
         log.info("from its start this takes about %.0f minutes (%s)", sum(minutes.values()), parts)
 
 
-def train_for_export(recipe: Recipe, out: Path) -> Path:
+def train_for_export(recipe: Recipe, out: Path, base: ShippedBase | None = None) -> Path:
     if is_leader() and not (out / FINAL_CHECKPOINT).exists():
         _look_ahead(recipe)
-    final, teacher = train(recipe, out), out / "teacher"
+    final, teacher = train(recipe, out, base=base), out / "teacher"
     if is_leader() and (teacher / FINAL_CHECKPOINT).exists() and not (out / TEACHER_FILE).exists():
         checkpoint = load_checkpoint(teacher)
         unfitted_model(checkpoint.network(), checkpoint.recipe, {}).write(out / TEACHER_FILE)

@@ -1,7 +1,7 @@
 """Checkpoints: Lightning's own, with a format version and the recipe that made them."""
 
 import pickle
-from dataclasses import dataclass, replace
+from dataclasses import asdict, dataclass, replace
 from pathlib import Path
 from typing import Any
 
@@ -17,13 +17,19 @@ from training.recipes.schema import Recipe
 from uncert_seg_ros.errors import InputError
 from uncert_seg_ros.files import staged
 
-CHECKPOINT_FORMAT_VERSION = 1
+CHECKPOINT_FORMAT_VERSION = 2
 FINAL_CHECKPOINT = "final.ckpt"
 _KEY = "uncert_seg"
 _PREFIX = "network."
 
-# For the source and the held-out sets: each one's frames by name, or None for a public set.
-Split = dict[str, list[list[str] | None]]
+
+@dataclass(frozen=True)
+class LabelRecord:
+    """The labelled data that a run began with. Earlier releases recorded less of it."""
+
+    # For the source and the held-out sets: each one's frames by name, or None for a public set.
+    split: dict[str, list[list[str] | None]] | None = None
+    source_digest: str | None = None
 
 
 @dataclass(frozen=True)
@@ -32,7 +38,7 @@ class Checkpoint:
     weights: dict[str, Tensor]
     step: int
     collapse: str | None
-    split: Split | None = None
+    labels: LabelRecord = LabelRecord()
 
     def network(self) -> SegmentationNetwork:
         network = build_network(self.recipe, download=False)
@@ -44,7 +50,7 @@ class Checkpoint:
     def held_out(self) -> list[ImageSet]:
         """The frames that this run never trained on, whatever its folders have gained since."""
         specs, sets = self.recipe.data.held_out, []
-        recorded = self.split["held_out"] if self.split else [None] * len(specs)
+        recorded = self.labels.split["held_out"] if self.labels.split else [None] * len(specs)
         for spec, names in zip(specs, recorded, strict=True):
             if names is None:
                 sets.append(open_set(spec, self.recipe))
@@ -60,13 +66,13 @@ class Checkpoint:
         return sets
 
 
-def stamp(recipe: Recipe, collapse: str | None, split: Split | None) -> dict[str, Any]:
+def stamp(recipe: Recipe, collapse: str | None, labels: LabelRecord) -> dict[str, Any]:
     return {
         _KEY: {
             "format_version": CHECKPOINT_FORMAT_VERSION,
             "recipe": recipe.model_dump(mode="json"),
             "collapse": collapse,
-            "split": split,
+            **asdict(labels),
         }
     }
 
@@ -76,11 +82,13 @@ def save_network(
     network: SegmentationNetwork,
     recipe: Recipe,
     collapse: str | None,
-    split: Split | None = None,
+    labels: LabelRecord | None = None,
 ) -> None:
     with staged(path) as draft:
         weights = network.state_dict(prefix=_PREFIX)
-        torch.save({"state_dict": weights, **stamp(recipe, collapse, split)}, draft)
+        torch.save(
+            {"state_dict": weights, **stamp(recipe, collapse, labels or LabelRecord())}, draft
+        )
 
 
 def load_checkpoint(path: Path) -> Checkpoint:
@@ -107,4 +115,5 @@ def load_checkpoint(path: Path) -> Checkpoint:
     }
     recipe = parse_recipe(header["recipe"], str(path))
     step = content.get("global_step", 0)
-    return Checkpoint(recipe, weights, step, header["collapse"], header.get("split"))
+    labels = LabelRecord(header.get("split"), header.get("source_digest"))
+    return Checkpoint(recipe, weights, step, header["collapse"], labels)

@@ -6,10 +6,11 @@ from collections.abc import Callable
 import torch
 
 from training.data.catalogue import open_set
-from training.engine.teaching import teacher_recipe
+from training.engine.pseudo_labels import teacher_recipe
 from training.networks.build import build_network
 from training.networks.frames import device_for
-from training.recipes.schema import Recipe, SetSpec, Stage, TargetStage, TeacherSpec
+from training.recipes.data_schema import SetSpec, TeacherSpec
+from training.recipes.schema import Recipe
 
 _AROUND_THE_NETWORK = 1.5  # drawing, augmenting, the losses and the optimiser
 _TIMED_CROPS = 4
@@ -20,13 +21,6 @@ def _seconds(action: Callable[[], torch.Tensor]) -> float:
     started = time.perf_counter()
     float(action().detach().sum())
     return time.perf_counter() - started
-
-
-def _crops_a_step(stage: Stage) -> int:
-    taught = (stage.taught_batch_size or stage.batch_size) * bool(stage.taught)
-    has_views = isinstance(stage, TargetStage) and stage.target and stage.method != "oodcon"
-    views = 2 * (getattr(stage, "target_batch_size", None) or stage.batch_size) * bool(has_views)
-    return stage.batch_size + taught + views
 
 
 def _passes(recipe: Recipe) -> tuple[float, float]:
@@ -48,8 +42,6 @@ def _passes(recipe: Recipe) -> tuple[float, float]:
     with torch.no_grad(), mixed:
         labelling = _seconds(lambda: network.eval().logits(frame))
     network.train()
-    if recipe.last_stage.method == "frozen_head":
-        return labelling / 60, labelling  # only a small head is trained, on stored tokens
     return _AROUND_THE_NETWORK * _seconds(step) / _TIMED_CROPS, labelling
 
 
@@ -60,11 +52,11 @@ def forecast(recipe: Recipe) -> dict[str, float]:
         return sum(len(open_set(spec, recipe).samples) for spec in specs)
 
     found = {}
-    taught = max((frames(stage.taught) for stage in recipe.stages.values()), default=0)
-    if isinstance(recipe.teacher, TeacherSpec) and taught:
+    unlabelled = max((frames(s.pseudo_labelled) for s in recipe.stages.values()), default=0)
+    if isinstance(recipe.teacher, TeacherSpec) and unlabelled:
         teacher = teacher_recipe(recipe, recipe.teacher)
         crop, frame = _passes(teacher)
-        learning = crop * recipe.teacher.steps * recipe.teacher.batch_size
-        found["teacher"] = learning + frame * (2 * frames(recipe.data.source) + taught)
+        learning = crop * recipe.teacher.steps * teacher.last_stage.crops_a_step
+        found["teacher"] = learning + frame * (2 * frames(recipe.data.source) + unlabelled)
     crop = _passes(recipe)[0] / (recipe.trainer.devices * recipe.trainer.num_nodes)
-    return found | {name: crop * s.steps * _crops_a_step(s) for name, s in recipe.stages.items()}
+    return found | {name: crop * s.steps * s.crops_a_step for name, s in recipe.stages.items()}

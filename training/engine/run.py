@@ -19,18 +19,20 @@ from torch.utils.data import DataLoader
 
 from training.data.batches import Batches
 from training.engine.callbacks import Pictures, Progress, WholeCheckpoints
-from training.engine.checkpoints import FINAL_CHECKPOINT, Split, load_checkpoint, save_network
-from training.engine.run_data import RunData, split_of
+from training.engine.checkpoints import FINAL_CHECKPOINT, LabelRecord, load_checkpoint, save_network
+from training.engine.pseudo_labels import teacher_recipe
+from training.engine.run_data import RunData, label_files, label_record
+from training.engine.saved_recipe import save_recipe
 from training.engine.source_prototypes import recompute_prototypes
-from training.engine.teaching import teacher_recipe
 from training.engine.warm_start import earlier_weights, warm_start
 from training.methods.registry import METHODS
 from training.networks.build import build_network
 from training.networks.segmentation import SegmentationNetwork
-from training.recipes.reading import save_recipe
-from training.recipes.schema import Recipe, TeacherSpec
+from training.recipes.data_schema import TeacherSpec
+from training.recipes.reading import ShippedBase
+from training.recipes.schema import Recipe
 from uncert_seg_ros.errors import InputError
-from uncert_seg_ros.files import read_yaml, remove_drafts
+from uncert_seg_ros.files import remove_drafts
 from uncert_seg_ros.ownership import sole_writer
 
 log = logging.getLogger(__name__)
@@ -62,7 +64,7 @@ def _stage_path(out: Path, stage: str) -> Path:
     return out / f"stage_{stage}.ckpt"
 
 
-def _steps_done(recipe: Recipe, stage: str, out: Path, split: Split) -> int:
+def _steps_done(recipe: Recipe, stage: str, out: Path) -> int:
     if not _stage_path(out, stage).exists():
         return 0
     saved = load_checkpoint(_stage_path(out, stage))
@@ -72,15 +74,33 @@ def _steps_done(recipe: Recipe, stage: str, out: Path, split: Split) -> int:
             f"{out} holds a run with another {', '.join(changed)}: "
             "resume with its recipe.yaml, or choose another --out"
         )
-    if saved.split and saved.split["source"] != split["source"]:
-        raise InputError(
-            f"the labelled frames have changed since the run in {out} began: choose another --out, "
-            f"and add init={out} to start from its weights"
-        )
     return saved.step
 
 
-def _trainer(recipe: Recipe, stage: str, out: Path, split: Split) -> lightning.Trainer:
+def _refuse_changed_labels(recipe: Recipe, out: Path, now: LabelRecord) -> None:
+    paths = [*(_stage_path(out, name) for name in recipe.stages), out / FINAL_CHECKPOINT]
+    first = next((path for path in paths if path.exists()), None)
+    if first is None:
+        return
+    then = load_checkpoint(first).labels
+    other_frames = then.split and now.split and then.split["source"] != now.split["source"]
+    if other_frames or then.source_digest not in (None, now.source_digest):
+        raise InputError(
+            f"the labelled frames or their masks have changed since the run in {out} began: "
+            f"choose another --out, and add init={out if paths[-1].exists() else first} to start "
+            "from its weights"
+        )
+    if then.source_digest is None:  # a file's date is only a hint, since copying changes it too
+        began = first.stat().st_mtime
+        if newer := [path for path in label_files(recipe) if path.stat().st_mtime > began]:
+            log.warning(
+                "%d labelled file(s), such as %s, are newer than the run in %s. If they have "
+                "changed, it has not learnt from them: choose another --out",
+                *(len(newer), newer[0], out),
+            )
+
+
+def _trainer(recipe: Recipe, stage: str, out: Path, labels: LabelRecord) -> lightning.Trainer:
     spec = recipe.trainer
     several = spec.devices * spec.num_nodes > 1
     on_gpu = spec.accelerator != "cpu" and torch.cuda.is_available()
@@ -99,7 +119,7 @@ def _trainer(recipe: Recipe, stage: str, out: Path, split: Split) -> lightning.T
         logger=TensorBoardLogger(out, name="tensorboard", version=stage, default_hp_metric=False),
         log_every_n_steps=spec.log_every,
         callbacks=[
-            WholeCheckpoints(_stage_path(out, stage), spec.checkpoint_every, split),
+            WholeCheckpoints(_stage_path(out, stage), spec.checkpoint_every, labels),
             Pictures(spec.checkpoint_every),
             Progress(stage, spec.checkpoint_every),
         ],
@@ -113,7 +133,7 @@ def _teacher(recipe: Recipe, name: str, out: Path, cache: Path) -> Path | None:
     """The recipe's teacher, trained first if the stage needs it."""
     if not isinstance(recipe.teacher, TeacherSpec):
         return recipe.teacher
-    if not recipe.stages[name].taught:
+    if not recipe.stages[name].pseudo_labelled:
         return None
     return train(teacher_recipe(recipe, recipe.teacher), out / "teacher", cache)
 
@@ -153,17 +173,11 @@ def _is_finished(recipe: Recipe, out: Path) -> bool:
     return final.exists() and load_checkpoint(final).recipe == recipe
 
 
-def _refuse_others_files(recipe: Recipe, out: Path) -> None:
-    """Unless stages are there to go on from, a run's own files in `out` are another's work."""
-    if any(_stage_path(out, name).exists() for name in recipe.stages):
-        return
-    final, saved = out / FINAL_CHECKPOINT, out / "recipe.yaml"
-    if final.exists() and not _is_finished(recipe, out):
+def _refuse_another_run(recipe: Recipe, out: Path) -> None:
+    """Unless stages are there to go on from, a final checkpoint in `out` is another's work."""
+    can_go_on = any(_stage_path(out, name).exists() for name in recipe.stages)
+    if not can_go_on and (out / FINAL_CHECKPOINT).exists() and not _is_finished(recipe, out):
         raise InputError(f"{out} holds another finished run: choose another --out")
-    if saved.exists() and not final.exists() and "format_version" not in read_yaml(saved):
-        raise InputError(
-            f"{saved} was not written by a run, and would be lost: choose another --out"
-        )
 
 
 def _first_network(recipe: Recipe, fresh: bool) -> SegmentationNetwork:
@@ -188,19 +202,22 @@ def is_leader() -> bool:
     )
 
 
-def train(recipe: Recipe, out: Path, cache: Path | None = None) -> Path:
+def train(
+    recipe: Recipe, out: Path, cache: Path | None = None, base: ShippedBase | None = None
+) -> Path:
     """Train into `out`, resuming what is there. Returns the final checkpoint.
 
     Decoded frames go to `cache`, or else into `out` until the run ends.
     """
     with sole_writer(out) if is_leader() else nullcontext():
-        return _train(recipe, out, cache)
+        return _train(recipe, out, cache, base)
 
 
-def _train(recipe: Recipe, out: Path, cache: Path | None) -> Path:
-    split = split_of(recipe)
-    done = {name: _steps_done(recipe, name, out, split) for name in recipe.stages}
-    _refuse_others_files(recipe, out)
+def _train(recipe: Recipe, out: Path, cache: Path | None, base: ShippedBase | None) -> Path:
+    labels = label_record(recipe)
+    done = {name: _steps_done(recipe, name, out) for name in recipe.stages}
+    _refuse_another_run(recipe, out)
+    _refuse_changed_labels(recipe, out, labels)
     if _is_finished(recipe, out):
         return out / FINAL_CHECKPOINT
     network = _first_network(recipe, fresh=not any(done.values()))
@@ -212,14 +229,14 @@ def _train(recipe: Recipe, out: Path, cache: Path | None) -> Path:
             out.rmdir()
         raise
 
-    leader = _trainer(recipe, next(iter(recipe.stages)), out, split).is_global_zero
+    leader = _trainer(recipe, next(iter(recipe.stages)), out, labels).is_global_zero
     if leader:
-        save_recipe(recipe, out / "recipe.yaml")
+        save_recipe(recipe, base, out)
         remove_drafts(out)
     collapse = None
     for name, stage in recipe.stages.items():
         if done[name] < stage.steps:
-            trainer = _trainer(recipe, name, out, split)
+            trainer = _trainer(recipe, name, out, labels)
             _fit_stage(network, recipe, name, trainer, done[name], data, out)
         finished = load_checkpoint(_stage_path(out, name))
         network.load_state_dict(finished.weights)
@@ -227,7 +244,7 @@ def _train(recipe: Recipe, out: Path, cache: Path | None) -> Path:
     if leader:
         if network.scoring == "prototypes" and not network.branch.is_learnt:
             recompute_prototypes(network, data.source, recipe)
-        save_network(out / FINAL_CHECKPOINT, network, recipe, collapse, split)
+        save_network(out / FINAL_CHECKPOINT, network, recipe, collapse, labels)
         if cache is None:
             shutil.rmtree(out / CACHE_FOLDER)
         if collapse:

@@ -1,5 +1,6 @@
 """The data of a run: opened and checked before the first step, and dealt out to its stages."""
 
+import hashlib
 from functools import partial
 from pathlib import Path
 
@@ -12,38 +13,37 @@ from training.data.check import check_sets
 from training.data.image_set import ImageSet
 from training.data.instances import instance_bank
 from training.data.pool import ImagePool
-from training.engine.checkpoints import Split
+from training.engine.checkpoints import LabelRecord
 from training.engine.cutouts import cutouts
-from training.engine.teaching import taught_sets
+from training.engine.pseudo_labels import pseudo_labelled_sets
 from training.losses.supervised import rare_class_weights
 from training.methods.method import Method
 from training.recipes.data_schema import SetSpec
-from training.recipes.schema import GammaSslStage, Recipe, Stage, TargetStage
+from training.recipes.schema import Recipe
 from uncert_seg_ros.errors import InputError
 from uncert_seg_ros.perception.classes import UNCERTAIN_ID
 
 
-def _target_specs(stage: Stage) -> list[SetSpec]:
-    if not isinstance(stage, TargetStage):
-        return []
-    return [s.model_copy(update={"limit": stage.target_limit or s.limit}) for s in stage.target]
+def label_files(recipe: Recipe) -> list[Path]:
+    """The source's masks, and the images too in the user's own folders."""
+    sets = [open_set(spec, recipe) for spec in recipe.data.source]
+    pairs = ((x.mask_path, x.path if s.spec.masks else None) for s in sets for x in s.samples)
+    return list(dict.fromkeys(path for pair in pairs for path in pair if path and path.is_file()))
 
 
-def taught_specs(stage: Stage) -> list[SetSpec]:
-    """A γ-SSL stage with a teacher of its own is taught its target."""
-    has_own = isinstance(stage, GammaSslStage) and stage.teacher
-    return stage.taught or (_target_specs(stage) if has_own else [])
-
-
-def split_of(recipe: Recipe) -> Split:
-    """The frames of the user's own folders, whose split follows from what they hold."""
-    return {
+def label_record(recipe: Recipe) -> LabelRecord:
+    """By content, so that a copy of the data is the same data."""
+    digest = hashlib.sha256()
+    for path in label_files(recipe):
+        digest.update(path.read_bytes())
+    split = {
         role: [
             [sample.name for sample in open_set(spec, recipe).samples] if spec.masks else None
             for spec in specs
         ]
         for role, specs in (("source", recipe.data.source), ("held_out", recipe.data.held_out))
     }
+    return LabelRecord(split, digest.hexdigest())
 
 
 class RunData:
@@ -60,10 +60,10 @@ class RunData:
         self.targets = {
             name: ImagePool(self._open(specs), recipe.data, (), cache)
             for name, stage in recipe.stages.items()
-            if (specs := _target_specs(stage))
+            if (specs := stage.target_sets)
         }
         stages = recipe.stages.values()
-        later = (spec for s in stages for spec in (*s.taught, *s.augment.sets))
+        later = (spec for s in stages for spec in (*s.pseudo_labelled, *s.augment.sets))
         unique = {spec.model_dump_json(): spec for spec in later}
         check_sets(self._open(list(unique.values())), labelled=False)
 
@@ -91,12 +91,9 @@ class RunData:
         method.class_weights.copy_(torch.from_numpy(weights))
         self._fill_banks(method.augmentation)
         parts = method.batch_parts(self.source, self.targets.get(name))
-        count, weight = stage.taught_batch_size or stage.batch_size, 1.0
-        if isinstance(stage, GammaSslStage):
-            teacher, weight = stage.teacher or teacher, stage.weights.distillation
-            count = stage.taught_batch_size or stage.target_batch_size or count
-        if teacher and (specs := taught_specs(stage)):
-            sets = taught_sets(self._open(specs), teacher, recipe, self._out)
+        specs, count, weight, own_teacher = stage.pseudo_labels
+        if specs and (teacher := own_teacher or teacher):
+            sets = pseudo_labelled_sets(self._open(specs), teacher, recipe, self._out)
             pool = ImagePool(sets, recipe.data, recipe.class_names, self._cache)
             parts.append((partial(source_example, pool, recipe.data.jitter, weight), count))
         return parts

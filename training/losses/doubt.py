@@ -9,13 +9,18 @@ from torch.nn import functional
 from training.losses.whole_batch import weighted_mean
 from uncert_seg_ros.perception.classes import VOID_ID
 
-EVEN_ODDS, SLOPE = 0.5, 0.08  # the chance of being right is sigmoid((cosine - EVEN_ODDS) / SLOPE)
+_EVEN_ODDS, _SLOPE = 0.5, 0.08
+
+
+def cosine_log_odds(best: Tensor) -> Tensor:
+    """The log-odds of being right that a best cosine is trained to stand for."""
+    return (best - _EVEN_ODDS) / _SLOPE
 
 
 def doubt_loss(cosines: Tensor, labels: Tensor, emphasis: Tensor | float = 1) -> Tensor:
     """For N×K×H×W cosines and N×H×W labels. No class is right on an unknown pixel."""
     best, chosen = cosines.max(dim=1)
     errors = functional.binary_cross_entropy_with_logits(
-        (best - EVEN_ODDS) / SLOPE, (chosen == labels).float(), reduction="none"
+        cosine_log_odds(best), (chosen == labels).float(), reduction="none"
     )
     return weighted_mean(errors, (labels != VOID_ID).float() * emphasis)

@@ -9,7 +9,8 @@ from training.losses.consistency import consistency_loss
 from training.methods.method import Losses, Method
 from training.networks.dropout import set_dropout
 from training.networks.segmentation import SegmentationNetwork, channels_first
-from training.recipes.schema import DropoutDistillationStage, Recipe
+from training.recipes.schema import Recipe
+from training.recipes.stages import DropoutDistillationStage
 
 
 class DropoutDistillation(Method):

@@ -6,17 +6,19 @@ from torch.func import functional_call
 
 from training.data.batches import Batch
 from training.data.views import zoom
+from training.losses.agreement import agreement_loss
 from training.losses.consistency import consistency_loss
-from training.losses.doubt import doubt_loss
-from training.losses.spread import spread_loss
+from training.losses.doubt import cosine_log_odds
 from training.losses.uniformity import uniformity_loss
-from training.losses.whole_batch import sum_over_ranks, world_size
+from training.methods.distillation import Distillation
 from training.methods.gamma import agreement_gamma, class_gammas, follow_gamma
-from training.methods.method import Losses, Method, as_deployed
-from training.networks.backbone import Encoded, resize
-from training.networks.prototypes import class_sums, cosines, updated_prototypes
+from training.methods.method import Losses, as_deployed
+from training.networks.backbone import Encoded
+from training.networks.prototypes import cosines
 from training.networks.segmentation import channels_first
-from training.recipes.schema import GammaSslStage
+from training.recipes.stages import GammaSslStage
+
+_ON_THE_TARGET = ("consistency", "agreement", "uniformity")
 
 
 def soft_mask(confidence: Tensor) -> Tensor:
@@ -25,43 +27,32 @@ def soft_mask(confidence: Tensor) -> Tensor:
     return (confidence - low) / (high - low).clamp_min(1e-6)
 
 
-class GammaSsl(Method):
+class GammaSsl(Distillation):
     """The head teaches the prototype branch, on the target pixels that the branch is certain of."""
 
     stage: GammaSslStage
 
     def loss_weight(self, name: str) -> float:
-        if name == "unknown":
-            return super().loss_weight(name)
-        weight: float = getattr(self.stage.weights, name)
-        if name in ("consistency", "uniformity"):
-            return weight * self.warmed_up(self.stage.warm_up_steps)
-        return weight
+        ramp = self.warmed_up(self.stage.warm_up_steps) if name in _ON_THE_TARGET else 1
+        return ramp * super().loss_weight(name)
 
     def losses(self, batch: Batch) -> Losses:
         """One step of Algorithm 1."""
         stage, network, weights = self.stage, self.network, self.stage.weights
         encoded, source, student = self._encode(batch)
         embeddings = network.branch.embed(encoded.features[: student.stop])
-        prototypes = self._prototypes(embeddings[source], batch["labels"])
-
-        losses = {"supervised": self.head_loss(network.head(encoded[source]), batch)}
-        losses |= self.unknown_losses(encoded.features[source], batch)
-        if weights.prototype_supervised or weights.doubt:
-            losses |= self._labelled_branch_losses(embeddings[source], prototypes, batch)
-        if weights.spread:
-            losses["spread"] = spread_loss(prototypes)
+        losses, prototypes = self.labelled_losses(encoded[source], embeddings[source], batch)
         if weights.uniformity:
             losses["uniformity"] = uniformity_loss(embeddings[student], stage.uniformity_form)
-        if weights.consistency:
-            taught = self._head_view(encoded[student.stop :], batch)
+        if stage.learns_gamma:
+            teacher = self._head_view(encoded[student.stop :], batch)
             if stage.branches == "heads":
                 scores = self._fixed_head(encoded[student])
             else:
                 scores = cosines(embeddings[student], prototypes.detach())
-            losses["consistency"] = self._consistency(
-                self._through(taught, batch["student_box"], self.loss_size),
-                self._through(scores, batch["teacher_box"], self.loss_size),
+            losses |= self._between_branches(
+                zoom(teacher, self._boxes(batch, "student"), self.loss_size),
+                zoom(scores, self._boxes(batch, "teacher"), self.loss_size),
             )
         return losses
 
@@ -69,28 +60,13 @@ class GammaSsl(Method):
         """The source, the branch's view and the head's, and where the first two are."""
         stage, images = self.stage, [channels_first(batch["source"])]
         source = student = slice(0, len(images[0]))
-        if stage.target and (stage.weights.consistency or stage.weights.uniformity):
+        if stage.target and (stage.learns_gamma or stage.weights.uniformity):
             images.append(self._view(batch, "student"))
             student = slice(source.stop, source.stop + len(images[1]))
-        if stage.weights.consistency and not stage.detach_head_view:
+        if stage.learns_gamma and not stage.detach_head_view:
             images.append(self._view(batch, "teacher"))
         # One pass, so that batch norm learns the statistics that it will be deployed with.
         return self.network.encode(torch.cat(images)), source, student
-
-    def _labelled_branch_losses(
-        self, embeddings: Tensor, prototypes: Tensor, batch: Batch
-    ) -> Losses:
-        """Not in the thesis, whose branch never meets a label."""
-        weights, losses = self.stage.weights, {}
-        prototypes = prototypes if self.network.branch.is_learnt else prototypes.detach()
-        scores = cosines(embeddings, prototypes).float().contiguous()
-        scores = resize(scores, (self.loss_size, self.loss_size))
-        if weights.prototype_supervised:
-            losses["prototype_supervised"] = self.supervised(scores / self.stage.temperature, batch)
-        if weights.doubt:
-            labels, emphasis = (self.at_loss_size(batch[key]) for key in ("labels", "emphasis"))
-            losses["doubt"] = doubt_loss(scores, labels, emphasis)
-        return losses
 
     def _head_view(self, encoded: Encoded, batch: Batch) -> Tensor:
         if not self.stage.detach_head_view:
@@ -98,30 +74,15 @@ class GammaSsl(Method):
         with as_deployed(self.network):
             return self._teacher_logits(self.network.encode(self._view(batch, "teacher")))
 
-    def _through(self, maps: Tensor, boxes: Tensor, size: int) -> Tensor:
+    def _boxes(self, batch: Batch, branch: str) -> Tensor:
+        boxes = batch[f"{branch}_box"]
         if self.stage.perturbation == "dropout":
-            boxes = boxes.new_tensor([1, 0, 0]).expand_as(boxes)
-        return zoom(maps, boxes, size)
+            return boxes.new_tensor([1, 0, 0]).expand_as(boxes)
+        return boxes
 
     def _view(self, batch: Batch, branch: str) -> Tensor:
         colours = "teacher" if self.stage.perturbation == "dropout" else branch
-        images = channels_first(batch[f"{colours}_view"])
-        view = self._through(images, batch[f"{branch}_box"], images.shape[-1])
-        return view.contiguous(memory_format=torch.channels_last)
-
-    def _prototypes(self, embeddings: Tensor, labels: Tensor) -> Tensor:
-        if self.network.branch.is_learnt:
-            return self.network.branch.unit_prototypes()
-        stage, kept = self.stage, self.network.branch.prototypes
-        if stage.prototype_images:
-            used = len(range(self.global_rank, stage.prototype_images, world_size()))
-            labels = labels.clone()
-            labels[used:] = len(kept)
-        sums = sum_over_ranks(class_sums(embeddings, labels, len(kept)))
-        previous = kept.clone() if stage.prototype_history else torch.zeros_like(kept)
-        prototypes = updated_prototypes(sums, previous, stage.prototype_momentum)
-        kept.copy_(prototypes.detach())
-        return prototypes
+        return self.target_view(batch[f"{colours}_view"], self._boxes(batch, branch))
 
     def _fixed_head(self, encoded: Encoded) -> Tensor:
         """The head's logits, with a gradient for the encoder but none for the head."""
@@ -133,25 +94,34 @@ class GammaSsl(Method):
             return self.network.branch(encoded.features) / self.stage.temperature
         return self._fixed_head(encoded)
 
-    def _consistency(self, teacher_logits: Tensor, scores: Tensor) -> Tensor:
-        stage, network = self.stage, self.network
-        heads = stage.branches == "heads"
+    def _between_branches(self, teacher_logits: Tensor, scores: Tensor) -> Losses:
+        stage, losses = self.stage, {}
+        heads, teacher = stage.branches == "heads", teacher_logits.softmax(dim=1)
         logits = scores if heads else scores / stage.temperature
-        with torch.no_grad():
-            best, labels = (scores.softmax(dim=1) if heads else scores).max(dim=1)
-            agree = labels == teacher_logits.max(dim=1).indices
-            gamma = agreement_gamma(best, agree)
-            follow_gamma(network.gamma, gamma, self.global_step)
-            certain = best >= gamma
-            if stage.certainty_mask == "per_class":
-                offsets = network.branch.gamma_offsets
-                gammas = class_gammas(best, agree, labels, gamma + offsets)
-                follow_gamma(offsets, gammas - gamma, self.global_step)
-                certain = best >= gammas[labels]
-            self.collapse.observe(labels, certain)
-            self.figures = {"gamma": gamma, "certain_share": certain.float().mean()}
-            if stage.certainty_mask == "soft":
-                certain = soft_mask(logits.softmax(dim=1).amax(dim=1))
-            elif stage.certainty_mask == "none":
-                certain = torch.ones_like(certain)
-        return consistency_loss(teacher_logits.softmax(dim=1), logits, certain)
+        best, labels = (scores.softmax(dim=1) if heads else scores).max(dim=1)
+        certain = self._certain(best, labels, labels == teacher_logits.max(dim=1).indices)
+        if stage.certainty_mask == "soft":
+            certain = soft_mask(logits.detach().softmax(dim=1).amax(dim=1))
+        elif stage.certainty_mask == "none":
+            certain = torch.ones_like(certain)
+        if stage.weights.consistency:
+            losses["consistency"] = consistency_loss(teacher, logits, certain)
+        if stage.weights.agreement:
+            log_odds = best.logit(1e-6) if heads else cosine_log_odds(best)
+            losses["agreement"] = agreement_loss(log_odds, labels, teacher)
+        return losses
+
+    @torch.no_grad()
+    def _certain(self, best: Tensor, labels: Tensor, agree: Tensor) -> Tensor:
+        """The pixels at or above this step's γ, which the deployed γ then follows."""
+        gamma = agreement_gamma(best, agree)
+        follow_gamma(self.network.gamma, gamma, self.global_step)
+        certain = best >= gamma
+        if self.stage.has_class_gammas:
+            offsets = self.network.branch.gamma_offsets
+            gammas = class_gammas(best, agree, labels, gamma + offsets)
+            follow_gamma(offsets, gammas - gamma, self.global_step)
+            certain = best >= gammas[labels]
+        self.collapse.observe(labels, certain)
+        self.figures = {"gamma": gamma, "certain_share": certain.float().mean()}
+        return certain

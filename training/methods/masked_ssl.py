@@ -12,7 +12,8 @@ from training.methods.gamma import agreement_gamma, follow_gamma
 from training.methods.method import Losses, Method, as_deployed, statistics_kept
 from training.networks.build import build_network
 from training.networks.segmentation import SegmentationNetwork, channels_first
-from training.recipes.schema import MaskedSslStage, Recipe
+from training.recipes.schema import Recipe
+from training.recipes.stages import MaskedSslStage
 
 
 class MaskedSsl(Method):
@@ -46,25 +47,25 @@ class MaskedSsl(Method):
             teacher_box, student_box = batch["teacher_box"], batch["student_box"]
         else:
             kept = self.kept_patches(images)
-        taught = self.teacher.logits(zoom(images, teacher_box, images.shape[-1]))
+        teacher = self.teacher.logits(zoom(images, teacher_box, images.shape[-1]))
         with statistics_kept(network):
             perturbed = network.encode(zoom(images, student_box, images.shape[-1]), kept)
         with as_deployed(network):
             plain = zoom(zoom(network.logits(images), teacher_box, size), student_box, size)
         student = zoom(network.head(perturbed), teacher_box, size)
-        return zoom(taught, student_box, size), student, plain
+        return zoom(teacher, student_box, size), student, plain
 
     def losses(self, batch: Batch) -> Losses:
-        taught, perturbed, plain = self._views(batch)
+        teacher, perturbed, plain = self._views(batch)
         with torch.no_grad():
             score, labels = plain.softmax(dim=1).max(dim=1)
-            gamma = agreement_gamma(score, taught.argmax(dim=1) == perturbed.argmax(dim=1))
+            gamma = agreement_gamma(score, teacher.argmax(dim=1) == perturbed.argmax(dim=1))
             follow_gamma(self.network.gamma, gamma, self.global_step)
             certain = score >= gamma
             self.collapse.observe(labels, certain)
             self.figures = {"gamma": gamma, "certain_share": certain.float().mean()}
         losses = super().losses(batch)
-        target = sharpened(taught, self.stage.sharpening)
+        target = sharpened(teacher, self.stage.sharpening)
         losses["consistency"] = consistency_loss(target, perturbed, certain)
         if self.stage.train_teacher:
             logits = self.teacher.logits(channels_first(batch["source"]))

@@ -16,6 +16,7 @@ from training.data.augmentation import Augmentation
 from training.data.batches import Batch, DrawExample, source_example, target_example
 from training.data.colour import change_colours
 from training.data.pool import ImagePool
+from training.data.views import zoom
 from training.losses.outlier_exposure import kl_uniform_loss
 from training.losses.overlap import overlap_loss
 from training.losses.supervised import supervised_loss
@@ -23,7 +24,8 @@ from training.losses.unknown import unknown_loss
 from training.methods.collapse import CollapseWatch
 from training.networks.backbone import resize
 from training.networks.segmentation import SegmentationNetwork, channels_first
-from training.recipes.schema import Recipe, StageSpec, TargetStage
+from training.recipes.schema import Recipe
+from training.recipes.stages import StageSpec, TargetStage
 from uncert_seg_ros.errors import InputError
 from uncert_seg_ros.perception.classes import UNCERTAIN_ID, VOID_ID
 
@@ -108,6 +110,12 @@ class Method(lightning.LightningModule):
         seed = [self.seed, self.global_step, self.global_rank]
         torch.manual_seed(hash(tuple(seed)))
         return self.prepared(batch, np.random.default_rng(seed))
+
+    @staticmethod
+    def target_view(crops: Tensor, boxes: Tensor) -> Tensor:
+        """Target crops, each seen through its box, as the network's input."""
+        view = zoom(channels_first(crops), boxes, crops.shape[1])
+        return view.contiguous(memory_format=torch.channels_last)
 
     @property
     def loss_size(self) -> int:

@@ -14,7 +14,8 @@ from training.losses.outlier_exposure import kl_uniform_loss
 from training.methods.method import Losses, Method
 from training.networks.backbone import resize
 from training.networks.segmentation import SegmentationNetwork, channels_first
-from training.recipes.schema import OodConStage, Recipe
+from training.recipes.schema import Recipe
+from training.recipes.stages import OodConStage
 from uncert_seg_ros.perception.classes import UNCERTAIN_ID
 
 

@@ -3,10 +3,10 @@
 from torch import nn
 
 from training.networks.backbone import Backbone
-from training.networks.segmentation import Scoring, SegmentationNetwork
+from training.networks.segmentation import SegmentationNetwork
 from training.networks.unknown_head import unknown_head
 from training.recipes.data_schema import NetworkSpec
-from training.recipes.schema import GammaSslStage, OodConStage, Recipe
+from training.recipes.schema import Recipe
 from uncert_seg_ros.errors import InputError, one_line
 
 
@@ -29,15 +29,6 @@ def _backbone(spec: NetworkSpec) -> Backbone:
     return Pyramid(spec)
 
 
-def scoring_of(recipe: Recipe) -> Scoring:
-    stage = recipe.last_stage
-    if isinstance(stage, GammaSslStage) and stage.branches != "heads":
-        return "prototypes"
-    if isinstance(stage, OodConStage) and stage.objective == "void_class":
-        return "void"
-    return "softmax"
-
-
 def build_network(recipe: Recipe, download: bool = True) -> SegmentationNetwork:
     """`download=False` skips the pretrained weights, for a checkpoint that replaces them."""
     spec = recipe.network.model_copy(update={"pretrained": recipe.network.pretrained and download})
@@ -51,12 +42,13 @@ def build_network(recipe: Recipe, download: bool = True) -> SegmentationNetwork:
         for layer in list(backbone.encoder.modules()):
             if isinstance(layer, nn.Conv2d | nn.Linear):
                 nn.utils.parametrizations.spectral_norm(layer)
-    network = SegmentationNetwork(backbone, spec.width, len(recipe.classes), scoring_of(recipe))
+    last = recipe.last_stage
+    network = SegmentationNetwork(backbone, spec.width, len(recipe.classes), last.scoring)
     if spec.unknown_head:
         network.unknown = unknown_head(spec.width)
     if spec.learnt_prototypes:
         network.branch.learn_prototypes()
-    network.has_class_gammas = getattr(recipe.last_stage, "certainty_mask", None) == "per_class"
+    network.has_class_gammas = last.has_class_gammas
     if spec.frozen != "nothing":
         network.freeze(backbone.stem() if spec.frozen == "stem" else [backbone.encoder])
     return network

@@ -1,30 +1,46 @@
 """Reading recipes: shipped names, `base:` inheritance and command-line overrides."""
 
 from collections.abc import Sequence
+from functools import cache, reduce
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any, NamedTuple, TypeVar
 
 from pydantic import BaseModel, ValidationError
 from ruamel.yaml import YAML, YAMLError
 
-from training.recipes.schema import RECIPE_FORMAT_VERSION, Recipe, SetSpec
+from training.recipes.data_schema import SetSpec
+from training.recipes.earlier_keys import with_present_keys
+from training.recipes.schema import RECIPE_FORMAT_VERSION, Recipe
+from training.recipes.stages import STAGES, BranchStage
 from uncert_seg_ros.errors import InputError
-from uncert_seg_ros.files import read_yaml, shipped, staged
+from uncert_seg_ros.files import read_yaml, shipped
 
 Model = TypeVar("Model", bound=BaseModel)
+_RECIPES = "config/training"
+
+
+class ShippedBase(NamedTuple):
+    """The shipped recipe that a command or a user's file starts from, merged with its own bases."""
+
+    name: str
+    content: dict[str, Any]
+
+
+@cache
+def _variants(folder: Path) -> dict[Path, dict[str, Any]]:
+    file = folder.with_name(f"{folder.name}_variants.yaml")
+    variants = read_yaml(file) if file.is_file() else {}
+    return {(folder / f"{name}.yaml").resolve(): content for name, content in variants.items()}
 
 
 def _find(name: str, beside: Path, folder: Path) -> tuple[Path, dict[str, Any]]:
     """Where the recipe is, and what it says. A variant counts as a file in the shipped folder."""
-    variants = folder.with_name(f"{folder.name}_variants.yaml")
-    known_variants = read_yaml(variants) if variants.is_file() else {}
     for path in (beside / name, folder / f"{name}.yaml"):
         path = path.resolve()
         if path.is_file():
             return path, read_yaml(path)
-        for variant, content in known_variants.items():
-            if path == (folder / f"{variant}.yaml").resolve():
-                return path, content
+        if path in _variants(folder):
+            return path, dict(_variants(folder)[path])
     known = ", ".join(sorted(p.relative_to(folder).as_posix()[:-5] for p in folder.rglob("*.yaml")))
     raise InputError(f"no recipe '{name}': give a YAML file or one of {known}")
 
@@ -43,9 +59,10 @@ def _merge(base: dict[str, Any], changes: dict[str, Any]) -> dict[str, Any]:
     return merged
 
 
-def _read_with_bases(
+def _layers(
     name: str, beside: Path, folder: Path, on_gpu: bool, children: tuple[Path, ...] = ()
-) -> dict[str, Any]:
+) -> list[tuple[Path, dict[str, Any]]]:
+    """What each file says, from the first base on."""
     path, content = _find(name, beside, folder)
     if path in children:
         raise InputError(f"{path} is its own base")
@@ -58,10 +75,18 @@ def _read_with_bases(
     base, with_gpu = content.pop("base", None), content.pop("with_gpu", {})
     if not isinstance(with_gpu, dict):
         raise InputError(f"{path}: with_gpu must hold 'key: value' lines")
-    inherited = (
-        _read_with_bases(str(base), path.parent, folder, on_gpu, (*children, path)) if base else {}
-    )
-    return _merge(_merge(inherited, content), with_gpu if on_gpu else {})
+    inherited = _layers(str(base), path.parent, folder, on_gpu, (*children, path)) if base else []
+    own = [content, with_gpu] if on_gpu else [content]
+    return inherited + [(path, with_present_keys(section)) for section in own]
+
+
+def shipped_base(name: str | Path, on_gpu: bool = False) -> ShippedBase | None:
+    folder = shipped(_RECIPES).resolve()
+    ours = [x for x in _layers(str(name), Path.cwd(), folder, on_gpu) if folder in x[0].parents]
+    if not ours:
+        return None
+    title = ours[-1][0].relative_to(folder).with_suffix("").as_posix()
+    return ShippedBase(title, reduce(_merge, (content for _, content in ours), {}))
 
 
 def _parse_override(text: str) -> dict[str, Any]:
@@ -74,11 +99,11 @@ def _parse_override(text: str) -> dict[str, Any]:
         raise InputError(f"the value of '{keys}' is not valid YAML: {error}") from error
     for key in reversed(keys.split(".")):
         nested = {key: nested}
-    return dict(nested)
+    return with_present_keys(nested)
 
 
 def _ablation(name: str, content: dict[str, Any]) -> dict[str, Any]:
-    """It changes every stage of the last one's method, or the earlier would keep what it cuts."""
+    """It changes every stage that is like the last, or the earlier would keep what it cuts."""
     stages = content.get("stages") or {"": {}}
     method = list(stages.values())[-1].get("method")
     known = read_yaml(shipped("config/ablations.yaml")).get(method, {})
@@ -90,13 +115,23 @@ def _ablation(name: str, content: dict[str, Any]) -> dict[str, Any]:
     asked = changes.pop("stage", {})
 
     def for_stage(stage: dict[str, Any]) -> dict[str, Any]:
-        if asked.get("target") != "source":
-            return asked
-        source = content.get("data", {}).get("source")
-        return {key: source for key in ("target", "taught") if stage.get(key)}
+        if asked.get("target") == "source":
+            source = content.get("data", {}).get("source")
+            return {key: source for key in ("target", "pseudo_labelled") if stage.get(key)}
+        return _own_keys(STAGES[stage["method"]], asked)
 
-    alike = {key: for_stage(s) for key, s in stages.items() if s.get("method") == method}
-    return changes | {"stages": alike}
+    alike = {method, "distillation"} if issubclass(STAGES[method], BranchStage) else {method}
+    changed = {key: for_stage(s) for key, s in stages.items() if s.get("method") in alike}
+    return changes | {"stages": changed}
+
+
+def _own_keys(kind: Any, changes: dict[str, Any]) -> dict[str, Any]:
+    fields = kind.model_fields
+    return {
+        key: _own_keys(fields[key].annotation, value) if isinstance(value, dict) else value
+        for key, value in changes.items()
+        if key in fields
+    }
 
 
 def validated(kind: type[Model], content: dict[str, Any], origin: str) -> Model:
@@ -114,7 +149,7 @@ def validated(kind: type[Model], content: dict[str, Any], origin: str) -> Model:
 
 
 def parse_recipe(content: dict[str, Any], origin: str) -> Recipe:
-    return validated(Recipe, content, origin)
+    return validated(Recipe, with_present_keys(content), origin)
 
 
 def parse_set(text: str) -> SetSpec:
@@ -124,9 +159,17 @@ def parse_set(text: str) -> SetSpec:
 
 
 def recipe_content(
-    name: str | Path, overrides: Sequence[str], shipped_folder: str, on_gpu: bool = False
+    name: str | Path,
+    overrides: Sequence[str],
+    shipped_folder: str,
+    on_gpu: bool = False,
+    base: ShippedBase | None = None,
 ) -> dict[str, Any]:
-    content = _read_with_bases(str(name), Path.cwd(), shipped(shipped_folder), on_gpu)
+    folder = shipped(shipped_folder).resolve()
+    content = base.content if base else {}
+    for path, layer in _layers(str(name), Path.cwd(), folder, on_gpu):
+        if not (base and folder in path.parents):
+            content = _merge(content, layer)
     for text in overrides:
         content = _merge(
             content, _ablation(text[1:], content) if text[:1] == "@" else _parse_override(text)
@@ -134,11 +177,11 @@ def recipe_content(
     return content
 
 
-def load_recipe(name: str | Path, overrides: Sequence[str] = (), on_gpu: bool = False) -> Recipe:
-    """`on_gpu` also applies each file's `with_gpu` section."""
-    return parse_recipe(recipe_content(name, overrides, "config/training", on_gpu), str(name))
-
-
-def save_recipe(recipe: Recipe, path: Path) -> None:
-    with staged(path) as draft:
-        YAML().dump(recipe.model_dump(mode="json", exclude_none=True), draft)
+def load_recipe(
+    name: str | Path,
+    overrides: Sequence[str] = (),
+    on_gpu: bool = False,
+    base: ShippedBase | None = None,
+) -> Recipe:
+    """`on_gpu` also applies each file's `with_gpu` section. `base` replaces the shipped files."""
+    return parse_recipe(recipe_content(name, overrides, _RECIPES, on_gpu, base), str(name))

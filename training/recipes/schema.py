@@ -1,157 +1,33 @@
 """What a recipe may say. docs/recipes.md explains each key."""
 
 from pathlib import Path
-from typing import Annotated, Any, Literal
+from typing import TYPE_CHECKING, Annotated, Any, Literal, Union
 
 from pydantic import BeforeValidator, Field, model_validator
 
 from training.recipes.data_schema import (
-    AugmentSpec,
     ClassSpec,
     Count,
     DataSpec,
     NetworkSpec,
-    Positive,
     Section,
-    SetSpec,
-    Share,
     TeacherSpec,
-    Weight,
 )
+from training.recipes.earlier_keys import with_present_method
+from training.recipes.stages import STAGES, StageSpec
 from training.recipes.vocabularies import CLASS_PRESETS
 from uncert_seg_ros.perception.classes import UNCERTAIN_ID
 
 RECIPE_FORMAT_VERSION = 1
 
-
-class StageSpec(Section):
-    steps: Count
-    batch_size: Count = 8
-    learning_rate: Positive = 5e-4
-    encoder_rate_scale: Positive = 1
-    weight_decay: Weight = 0.01
-    schedule: Literal["constant", "one_cycle"] = "constant"
-    max_class_weight: Annotated[float, Field(ge=1)] = 1
-    overlap_weight: Weight = 0
-    loss_stride: Count = 1
-    max_gradient_norm: Positive | None = None
-    exposure_weight: Weight = 0.5
-    unknown_weight: Weight = 3
-    augment: AugmentSpec = AugmentSpec()
-    taught: list[SetSpec] = []
-    taught_batch_size: Count | None = None
-    unless_init: bool = False
-
-    @property
-    def learns_gamma(self) -> bool:
-        return False
-
-    @property
-    def needs_trained_network(self) -> bool:
-        return False
-
-
-class SupervisedStage(StageSpec):
-    method: Literal["supervised"]
-
-
-class FrozenHeadStage(StageSpec):
-    method: Literal["frozen_head"]
-
-
-class TargetStage(StageSpec):
-    target: list[SetSpec] = []
-    target_limit: Count | None = None
-    target_batch_size: Count | None = None
-    zoom: tuple[Annotated[float, Field(gt=0, le=1)], Share] = (1 / 3, 1 / 2)
-
-
-class GammaSslWeights(Section):
-    supervised: Weight = 1
-    consistency: Weight = 1
-    uniformity: Weight = 1
-    spread: Weight = 1
-    prototype_supervised: Weight = 0
-    doubt: Weight = 0
-    distillation: Weight = 1
-
-
-class GammaSslStage(TargetStage):
-    method: Literal["gamma_ssl"]
-    weights: GammaSslWeights = GammaSslWeights()
-    teacher: Path | None = None
-    temperature: Positive = 0.07
-    detach_head_view: bool = False
-    uniformity_form: Literal["sum", "log_mean"] = "sum"
-    warm_up_steps: Annotated[int, Field(ge=0)] = 0
-    prototype_momentum: Annotated[float, Field(ge=0, lt=1)] = 0
-    prototype_history: bool = True
-    prototype_images: Count | None = None
-    certainty_mask: Literal["hard", "soft", "none", "per_class"] = "hard"
-    branches: Literal["unlike", "heads", "prototypes"] = "unlike"
-    perturbation: Literal["zoom", "dropout"] = "zoom"
-
-    @property
-    def learns_gamma(self) -> bool:
-        return self.weights.consistency > 0
-
-    @model_validator(mode="after")
-    def _needs_target(self) -> "GammaSslStage":
-        if (self.weights.consistency or self.teacher) and not self.target:
-            raise ValueError("the consistency loss and a teacher each need a 'target'")
-        return self
-
-
-class OodConStage(TargetStage):
-    method: Literal["oodcon"]
-    target: Annotated[list[SetSpec], Field(min_length=1)]
-    objective: Literal["contrastive", "kl_uniform", "void_class"] = "contrastive"
-    mixing: Literal["oodmix", "cutmix", "whole_images"] = "oodmix"
-    outlier_share: Share = 0.5
-    weight: Weight = 0.1
-    temperature: Positive = 0.1
-    rejection: Annotated[float, Field(ge=0, lt=1)] = 0.2
-    sampled_pixels: Annotated[int, Field(ge=4)] = 2048
-
-
-class MaskedSslStage(TargetStage):
-    method: Literal["masked_ssl"]
-    target: Annotated[list[SetSpec], Field(min_length=1)]
-    weight: Weight = 1
-    mask_share: Share = 0.5
-    sharpening: Positive = 0.5
-    perturbation: Literal["mask", "zoom"] = "mask"
-    train_teacher: bool = False
-    restart: bool = True
-    warm_up_steps: Annotated[int, Field(ge=0)] = 0
-
-    @property
-    def learns_gamma(self) -> bool:
-        return True
-
-    @property
-    def needs_trained_network(self) -> bool:
-        return True
-
-
-class DropoutDistillationStage(StageSpec):
-    method: Literal["dropout_distillation"]
-    samples: Count = 8
-
-    @property
-    def needs_trained_network(self) -> bool:
-        return True
-
-
-Stage = Annotated[
-    SupervisedStage
-    | FrozenHeadStage
-    | GammaSslStage
-    | OodConStage
-    | MaskedSslStage
-    | DropoutDistillationStage,
-    Field(discriminator="method"),
-]
+if TYPE_CHECKING:
+    Stage = StageSpec
+else:
+    Stage = Annotated[
+        Union[tuple(STAGES.values())],  # noqa: UP007
+        Field(discriminator="method"),
+        BeforeValidator(with_present_method),
+    ]
 
 
 class TrainerSpec(Section):
@@ -200,15 +76,12 @@ class Recipe(Section):
     @model_validator(mode="after")
     def _network_suits_stages(self) -> "Recipe":
         for name, stage in self.stages.items():
-            perturbation = getattr(stage, "perturbation", None)
-            samples_dropout = perturbation == "dropout" or stage.method == "dropout_distillation"
-            if samples_dropout and not self.network.dropout:
-                raise ValueError(f"stage {name} needs network.dropout above 0")
-            frozen_dino = (self.network.name, self.network.frozen) == ("dinov2", "encoder")
-            if stage.method == "frozen_head" and not frozen_dino:
-                raise ValueError(f"stage {name} needs network: {{name: dinov2, frozen: encoder}}")
-            if stage.taught and not (self.teacher or getattr(stage, "teacher", None)):
-                raise ValueError(f"stage {name} has 'taught' sets, so the recipe needs a 'teacher'")
+            if missing := stage.missing_from(self.network):
+                raise ValueError(f"stage {name} needs {missing}")
+            if stage.pseudo_labelled and not (self.teacher or stage.pseudo_labels.teacher):
+                raise ValueError(
+                    f"stage {name} has 'pseudo_labelled' sets, so the recipe needs a 'teacher'"
+                )
             named = stage.augment.named_classes
             if strange := sorted(named - set(self.class_names)):
                 raise ValueError(f"stage {name} augments classes that the recipe lacks: {strange}")

@@ -11,7 +11,7 @@ from tqdm import tqdm
 
 from training.methods.method import one_cycle
 from training.networks.frames import best_device
-from training.recipes.schema import Count, Positive, Section, Share
+from training.recipes.data_schema import Count, Positive, Section, Share
 from training.studies import depth_data
 from training.studies.depth_data import DepthFrame, DepthSet
 from training.studies.depth_network import LightDepth, ResNetDepth, gaussian_loss

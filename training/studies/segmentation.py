@@ -19,8 +19,10 @@ from training.networks.dropout import set_dropout
 from training.networks.frames import best_device, frame_tensor, milliseconds
 from training.networks.sampled import class_probabilities, entropy
 from training.networks.segmentation import SegmentationNetwork
+from training.recipes.data_schema import Section, SetSpec
 from training.recipes.reading import load_recipe, recipe_content, validated
-from training.recipes.schema import GammaSslStage, Recipe, Section, SetSpec
+from training.recipes.schema import Recipe
+from training.recipes.stages import GammaSslStage
 from training.studies.common import (
     FULL,
     QUICK,

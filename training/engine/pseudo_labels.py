@@ -139,7 +139,7 @@ def _labels_folder(teacher: Path, out: Path) -> Path:
     return folder
 
 
-def taught_sets(
+def pseudo_labelled_sets(
     sets: Sequence[ImageSet], teacher: Path, recipe: Recipe, out: Path
 ) -> list[ImageSet]:
     """`teacher` is a run, or the labels that one made earlier. A stopped pass resumes."""
@@ -164,8 +164,8 @@ def taught_sets(
             samples.append(replace(sample, read_labels=read, mask_path=path, model_labelled=True))
         return ImageSet(spec.model_copy(update={"rename": {}, "trusted": []}), samples, classes)
 
-    taught = list(map(labelled, sets))
-    samples = (sample for s in taught for sample in s.samples)
+    found = list(map(labelled, sets))
+    samples = (sample for s in found for sample in s.samples)
     missing = {x.mask_path: x for x in samples if x.mask_path and not x.mask_path.exists()}
     if missing and folder == teacher:
         first = next(iter(missing.values()))
@@ -175,4 +175,4 @@ def taught_sets(
         )
     if missing:
         _label(missing, teacher, recipe)
-    return taught
+    return found
