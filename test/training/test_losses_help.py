@@ -69,10 +69,10 @@ def test_consistency_makes_the_branch_agree_with_the_head_on_the_target(adapted)
 
 
 def test_the_agreement_loss_makes_the_cosine_a_chance_of_agreeing(adapted):
-    def brier(agree, score):
-        return np.mean((expit(cosine_log_odds(score)) - agree) ** 2)
+    def gap(agree, score):
+        return abs(expit(cosine_log_odds(score)).mean() - agree.mean())
 
-    assert brier(*adapted(1e-12, 2)) < 0.8 * brier(*adapted(1e-12, 0))
+    assert gap(*adapted(1e-12, 2)) < 0.5 * gap(*adapted(1e-12, 0))
 
 
 def test_the_contrastive_loss_sets_outliers_apart(trained):

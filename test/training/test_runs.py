@@ -17,7 +17,7 @@ from training.engine.checkpoints import load_checkpoint
 from training.engine.run import train
 from training.engine.warm_start import earlier_weights, warm_start
 from training.networks.build import build_network
-from training.recipes.reading import load_recipe
+from training.recipes.reading import load_recipe, parse_recipe
 from uncert_seg_ros import InputError
 from uncert_seg_ros.files import shipped
 
@@ -110,7 +110,7 @@ def test_a_supervised_stage_after_gamma_ssl_has_no_stale_gamma(tmp_path):
 
 
 def test_the_shipped_file_gives_back_the_network_that_it_holds(segmenter, clear):
-    recipe = load_recipe("street", ["init=street"])
+    recipe = parse_recipe(segmenter.model.info.training["recipe"] | {"init": "street"}, "street")
     network = build_network(recipe, download=False).eval()
     assert warm_start(network, recipe, earlier_weights(recipe.init)) == []
     found = segmenter(clear[0])
