@@ -22,7 +22,8 @@ def _write(path: Path) -> None:
     found, info = list(map(segmenter, pictures("bdd/test"))), segmenter.model.info
     drive = DriveSummary(info, "left_out", SETTINGS)
     for index in range(round(3600 / STEP)):
-        status = OddStatus("in_odd", "inside", "", index % 97 / 500, index % 89 / 100, 0, 0, 0.9)
+        figures = {"uncertain_fraction": index % 97 / 500, "novelty": index % 89 / 100}
+        status = OddStatus("in_odd", "inside", "", figures | {"expected_accuracy": 0.9}, 0)
         status = replace(status, state="out_of_odd") if index % 600 > 570 else status
         one, time = found[index % len(found)], index * STEP
         frame = Frame(time, time, one.coarse_image.copy)

@@ -7,22 +7,24 @@ from uncert_seg_ros.calibration.false_alarms import rate_interval
 from uncert_seg_ros.calibration.fitting import fit_calibration, raises_alarm, widen
 from uncert_seg_ros.calibration.footage import Footage
 from uncert_seg_ros.calibration.screening import without_outlying_frames
-from uncert_seg_ros.odd.novelty import NoveltyModel
+from uncert_seg_ros.odd.places import Places
 from uncert_seg_ros.odd.settings import MonitorSettings
 
 
 def place(centre, frames=300, seed=0, stop=0):
     points = np.random.default_rng(seed).normal(centre, 1, (frames, 24))
     parked = np.vstack([points, points[-1:].repeat(stop, axis=0)])
-    fractions = np.full(len(parked), 0.1)
-    count = len(parked)
-    each = fractions, parked, fractions, np.full(count, 0.9), np.zeros(count), np.arange(count)
-    distinct = np.arange(frames), points[:, None], fractions[:frames, None], np.zeros((frames, 4))
-    return Footage(*each, *distinct, f"place {centre}")
+    usual = {"featureless": 50, "corridor": 0, "expected_accuracy": 0.9, "uncertain_fraction": 0.1}
+    columns = {k: np.full(len(parked), v, float) for k, v in (usual | {"elapsed": 0.1}).items()}
+    varied = {name: columns[name][:frames, None] for name in usual}
+    columns["number"] = np.arange(len(parked))
+    distinct = np.arange(frames), varied, points[:, None], np.zeros((frames, 4))
+    return Footage(columns, parked, *distinct, f"place {centre}")
 
 
 def outside(calibration, footage):
-    return (calibration.excesses(footage.descriptors, footage.fractions)[0] > 1).mean()
+    excesses = calibration.excesses(footage.reading(calibration.places), MonitorSettings())
+    return (excesses["novelty"] > 0).mean()
 
 
 def test_unlike_places_are_inside_and_the_gap_between_them_is_not():
@@ -62,7 +64,7 @@ def test_widening_takes_in_the_stretch_and_no_more():
 def test_the_distance_is_mahalanobis_where_the_spectrum_has_a_flat_floor():
     rng = np.random.default_rng(0)
     points = rng.normal(size=(20000, 8)) + 3 * rng.normal(size=(20000, 1))
-    ours = NoveltyModel.fit(points, frames=30).distances(points[:200])[0]
+    ours = Places.fit(points, frames=30).distances(points[:200])[0]
     centred = points[:200] - points.mean(axis=0)
     exact = np.sqrt((centred @ np.linalg.inv(np.cov(points.T)) * centred).sum(axis=1))
     assert np.std(ours / exact) < 0.02 * np.mean(ours / exact)
@@ -95,5 +97,7 @@ def test_the_margin_narrows_for_footage_that_must_alarm_or_the_fit_is_refused():
 @pytest.mark.parametrize(("frames", "low", "high"), [(2, 0.001, 0.001), (5, 0.05, 0.063)])
 def test_the_corridors_limit_lies_just_over_the_blobs_that_last(frames, low, high):
     drive = place(0)
-    drive.blobs[100 : 100 + frames] = 0.05
-    assert low <= fit_calibration([drive], 1, MonitorSettings()).limits.corridor_blob <= high + 1e-3
+    drive.columns["corridor"][100 : 100 + frames] = 0.05
+    assert (
+        low <= fit_calibration([drive], 1, MonitorSettings()).limits["corridor_blob"] <= high + 1e-3
+    )

@@ -5,7 +5,7 @@ import cv2
 import numpy as np
 import pytest
 
-from uncert_seg_ros.odd.camera_health import CameraHealth
+from uncert_seg_ros.odd.camera.table import CameraHealth
 from uncert_seg_ros.odd.frame_statistics import thumbnail
 from uncert_seg_ros.odd.settings import MonitorSettings
 from uncert_seg_ros.synthetic.harmless import compressed, noisy

@@ -91,9 +91,11 @@ def test_a_small_blob_raises_the_alarm_only_inside_the_corridor(watch, seen):
     watch.change_settings(MonitorSettings(corridor=corridor, max_corridor_blob=0.01))
     outside = feed(watch, [with_doubt(p, np.s_[:20, :20]) for p in seen[:5]], start=1)[-1]
     inside = feed(watch, [with_doubt(p, np.s_[-40:-20, 150:170]) for p in seen[:5]], start=1.5)[-1]
-    assert (outside.state, outside.corridor_blob) == ("in_odd", 0)
+    assert (outside.state, outside.figure("corridor_blob")) == ("in_odd", 0)
     assert (inside.state, inside.signal) == ("out_of_odd", "corridor")
-    assert inside.corridor_blob == pytest.approx(400 / (seen[0].coarse_score.size / 4), rel=0.03)
+    assert inside.figure("corridor_blob") == pytest.approx(
+        400 / (seen[0].coarse_score.size / 4), rel=0.03
+    )
 
 
 def test_the_ignore_mask_hides_the_bonnet_and_needs_its_own_calibration(segmenter, seen, tmp_path):
@@ -146,7 +148,7 @@ def test_mild_doubt_and_thin_lines_are_no_blob(watch, seen):
     watch.change_settings(MonitorSettings(corridor="[[0, 0], [1, 0], [1, 1], [0, 1]]"))
     mild = np.full_like(seen[0].coarse_score, seen[0].info.gamma - 0.05)
     for prediction in (replace(seen[0], coarse_score=mild), with_doubt(seen[0], np.s_[50:52])):
-        assert watch.meter(prediction).corridor_blob == 0
+        assert watch.meter(prediction).measured["corridor"] == 0
 
 
 @pytest.mark.parametrize("rate", [0.5, 1, 2])

@@ -10,7 +10,9 @@ from uncert_seg_ros.replay.report import ReportData
 
 def test_the_report_of_an_hour_is_small_and_keeps_all_near_an_alarm(tmp_path, segmenter, clear):
     report, found = ReportData(), segmenter(clear[0])
-    calm = OddStatus("in_odd", "inside the calibrated ODD", "", 0.1, 0.5)
+    calm = OddStatus(
+        "in_odd", "inside the calibrated ODD", "", {"uncertain_fraction": 0.1, "novelty": 0.5}
+    )
     for index in range(36_000):
         status = replace(calm, state="out_of_odd") if index == 20_001 else calm
         report.add(Judged(index, index / 10, Frame(0, 0, None), status, None, found))

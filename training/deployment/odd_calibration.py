@@ -71,7 +71,7 @@ def with_calibration(
         )
 
     drives = list(map(footage, sets))
-    accuracies = np.concatenate([drive.accuracies for drive in drives])
+    accuracies = np.concatenate([drive.columns["expected_accuracy"] for drive in drives])
     if np.mean(accuracies < floor) > 0.25:
         log.warning(
             "the expected accuracy of its own frames is %.2f at the median, so the node will often "
@@ -80,7 +80,9 @@ def with_calibration(
             floor,
         )
     elif np.sum(accuracies >= floor) >= 3 * MIN_DISTINCT_FRAMES:
-        drives = [drive.without(drive.accuracies < floor, "lost") for drive in drives]
+        drives = [
+            drive.without(drive.columns["expected_accuracy"] < floor, "lost") for drive in drives
+        ]
     drives = without_outlying_frames(drives)
     trained_on = [
         footage(thinned(open_set(s, recipe), _MAX_SOURCE_FRAMES)) for s in recipe.data.source

@@ -1,20 +1,8 @@
-"""Counting alarms, and what a count says about their rate."""
+"""What a count of alarms says about their rate."""
 
 import math
 
 import numpy as np
-
-from uncert_seg_ros.odd.monitor import Monitor
-from uncert_seg_ros.odd.settings import MonitorSettings
-from uncert_seg_ros.odd.status import ALARMS
-
-
-def count_alarms(excesses: np.ndarray, elapsed: np.ndarray, settings: MonitorSettings) -> int:
-    monitor, alarms = Monitor(), 0
-    for excess, seconds in zip(excesses.tolist(), elapsed.tolist(), strict=True):
-        before = monitor.state
-        alarms += monitor.update(excess, seconds, settings) in ALARMS and before not in ALARMS
-    return alarms
 
 
 def _mean_with_tail(count: int, tail: float) -> float:

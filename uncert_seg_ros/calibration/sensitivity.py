@@ -18,6 +18,8 @@ def alarming_severities(
     drives: Sequence[Footage], segmenter: Segmenter, watch: OddWatch
 ) -> dict[str, float | None]:
     """For each kind, the least severity at which evidence builds up; None if it never does."""
+    calibration = watch.calibration
+    assert calibration is not None
     pictures = [rgb for drive in drives for rgb in drive.pictures.values()]
     pictures = [
         pictures[i] for i in np.unique(np.linspace(0, len(pictures) - 1, _PICTURES).astype(int))
@@ -25,7 +27,8 @@ def alarming_severities(
 
     def alarms(kind: str, severity: float) -> bool:
         frames = (watch.meter(segmenter(HARMFUL[kind](rgb, severity))) for rgb in pictures)
-        excesses = [max(watch.excesses(frame)[1].values()) for frame in frames]
+        readings = map(calibration.reading, frames)
+        excesses = [max(calibration.excesses(x, watch.settings).values()) for x in readings]
         return bool(np.clip(excesses, -1, 1).mean() > 0.25)
 
     return {kind: next((s for s in _SEVERITIES if alarms(kind, s)), None) for kind in _KINDS}

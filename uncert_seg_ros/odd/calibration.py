@@ -1,33 +1,20 @@
 """The ODD as a model file stores it: known places, and how far each signal may stray."""
 
 import base64
-import math
-from dataclasses import asdict, dataclass, field
+from dataclasses import dataclass, field
 from typing import Any
 
 import numpy as np
 
 from uncert_seg_ros.errors import InputError
-from uncert_seg_ros.odd.novelty import NoveltyModel
+from uncert_seg_ros.odd.frame_statistics import FrameStatistics
+from uncert_seg_ros.odd.places import Places
+from uncert_seg_ros.odd.settings import MonitorSettings
+from uncert_seg_ros.odd.signals.signal import Limits, Reading
+from uncert_seg_ros.odd.signals.table import SIGNALS
 from uncert_seg_ros.perception.model_file import ModelFile
 
-# An excess of this many spreads over a limit is full evidence; no frame can count for more.
-FULL_EVIDENCE_SPREADS = 1.0
-ACCURACY_SPREAD = 0.03
-
-
-@dataclass(frozen=True)
-class Limits:
-    """A signal's limit, and its spread among frames inside the ODD."""
-
-    log_distance: float
-    log_distance_spread: float
-    fractions: list[float]  # one for each place
-    fraction_spread: float
-    corridor_blob: float = 1.0  # never, unless the calibration had a corridor
-
-    def blob_limit(self, asked: float) -> float:
-        return asked if asked < 1 else self.corridor_blob
+DAMAGED = "the calibration is damaged: run uncert-seg calibrate"
 
 
 def fitted_with(model: ModelFile, mask_sha256: str | None) -> dict[str, Any]:
@@ -54,26 +41,24 @@ def _unpack(stored: dict[str, Any]) -> np.ndarray:
 
 @dataclass(frozen=True)
 class Calibration:
-    novelty: NoveltyModel
+    places: Places
     limits: Limits
     report: dict[str, Any] = field(default_factory=dict)
     appearance: list[list[float]] | None = None  # the usual range
 
-    def excesses(
-        self, descriptors: np.ndarray, fractions: np.ndarray
-    ) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-        """Each frame's novelty, and by how many spreads it and the fraction pass their limits."""
-        distances, places = self.novelty.distances(descriptors)
-        limits = self.limits
-        novelty = distances / math.exp(limits.log_distance)
-        over_fraction = (fractions - np.take(limits.fractions, places)) / limits.fraction_spread
-        return novelty, np.log(novelty) / limits.log_distance_spread, over_fraction
+    def reading(self, frame: FrameStatistics) -> Reading:
+        located = self.places.locate(frame.descriptor[None])
+        return frame.measured | {name: values[0] for name, values in located.items()}
+
+    def excesses(self, reading: Reading, settings: MonitorSettings) -> dict[str, Any]:
+        """By how many spreads each signal is past its limit."""
+        return {signal.name: signal.excess(reading, self.limits, settings) for signal in SIGNALS}
 
     def stored_in(self, model: ModelFile, mask_sha256: str | None) -> ModelFile:
         stored = {
             "fitted_with": fitted_with(model, mask_sha256),
-            "novelty": {name: _pack(array) for name, array in vars(self.novelty).items()},
-            "limits": asdict(self.limits),
+            "novelty": {name: _pack(array) for name, array in vars(self.places).items()},
+            "limits": dict(self.limits),
             "report": self.report,
             "appearance": self.appearance,
         }
@@ -89,10 +74,14 @@ class Calibration:
             now, then = fitted_with(model, mask_sha256), stored["fitted_with"]
             changed = [name for name in now if now[name] != then[name]]
             arrays = {name: _unpack(array) for name, array in stored["novelty"].items()}
-            novelty, limits = NoveltyModel(**arrays), Limits(**stored["limits"])
-            calibration = cls(novelty, limits, stored["report"], stored.get("appearance"))
-        except (KeyError, TypeError, ValueError) as error:
-            raise InputError("the calibration is damaged: run uncert-seg calibrate") from error
+            places, limits = Places(**arrays), dict(stored["limits"])
+            calibration = cls(places, limits, stored["report"], stored.get("appearance"))
+            # A limit that is missing must show here, and not on the first frame.
+            trial = dict.fromkeys((signal.name for signal in SIGNALS), 0.0)
+            trial |= {"distance": 1.0, "place": len(places.places) - 1}
+            calibration.excesses(trial, MonitorSettings())
+        except (LookupError, TypeError, ValueError, ArithmeticError) as error:
+            raise InputError(DAMAGED) from error
         if changed:
             raise InputError(
                 f"the calibration does not fit the present {' and '.join(changed)}: "

@@ -1,7 +1,6 @@
 """The few numbers of a Prediction that the monitor needs."""
 
 import hashlib
-import math
 import zlib
 from dataclasses import dataclass
 from functools import cached_property
@@ -13,27 +12,32 @@ import numpy as np
 from uncert_seg_ros.errors import InputError
 from uncert_seg_ros.odd.appearance import appearance, black_bars
 from uncert_seg_ros.odd.settings import MonitorSettings
+from uncert_seg_ros.odd.signals.signal import View
+from uncert_seg_ros.odd.signals.table import SIGNALS
 from uncert_seg_ros.perception.image_files import open_image
 from uncert_seg_ros.perception.prediction import Prediction
 from uncert_seg_ros.perception.scaling import Size, scale_nearest
-
-_DEEP = 0.375  # of the way from γ to the lowest score
 
 
 @dataclass(frozen=True)
 class FrameStatistics:
     descriptor: np.ndarray
-    uncertain_fraction: float
-    corridor_blob: float
-    contrast: float
+    measured: dict[str, float]  # by each signal's name
     checksum: int
-    expected_accuracy: float
     thumbnail: np.ndarray
     picture: np.ndarray  # as the network saw it
 
     @cached_property
+    def contrast(self) -> float:
+        return float(self.thumbnail.std())
+
+    @cached_property
     def appearance(self) -> np.ndarray:
         return appearance(self.picture)
+
+    @property
+    def uncertain_fraction(self) -> float:
+        return self.measured["uncertain_fraction"]
 
 
 def thumbnail(rgb: np.ndarray) -> np.ndarray:
@@ -82,20 +86,6 @@ class FrameMeter:
             cv2.fillPoly(self._corridor, [corners], (1,))
             self._corridor &= self._watched
 
-    def _largest_blob(self, prediction: Prediction, uncertain: np.ndarray) -> float:
-        area = cv2.countNonZero(self._corridor)
-        if not area:
-            return math.nan
-        info, thinnest = prediction.info, 5
-        if info.accuracy_map:  # older models keep their verdicts
-            # Outlines and worn road lie a little below γ, and unknown things far below.
-            deep = prediction.coarse_score < info.gamma - _DEEP * (info.gamma - info.score_range[0])
-            uncertain, thinnest = uncertain & deep, 3
-        # A class boundary is a thin uncertain line, which would join all blobs into one.
-        solid = cv2.morphologyEx(uncertain, cv2.MORPH_OPEN, np.ones((thinnest,) * 2, np.uint8))
-        blobs = cv2.connectedComponentsWithStats(cv2.bitwise_and(solid, self._corridor))[2][1:]
-        return float(blobs[:, cv2.CC_STAT_AREA].max(initial=0)) / area
-
     def __call__(self, prediction: Prediction) -> FrameStatistics:
         height, width = prediction.coarse_labels.shape
         if (height, width) != self._size:
@@ -107,15 +97,8 @@ class FrameMeter:
             watched = np.zeros_like(watched)
             watched[inside] = self._watched[inside]
         uncertain = prediction.coarse_uncertain.view(np.uint8) & watched
-        scores = prediction.coarse_score[1::4, 1::4][watched[1::4, 1::4] > 0]
-        small = thumbnail(prediction.coarse_image)
-        return FrameStatistics(
-            prediction.descriptor,
-            cv2.countNonZero(uncertain) / max(1, cv2.countNonZero(watched)),
-            self._largest_blob(prediction, uncertain),
-            float(small.std()),
-            zlib.crc32(prediction.coarse_image.data),
-            float(info.chance_of_being_right(scores).sum() / max(1, len(scores))),
-            small,
-            prediction.coarse_image,
-        )
+        picture = prediction.coarse_image
+        view = View(prediction, thumbnail(picture), watched, uncertain, self._corridor)
+        measured = {signal.name: signal.measure(view) for signal in SIGNALS}
+        checksum = zlib.crc32(picture.data)
+        return FrameStatistics(prediction.descriptor, measured, checksum, view.thumbnail, picture)

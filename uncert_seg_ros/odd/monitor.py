@@ -1,11 +1,14 @@
 """A CUSUM test in seconds, so that the frame rate does not change its verdicts."""
 
 from dataclasses import dataclass
+from typing import Literal
 
-from uncert_seg_ros.odd.calibration import FULL_EVIDENCE_SPREADS
+import numpy as np
+
 from uncert_seg_ros.odd.settings import MonitorSettings
-from uncert_seg_ros.odd.status import ALARMS, State
 
+State = Literal["in_odd", "leaving_odd", "out_of_odd", "unknown"]
+ALARMS = ("leaving_odd", "out_of_odd")
 _ROUNDING = 1e-3
 
 
@@ -18,9 +21,13 @@ class Monitor:
     watched: float = 0.0
     calm: float = 0.0
 
+    @property
+    def is_drained(self) -> bool:
+        return self.evidence <= 0
+
     def update(self, excess: float, elapsed: float, settings: MonitorSettings) -> State:
         """`excess` is in spreads over the limit, and negative inside the ODD."""
-        strength = max(-1.0, min(1.0, excess / FULL_EVIDENCE_SPREADS))
+        strength = max(-1.0, min(1.0, excess))  # one spread is full evidence
         # However slow the camera, one frame stays short of a warning.
         gained = strength * min(elapsed, 0.8 * settings.warn_after)
         self.evidence = max(0.0, min(settings.alarm_after, self.evidence + gained))
@@ -45,3 +52,11 @@ class Monitor:
             self.state = "unknown"
         if settle_again:  # not after mere silence, or a slow camera's alarm would never end
             self.watched = self.calm = 0.0
+
+
+def count_alarms(excesses: np.ndarray, elapsed: np.ndarray, settings: MonitorSettings) -> int:
+    monitor, alarms = Monitor(), 0
+    for excess, seconds in zip(excesses.tolist(), elapsed.tolist(), strict=True):
+        before = monitor.state
+        alarms += monitor.update(excess, seconds, settings) in ALARMS and before not in ALARMS
+    return alarms

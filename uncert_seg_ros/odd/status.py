@@ -1,35 +1,45 @@
 """The verdict."""
 
 import math
-from dataclasses import dataclass
-from typing import Literal
+from collections.abc import Mapping
+from dataclasses import dataclass, field
 
-State = Literal["in_odd", "leaving_odd", "out_of_odd", "unknown"]
-Signal = Literal[
-    "", "expected_accuracy", "novelty", "uncertain_fraction", "corridor", "featureless"
-]
+from uncert_seg_ros.odd.monitor import ALARMS as ALARMS
+from uncert_seg_ros.odd.monitor import State as State
+from uncert_seg_ros.odd.signals.table import SIGNALS
 
 STATES: tuple[State, ...] = ("in_odd", "unknown", "leaving_odd", "out_of_odd")
-ALARMS = ("leaving_odd", "out_of_odd")
 LEVELS = {"in_odd": 0, "leaving_odd": 1, "out_of_odd": 2, "unknown": 3}  # of DiagnosticStatus
 
 
 @dataclass(frozen=True)
 class OddStatus:
-    """A figure that could not be measured is NaN."""
-
     state: State
     reason: str
-    signal: Signal = ""  # the one that raised the alarm
-    uncertain_fraction: float = math.nan
-    novelty: float = math.nan  # 1 is the edge of the ODD
-    corridor_blob: float = math.nan
+    signal: str = ""  # the one that gave the alarm its reason
+    figures: Mapping[str, float] = field(default_factory=dict)  # by each signal's `figure`
     evidence: float = math.nan  # seconds' worth, against the ODD
-    expected_accuracy: float = math.nan
+    out: tuple[str, ...] = ()  # every signal that was past its limit during this alarm
+
+    def figure(self, name: str) -> float:
+        """NaN if it could not be measured."""
+        return self.figures.get(name, math.nan)
+
+    @property
+    def uncertain_fraction(self) -> float:
+        return self.figure("uncertain_fraction")
+
+    @property
+    def novelty(self) -> float:
+        return self.figure("novelty")
+
+    @property
+    def expected_accuracy(self) -> float:
+        return self.figure("expected_accuracy")
 
     def values(self) -> dict[str, str]:
         """As the key-value pairs of a DiagnosticStatus."""
-        fields = ((name, value) for name, value in vars(self).items() if name != "state")
-        return {
-            name: f"{value:.4f}" if isinstance(value, float) else value for name, value in fields
-        }
+        numbers = {s.figure: self.figure(s.figure) for s in SIGNALS if s.figure}
+        numbers["evidence"] = self.evidence
+        words = {"reason": self.reason, "signal": self.signal}
+        return words | {name: f"{number:.4f}" for name, number in numbers.items()}

@@ -136,8 +136,8 @@ def replay(path: Path, out: Path, options: ReplayOptions, job: str = "") -> dict
             "commands": command_templates(path, recording.topic, options, parameters),
             "in_fleet": bool(job),
             "colours": model.info.class_colours,
-            "fraction_limit": watch.fraction_limit,
-            "blob_limit": watch.blob_limit,
+            "fraction_limit": watch.limits().get("uncertain_fraction"),
+            "blob_limit": watch.limits().get("corridor_blob", 1.0),
         }
         report.write(folder / "report.html", summary, about)
         write_json(folder / SUMMARY_FILE, summary)

@@ -37,7 +37,8 @@ class ReportData:
     def add(self, judged: Judged) -> None:
         self._album.add(judged)
         values = vars(judged.status) | vars(judged) | {"state": STATES.index(judged.status.state)}
-        point, points = [round(values[name], 3) for name in _COLUMNS], self._points
+        values |= judged.status.figures
+        point, points = [round(values.get(name, math.nan), 3) for name in _COLUMNS], self._points
         if len(points) == _MAX_POINTS and judged.index % self._frames_per_point == 0:
             points[:] = map(_merged, points[::2], points[1::2])
             self._frames_per_point *= 2

@@ -49,7 +49,8 @@ class FramesCsv(CsvFile):
         super().__init__(folder / "frames.csv", titles)
 
     def add(self, judged: Judged) -> None:
-        frame, status = judged.frame, (getattr(judged.status, name) for name in self._STATUS)
+        frame, found = judged.frame, judged.status
+        status = (vars(found).get(name, found.figure(name)) for name in self._STATUS)
         accuracies = judged.status.expected_accuracy, judged.accuracy
         self.write(judged.index, frame.stamp, judged.time, *status, frame.name, *accuracies)
 

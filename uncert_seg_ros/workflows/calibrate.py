@@ -17,6 +17,7 @@ from uncert_seg_ros.calibration.screening import (
     without_outlying_frames,
 )
 from uncert_seg_ros.calibration.sensitivity import alarming_severities
+from uncert_seg_ros.calibration.wording import describe_calibration
 from uncert_seg_ros.errors import InputError
 from uncert_seg_ros.files import shipped
 from uncert_seg_ros.metrics.score_bins import BINS
@@ -35,7 +36,6 @@ from uncert_seg_ros.recordings.recording import Recording
 from uncert_seg_ros.replay.labels import NO_MATCH
 from uncert_seg_ros.replay.options import ReplayOptions, open_segmenter
 from uncert_seg_ros.replay.stretch import Stretch
-from uncert_seg_ros.workflows.describe import describe_calibration
 
 
 @dataclass(frozen=True)
@@ -139,7 +139,7 @@ def _calibrated(
         inputs=[*calibration.report.get("inputs", []), *(drive.name for drive in drives)],
         left_out=left_out_report(drives),
         detects=alarming_severities(drives, segmenter, watch),
-        corridor_blob=calibration.limits.corridor_blob,
+        corridor_blob=calibration.limits.get("corridor_blob", 1.0),
         must_alarm=[drive.name for drive in must_alarm],
     )
     return calibration.stored_in(model, meter.mask_sha256)

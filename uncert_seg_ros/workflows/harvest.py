@@ -44,7 +44,7 @@ def _candidates(
             frame = watch.meter(segmenter(rgb))
             is_copy = last is not None and is_near_copy(frame.thumbnail, last)
             if frame.contrast >= watch.settings.min_contrast and not is_copy:
-                novelty = np.nan if watch.uncalibrated else watch.excesses(frame)[0]
+                novelty = watch.novelty(frame)
                 rows.extend((drive, index, frame.uncertain_fraction, novelty))
                 descriptors.frombytes(frame.descriptor.astype(np.float32).tobytes())
                 looks += (last := frame.thumbnail).astype(np.uint8).tobytes()

@@ -1,12 +1,12 @@
-"""How far a frame's descriptor lies from the nearest known kind of place."""
+"""The known kinds of place, and how far a frame's descriptor lies from the nearest."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
 _DIRECTIONS = 64
 _FRAMES_PER_PLACE = 40
-_MAX_PLACES = 12
+_MAX_PLACES, _MAX_ADDED_PLACES = 12, 32
 _LEAST_PLACE_SHARE = 0.02
 _BLOCK = 4096  # frames at a time
 
@@ -29,7 +29,7 @@ def _k_means(points: np.ndarray, count: int) -> np.ndarray:
 
 
 @dataclass(frozen=True)
-class NoveltyModel:
+class Places:
     """A Mahalanobis distance with one covariance for all places: a few directions and a floor."""
 
     scale: np.ndarray  # D
@@ -38,7 +38,7 @@ class NoveltyModel:
     places: np.ndarray  # k×D, whitened
 
     @classmethod
-    def fit(cls, descriptors: np.ndarray, frames: int, common_only: bool = False) -> "NoveltyModel":
+    def fit(cls, descriptors: np.ndarray, frames: int, common_only: bool = False) -> "Places":
         """`descriptors` may hold several variants of each of `frames` frames."""
         spread = descriptors.std(axis=0, dtype=np.float64)
         scale = 1 / (spread + 0.1 * spread.mean() + 1e-12)
@@ -64,3 +64,18 @@ class NoveltyModel:
         blocks = np.array_split(descriptors, len(descriptors) // _BLOCK + 1)
         squared = np.vstack([_squared_distances(self.whiten(b), self.places) for b in blocks])
         return np.sqrt(squared.min(axis=1)), squared.argmin(axis=1)
+
+    def locate(self, descriptors: np.ndarray) -> dict[str, np.ndarray]:
+        """What the places add to a reading."""
+        return dict(zip(("distance", "place"), self.distances(descriptors), strict=True))
+
+    def reaching(self, descriptors: np.ndarray, reach: float) -> "Places":
+        """With places added until each descriptor lies within `reach` of one."""
+        wider, points = self, self.whiten(descriptors)
+        for _ in range(_MAX_ADDED_PLACES):
+            distances = wider.distances(descriptors)[0]
+            if distances.max() <= reach:
+                break
+            around = np.linalg.norm(points - points[distances.argmax()], axis=1) <= reach
+            wider = replace(wider, places=np.vstack([wider.places, points[around].mean(axis=0)]))
+        return wider

@@ -1,0 +1,1 @@
+"""One file for each signal: how it is measured, fitted, compared with its limit and worded."""
