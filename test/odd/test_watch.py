@@ -157,3 +157,20 @@ def test_an_alarm_ends_on_a_slow_camera_too(watch, seen, rate):
     times = 2 + np.arange(1, 7) / rate
     states = [watch.observe(p, 50 + t, t).state for p, t in zip(seen, times, strict=False)]
     assert (states[0], states[-1]) == ("out_of_odd", "in_odd")
+
+
+def test_a_corridor_without_a_limit_is_named(watch):
+    corridor = "[[0, 0], [1, 0], [1, 1]]"
+    watch.change_settings(MonitorSettings(corridor=corridor))
+    assert ["corridor has no limit" in notice for notice in watch.notices()] == [True]
+    assert "corridor_blob" not in watch.limits()
+    watch.change_settings(MonitorSettings(corridor=corridor, max_corridor_blob=0.1))
+    assert (watch.notices(), watch.limits()["corridor_blob"]) == ([], 0.1)
+
+
+def test_an_alarm_names_every_signal_that_was_out_until_it_ends(watch, seen):
+    lost = feed(watch, [with_doubt(p, np.s_[:]) for p in seen], start=1)[-1]
+    after = feed(watch, seen * 3, start=2)
+    assert (lost.inside, after[0].inside) == (False, True)
+    assert {"expected_accuracy", "uncertain_fraction"} <= set(lost.out)
+    assert (after[15].out, after[-1].out) == (lost.out, ())

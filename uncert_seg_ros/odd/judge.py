@@ -43,7 +43,7 @@ class Judge:
         is_calm = state not in ALARMS and self.monitor.is_drained
         self.out = [] if is_calm else self.out
         self.out += [signal.name for signal in past if signal.name not in self.out]
-        status = replace(status, evidence=self.monitor.evidence)
+        status = replace(status, evidence=self.monitor.evidence, inside=not past)
         if camera_fault:
             self.monitor.interrupt(settle_again=True)
             return replace(status, reason=camera_fault)

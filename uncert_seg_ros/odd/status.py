@@ -20,6 +20,7 @@ class OddStatus:
     figures: Mapping[str, float] = field(default_factory=dict)  # by each signal's `figure`
     evidence: float = math.nan  # seconds' worth, against the ODD
     out: tuple[str, ...] = ()  # every signal that was past its limit during this alarm
+    inside: bool | None = None  # whether this frame alone is inside every limit
 
     def figure(self, name: str) -> float:
         """NaN if it could not be measured."""

@@ -47,7 +47,10 @@ class OddWatch:
 
     def notices(self) -> list[str]:
         """What the user should know about these settings with this model."""
-        return [self.uncalibrated] if self.calibration is None else []
+        if self.calibration is None:
+            return [self.uncalibrated]
+        notices = [signal.notice(self.calibration.limits, self.settings) for signal in SIGNALS]
+        return list(filter(None, notices))
 
     def novelty(self, frame: FrameStatistics) -> float:
         """NaN without a calibration."""

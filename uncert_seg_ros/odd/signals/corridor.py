@@ -74,3 +74,11 @@ class Corridor(Signal):
 
     def cause(self, value: float) -> str:
         return f"an uncertain blob covers {value:.1%} of the corridor"
+
+    def notice(self, limits: Limits, settings: MonitorSettings) -> str:
+        if not settings.corridor or self.limit(limits, settings) is not None:
+            return ""
+        return (
+            "the corridor has no limit, so it raises no alarm: set max_corridor_blob, "
+            "or run uncert-seg calibrate with this corridor in --params"
+        )

@@ -14,7 +14,7 @@ class ExpectedAccuracy(Signal):
     name = figure = "expected_accuracy"
     title = "Expected accuracy"
     explanation = "The share of the labels that are likely right, by the model's own estimate."
-    low_is_bad = True
+    low_is_bad, widens = True, False
 
     def measure(self, view: View) -> float:
         scores = view.prediction.coarse_score[1::4, 1::4][view.watched[1::4, 1::4] > 0]

@@ -10,7 +10,8 @@ class Featureless(Signal):
     name = "featureless"
     title = "Contrast"
     explanation = "The spread of grey levels in the picture. A covered lens has almost none."
-    is_share, low_is_bad, may_slow, tells_appearance = False, True, False, False
+    low_is_bad = True
+    is_share = may_slow = widens = tells_appearance = False
 
     def measure(self, view: View) -> float:
         return float(view.thumbnail.std())

@@ -46,6 +46,7 @@ class Signal(ABC):
     is_share = True
     low_is_bad = False
     may_slow = True  # whether slow driving can be an answer to it
+    widens = True  # whether `calibrate --add` can mend its alarm
     follows_margin = False  # whether its limit moves out until the false alarms are few enough
     tells_appearance = True  # whether its reason adds how the picture differs
 
@@ -76,6 +77,10 @@ class Signal(ABC):
     @abstractmethod
     def cause(self, value: float) -> str:
         """The reason that an alarm gives."""
+
+    def notice(self, limits: Limits, settings: MonitorSettings) -> str:
+        """What the user should know about these settings, if anything."""
+        return ""
 
 
 def all_or_nothing(is_past: Any) -> Any:

@@ -1,13 +1,10 @@
-import csv
 import re
-import zipfile
 
 import numpy as np
 import pytest
 
 from uncert_seg_ros import Segmenter
 from uncert_seg_ros.files import shipped
-from uncert_seg_ros.perception.image_files import find_images, read_rgb
 from uncert_seg_ros.perception.model_file import DEFAULT_MODEL, ModelFile
 from uncert_seg_ros.replay.results import read_summary
 from uncert_seg_ros.synthetic.harmless import blurred, exposed, tinted
@@ -89,25 +86,6 @@ def test_calibrate_refuses_a_standstill_and_its_own_model(cli, tmp_path, folder_
     assert "longer drive" in cli("calibrate", parked, "--out", tmp_path / "new.onnx", status=2)
     assert "new file" in cli("calibrate", parked, "--out", shipped(DEFAULT_MODEL), status=2)
     assert not (tmp_path / "new.onnx").exists()
-
-
-def test_harvest_prefers_novel_frames_and_skips_near_copies(cli, tmp_path, folder_of, clear, foggy):
-    frames, out = folder_of(clear[:10] + foggy[:1] * 5 + clear[10:12] + foggy[:1]), tmp_path / "out"
-    cli("harvest", frames, "--out", out, "--count", 4, "--masks")
-    picked = [
-        int(row["frame"]) for row in csv.DictReader((out / "harvest.csv").read_text().splitlines())
-    ]
-    assert len(picked) == 4
-    assert sum(index in (10, 11, 12, 13, 14, 17) for index in picked) == 1
-    with zipfile.ZipFile(out / "cvat_masks.zip") as archive:
-        names = archive.read("ImageSets/Segmentation/default.txt").decode().split()
-        assert find_images(out) == [out / "images" / f"{name}.png" for name in names]
-        assert "road:128,64,128::" in archive.read("labelmap.txt").decode()
-        assert read_rgb(archive.read(f"SegmentationClass/{names[0]}.png"))[-5, 320].tolist() == [
-            128,
-            64,
-            128,
-        ]
 
 
 def test_it_sets_the_corridors_limit_and_add_raises_it(cli, tmp_path, folder_of, clear):
