@@ -24,11 +24,11 @@ def lens(size=SIZE, focal=FOCAL, *more):
 
 @pytest.fixture
 def clouds(segmenter):
-    def of(labels, depth=None, info=None, score=1.0, **settings):
+    def of(labels, depth=None, info=None, score=1.0, in_odd=True, **settings):
         scores = np.broadcast_to(np.float32(score), labels.shape)
         found = Prediction(None, labels, scores, None, segmenter.model.info, labels.shape)
         build = Clouds(CloudSettings(**settings), list(STREET_CLASSES), None)
-        return build(found, info or lens(), depth)
+        return build(found, info or lens(), depth, in_odd)
 
     return of
 
@@ -40,6 +40,7 @@ def test_the_rendered_road_lies_flat_at_the_cameras_height(clouds, encoding, eve
     road = found["points"][found["points"]["label"] == ROAD]
     assert len(road) > 300 and np.abs(road["y"] - CAMERA_HEIGHT).max() < 0.02
     assert len(road) + len(found["obstacle_points"]) == len(found["points"])
+    assert np.array_equal(found["drivable_points"], road)
 
 
 def test_uncertain_road_is_an_obstacle_and_invalid_depth_no_point(clouds):
@@ -51,21 +52,30 @@ def test_uncertain_road_is_an_obstacle_and_invalid_depth_no_point(clouds):
     assert found["obstacle_points"]["confidence"].max() < 128
 
 
-@pytest.mark.parametrize(
-    ("model", "coefficients"),
-    [
-        ("plumb_bob", [-0.25, 0.08, 0.001, -0.002, 0]),
-        ("rational_polynomial", [0.3, 0.02, 0, 0, 0, 0.5, 0.05, 0]),
-        ("equidistant", [0.05, -0.01, 0, 0]),
-    ],
-)
-def test_each_point_projects_back_onto_its_pixel(clouds, model, coefficients):
-    info = lens(SIZE, FOCAL, coefficients, model)
-    points = clouds(STREET.labels, depth_image(np.full(SIZE, 2.0)), info, point_stride=20)["points"]
-    project = cv2.fisheye.projectPoints if model == "equidistant" else cv2.projectPoints
-    xyz = np.dstack([points[axis] for axis in "xyz"]).astype(float)
-    pixels = project(xyz, np.zeros(3), np.zeros(3), info.k.reshape(3, 3), info.d)[0].reshape(-1, 2)
-    assert pixels == pytest.approx(np.mgrid[:640:20, :360:20].T.reshape(-1, 2), abs=0.05)
+@pytest.mark.parametrize("rectified", [False, True])
+def test_depth_is_in_the_rectified_camera_and_labels_in_the_images_own(clouds, rectified):
+    info = lens(SIZE, FOCAL, [-0.25, 0.08, 0.001, -0.002, 0])
+    info.p[[0, 5]], info.r = 330, cv2.Rodrigues(np.array([0.01, 0.03, 0]))[0].ravel()
+    labels = np.random.default_rng(0).integers(0, 11, (9, 16), np.uint8).repeat(40, 0).repeat(40, 1)
+    matrices = info.k.reshape(3, 3), info.d, info.r.reshape(3, 3), info.p.reshape(3, 4)[:, :3]
+    maps = cv2.initUndistortRectifyMap(*matrices, SIZE[::-1], cv2.CV_32FC1)
+    straight = labels if rectified else cv2.remap(labels, *maps, cv2.INTER_NEAREST, borderValue=99)
+    depth = np.random.default_rng(1).uniform(1, 9, SIZE)
+    points = clouds(labels, depth_image(depth), info, rectified=rectified)["points"]
+    columns, rows = (330 * points[a] / points["z"] + c for a, c in (("x", 319.5), ("y", 179.75)))
+    places = np.round(rows).astype(int), np.round(columns).astype(int)
+    assert np.abs(columns - places[1]).max() < 0.01
+    assert np.allclose(points["z"], depth[places])
+    assert (points["label"] == straight[places]).mean() > 0.999
+    assert len(points) == pytest.approx((straight[::2, ::2] != 99).sum(), rel=0.001)
+
+
+@pytest.mark.parametrize("depth", [depth_image(STREET.depth), None])
+def test_outside_the_odd_no_point_is_drivable(clouds, depth):
+    found = clouds(STREET.labels, depth, in_odd=False, camera_height=CAMERA_HEIGHT)
+    assert set(found["points"]["label"]) == {254} and not found["points"]["confidence"].any()
+    assert len(found["obstacle_points"]) == len(found["points"])
+    assert not len(found["drivable_points"])
 
 
 def test_flat_ground_gives_the_renderers_depth(clouds):
@@ -92,7 +102,10 @@ def test_an_obstacle_on_flat_ground_is_marked_at_its_foot(clouds, pitch):
         ({"depth": SimpleNamespace(encoding="rgb8", height=9, width=16)}, "neither 16UC1"),
         ({"info": lens(focal=0)}, "uncalibrated"),
         ({"info": lens(SIZE, FOCAL, [1, 2], "odd")}, "coefficients"),
-        ({"drivable_classes": ("lawn",)}, "drivable_classes has lawn"),
+        ({"drivable_classes": ("lawn",)}, "names 'lawn', which the model lacks"),
+        ({"depth": depth_image(np.full(SIZE, np.nan))}, "the depth is empty"),
+        ({"depth": depth_image(np.zeros(SIZE), "16UC1")}, "the depth is empty"),
+        ({"depth": depth_image(np.full(SIZE, 2000.0))}, "in metres if 32FC1"),
     ],
 )
 def test_what_does_not_fit_is_named(clouds, changes, words):

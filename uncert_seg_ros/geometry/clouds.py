@@ -7,13 +7,13 @@ from typing import Any
 import numpy as np
 
 from uncert_seg_ros.errors import InputError
-from uncert_seg_ros.geometry.rays import Lens, rays
+from uncert_seg_ros.geometry.depth import in_metres, stored_depth
+from uncert_seg_ros.geometry.rays import Lens, rays, same_pixels
 from uncert_seg_ros.geometry.settings import CloudSettings
-from uncert_seg_ros.perception.decoding import spare_rows, stored_rows
 from uncert_seg_ros.perception.prediction import Prediction
-from uncert_seg_ros.perception.scaling import Size, check_size, scale_nearest
+from uncert_seg_ros.perception.scaling import Size, scale_nearest
 
-CLOUD_NAMES = ("points", "obstacle_points")
+CLOUD_NAMES = ("points", "obstacle_points", "drivable_points")
 POINT = np.dtype(
     {
         "names": ["x", "y", "z", "label", "confidence"],
@@ -21,7 +21,6 @@ POINT = np.dtype(
         "itemsize": 16,
     }
 )
-_METRES = {"16UC1": ("u2", 0.001), "mono16": ("u2", 0.001), "32FC1": ("f4", 1.0)}
 
 
 def cloud_fields(points: np.ndarray) -> dict[str, Any]:
@@ -39,19 +38,6 @@ def cloud_fields(points: np.ndarray) -> dict[str, Any]:
     }
 
 
-def _metres(depth: Any, stride: int) -> np.ndarray:
-    if depth.encoding not in _METRES:
-        raise InputError(f"the depth is {depth.encoding}, and neither 16UC1 nor 32FC1")
-    check_size(depth.height, depth.width)
-    kind, unit = _METRES[depth.encoding]
-    rows = stored_rows(depth, depth.height, depth.width * int(kind[1]), spare_rows(depth.height))
-    stored = np.ascontiguousarray(rows[::stride]).view("<>"[bool(depth.is_bigendian)] + kind)
-    metres = stored[:, ::stride].astype(np.float32) * np.float32(unit)
-    if kind == "u2":
-        metres[stored[:, ::stride] == 65535] = 0  # some cameras' mark for no return
-    return metres
-
-
 class Clouds:
     """Each method raises InputError, with the cause, where its messages do not fit together."""
 
@@ -59,42 +45,56 @@ class Clouds:
         self, settings: CloudSettings, class_names: Sequence[str], ignored: np.ndarray | None
     ) -> None:
         self.settings, self._ignored = settings, ignored
+        self._class_names = class_names
         self._strange = [name for name in settings.drivable_classes if name not in class_names]
         self._drivable = np.zeros(256, bool)
         self._drivable[: len(class_names)] = [n in settings.drivable_classes for n in class_names]
 
-    def __call__(self, prediction: Prediction, info: Any, depth: Any) -> dict[str, np.ndarray]:
-        """By CLOUD_NAMES. Without `depth`, the ground is taken to be flat."""
+    def __call__(
+        self, prediction: Prediction, info: Any, depth: Any, in_odd: bool = True
+    ) -> dict[str, np.ndarray]:
+        """By CLOUD_NAMES. Without `depth`, the ground is flat. Unless `in_odd`, all is doubt."""
         if self._strange:
-            raise InputError(f"drivable_classes has {', '.join(self._strange)}, and the model not")
+            raise InputError(
+                f"drivable_classes names '{self._strange[0]}', which the model lacks; "
+                f"its classes are {', '.join(self._class_names)}"
+            )
+        if not in_odd:
+            lowest = np.float32(min(prediction.info.score_range[0], prediction.info.gamma - 1))
+            scores = np.broadcast_to(lowest, prediction.coarse_score.shape)
+            prediction = replace(prediction, coarse_score=scores)
         lens = Lens.of(info, self.settings.rectified)
         lens.check_shape(prediction.size, "the image")
         points = (
             self._on_ground(prediction, lens)
             if depth is None
-            else self._at_depth(prediction, lens, depth)
+            else self._at_depth(prediction, lens, Lens.of(info, rectified=True), depth)
         )
-        obstacles = np.flatnonzero(~self._drivable.take(points["label"]))
-        return {"points": points, "obstacle_points": points.view("V16").take(obstacles).view(POINT)}
+        is_ground, whole = self._drivable.take(points["label"]), points.view("V16")
+        parts = (whole.take(np.flatnonzero(kept)).view(POINT) for kept in (~is_ground, is_ground))
+        return dict(zip(CLOUD_NAMES, (points, *parts), strict=True))
 
     def _watched(self, size: Size) -> np.ndarray:
         return np.ones(size, bool) if self._ignored is None else ~scale_nearest(self._ignored, size)
 
-    def _at_depth(self, prediction: Prediction, lens: Lens, depth: Any) -> np.ndarray:
-        stride, size = self.settings.point_stride, (depth.height, depth.width)
-        z = _metres(depth, stride)
-        lens.check_shape(size, "the depth")
-        rows, columns = (
-            (2 * np.arange(0, new, stride) + 1) * old // (2 * new)
-            for new, old in zip(size, prediction.coarse_labels.shape, strict=True)
-        )
-        labels, score = (
-            plane.take(rows, 0).take(columns, 1)
-            for plane in (prediction.coarse_labels, prediction.coarse_score)
-        )
+    def _at_depth(
+        self, prediction: Prediction, lens: Lens, depth_lens: Lens, depth: Any
+    ) -> np.ndarray:
+        """A point for each depth pixel, with the label of the image's pixel on the same ray."""
+        stored, step = stored_depth(depth), self.settings.point_stride
+        depth_lens.check_shape(stored.shape, "the depth")
+        z, grid = in_metres(stored[::step, ::step]), (depth_lens, stored.shape, (step, step))
+        places, scale = same_pixels(*grid, lens, size := prediction.coarse_labels.shape)
+        labels, score = prediction.coarse_labels.take(places), prediction.coarse_score.take(places)
         sampled = replace(prediction, coarse_labels=labels, coarse_score=score, size=labels.shape)
-        wanted = self._watched(size)[::stride, ::stride]
-        return self._points(sampled, *rays(lens, size, (stride, stride)), z, wanted)
+        wanted = np.isfinite(scale) & self._watched(size).take(places)
+        points = self._points(sampled, *rays(*grid), z, wanted)
+        if not len(points):
+            raise InputError(
+                "no depth lies between min_range and max_range: "
+                "it must be in millimetres if 16UC1, and in metres if 32FC1"
+            )
+        return points
 
     def _on_ground(self, prediction: Prediction, lens: Lens) -> np.ndarray:
         """An obstacle is known to touch the ground only at its foot, so only that is marked."""
@@ -107,7 +107,8 @@ class Clouds:
             np.sin(settings.camera_pitch)
         )
         z = np.float32(settings.camera_height) / np.maximum(fall, np.float32(1e-6))
-        watched, ground = self._watched(size)[every], self._drivable.take(sampled.certain_labels)
+        watched = self._watched(size)[every] & np.isfinite(x)
+        ground = self._drivable.take(sampled.certain_labels)
         obstacle = watched & ~ground
         wanted = obstacle.copy()
         wanted[:-1] &= ~obstacle[1:]

@@ -1,5 +1,6 @@
 """A bag's topics and messages, whatever files hold them."""
 
+import itertools
 import math
 from collections.abc import Iterator
 from pathlib import Path
@@ -18,6 +19,9 @@ from uncert_seg_ros.recordings.bag_storage import (
     storage_files,
 )
 from uncert_seg_ros.recordings.message_types import deserialise
+
+_READ_AHEAD = 8  # messages, among which a late one is still found
+_MAX_LATENESS = 1.0  # seconds; a larger step back is a jump of the clock
 
 
 def _damage(error: Exception) -> str:
@@ -105,16 +109,24 @@ class Follower:
         topic = bag.named(topic)
         if not bag.topics[topic].kind.endswith(kinds):
             raise InputError(f"{topic} carries {bag.topics[topic].kind}, and no {kinds[0]}")
-        self._messages = bag.sound_messages(topic)
-        self._current, self._next = next(self._messages, None), next(self._messages, None)
+        self._messages = ((stamp_seconds(m.header.stamp), m) for m in bag.sound_messages(topic))
+        self._ahead: list[tuple[float, Any]] = []  # as they were recorded
+        self._taken = 0
 
     def nearest(self, stamp: float, within: float = math.inf) -> Any:
-        def gap(message: Any) -> float:
-            return abs(stamp_seconds(message.header.stamp) - stamp)
-
-        while self._next is not None and gap(self._next) <= gap(self._current) > 0:
-            self.advance()
-        return self._current if self._current and gap(self._current) <= within else None
+        while True:
+            self._ahead += itertools.islice(self._messages, _READ_AHEAD - len(self._ahead))
+            if not self._ahead or math.isnan(stamp):
+                return None
+            gaps = [abs(own - stamp) for own, _ in self._ahead]
+            ties = [place for place, gap in enumerate(gaps) if gap == min(gaps)]
+            self._taken = place = ties[-1] if min(gaps) else ties[0]
+            found, message = self._ahead[place]
+            early = [x for x in self._ahead[:place] if found < x[0] <= found + _MAX_LATENESS]
+            if len(early) == place:
+                return message if gaps[place] <= within else None
+            self._ahead[:place] = early
 
     def advance(self) -> None:
-        self._current, self._next = self._next, next(self._messages, None)
+        """Past the message that `nearest` found last."""
+        del self._ahead[self._taken : self._taken + 1]

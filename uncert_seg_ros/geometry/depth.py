@@ -1,0 +1,95 @@
+"""Depth messages in metres. Depth that is registered to a camera belongs to its rectified view."""
+
+import struct
+from typing import Any
+
+import numpy as np
+
+from uncert_seg_ros.errors import InputError
+from uncert_seg_ros.geometry.rays import Lens, same_pixels
+from uncert_seg_ros.perception.decoding import spare_rows, stored_rows
+from uncert_seg_ros.perception.image_files import open_image
+from uncert_seg_ros.perception.scaling import Size, check_size
+
+_KINDS = {"16UC1": "u2", "mono16": "u2", "32FC1": "f4"}
+_PNG = b"\x89PNG"
+_CONFIG = struct.Struct("<iff")  # compressed_depth_image_transport's, before the picture
+_MIN_VALID_SHARE = 0.01
+_MAX_OFF_CENTRE = 0.12  # of the width; rows are often cropped, so the height says nothing
+
+
+def _raw(depth: Any) -> np.ndarray:
+    if depth.encoding not in _KINDS:
+        raise InputError(f"the depth is {depth.encoding}, and neither 16UC1 nor 32FC1")
+    check_size(depth.height, depth.width)
+    kind = _KINDS[depth.encoding]
+    rows = stored_rows(depth, depth.height, depth.width * int(kind[1]), spare_rows(depth.height))
+    return np.ascontiguousarray(rows).view("<>"[bool(depth.is_bigendian)] + kind)
+
+
+def _compressed(depth: Any) -> np.ndarray:
+    content = bytes(depth.data)
+    start, is_inverse = content.find(_PNG, 0, _CONFIG.size + 4), depth.format.startswith("32FC1")
+    if start < 0 or (is_inverse and start != _CONFIG.size):
+        raise InputError(
+            f"the depth is '{depth.format}', which is not read: "
+            "use the raw topic, or compressedDepth with the format png"
+        )
+    with open_image(content[start:]) as image:
+        stored = np.asarray(image)
+    if stored.ndim != 2 or stored.itemsize == 1:
+        raise InputError(f"the depth is '{depth.format}', and has no 16 bits: use compressedDepth")
+    if not is_inverse:
+        return stored.astype(np.uint16)
+    _, scale, offset = _CONFIG.unpack_from(content)
+    return np.where(stored > 0, scale / np.maximum(stored - offset, 1e-9), 0).astype(np.float32)
+
+
+def stored_depth(depth: Any) -> np.ndarray:
+    """An Image or a compressedDepth CompressedImage, as whole millimetres or float metres."""
+    return _raw(depth) if hasattr(depth, "encoding") else _compressed(depth)
+
+
+def in_metres(stored: np.ndarray) -> np.ndarray:
+    """NaN where it is invalid. Hardly any valid depth is a fault, and no sign of a free way."""
+    metres, highest = stored.astype(np.float32), np.inf
+    if stored.dtype.kind == "u":
+        metres, highest = metres * np.float32(0.001), 65.5345  # 65535 is a mark for no return
+    is_valid = (metres > 0) & (metres < highest)
+    if np.count_nonzero(is_valid) < _MIN_VALID_SHARE * is_valid.size:
+        raise InputError(
+            "the depth is empty: nearly all of it is NaN, infinite or zero; check the depth camera"
+        )
+    return np.where(is_valid, metres, np.float32(np.nan))
+
+
+def registered_depth(
+    depth: Any, info: Any, size: Size, stride: tuple[int, int], rectified: bool
+) -> np.ndarray:
+    """z, or NaN, for each of `rays(Lens.of(info, rectified), size, stride)`."""
+    stored, depth_lens = stored_depth(depth), Lens.of(info, rectified=True)
+    depth_lens.check_shape(stored.shape, "the depth")
+    places, scale = same_pixels(Lens.of(info, rectified), size, stride, depth_lens, stored.shape)
+    return in_metres(stored.take(places)) * scale
+
+
+def _frame_of(message: Any) -> str:
+    return str(message.header.frame_id) if hasattr(message, "header") else ""
+
+
+def misfit(info: Any, depth: Any, frame_id: str = "") -> str:
+    """What looks wrong, though it could be right. `frame_id` is the image's, or camera_info's."""
+    found = []
+    across, down = (info.k if hasattr(info, "k") else info.K)[2:6:3]
+    if across and info.width and abs(across / info.width - 0.5) > _MAX_OFF_CENTRE:
+        found.append(
+            f"camera_info's principal point, ({across:g}, {down:g}), is far from the middle of "
+            f"its {info.width}x{info.height}: the points are wrong if it is for another size"
+        )
+    ours, theirs = (name.lstrip("/") for name in (frame_id or _frame_of(info), _frame_of(depth)))
+    if ours and theirs and ours != theirs:
+        found.append(
+            f"depth is in frame {theirs} and the image in {ours}: "
+            "the points are wrong unless it is registered to this camera"
+        )
+    return "; ".join(found)
