@@ -1,9 +1,11 @@
-"""The clouds' settings, which are the node's parameters and replay's too."""
+"""Settings of the clouds and the free space: the node's parameters, and replay's too."""
 
 from dataclasses import dataclass
 
 from uncert_seg_ros.errors import InputError
 from uncert_seg_ros.settings import Settings, setting
+
+STREET_PEOPLE = ("pedestrian", "cyclist")
 
 
 @dataclass(frozen=True)
@@ -21,3 +23,18 @@ class CloudSettings(Settings):
         super().__post_init__()
         if self.min_range >= self.max_range:
             raise InputError("min_range must be less than max_range")
+
+
+@dataclass(frozen=True)
+class FreeSpaceSettings(Settings):
+    camera_fov: float = setting(
+        0.0, "Horizontal field of view in radians, used without camera_info.", (0.0, 3.0)
+    )
+    min_drivable_chance: float = setting(
+        0.0, "Ground is sure from this chance on; 0 takes the model file's.", (0.0, 1.0)
+    )
+    max_unknown_chance: float = setting(
+        0.2, "Ground is not sure where an unknown thing is more likely than this.", (0.0, 1.0)
+    )
+    people_classes: tuple[str, ...] = setting(STREET_PEOPLE, "Classes that are people.")
+    scan_frame: str = setting("", "Frame of ~/free_space: level, at the camera, with x forward.")

@@ -1,0 +1,211 @@
+"""For each bearing, the range at which the ground stops being surely drivable."""
+
+import math
+from dataclasses import dataclass, field
+from functools import cached_property
+from typing import Any
+
+import cv2
+import numpy as np
+
+from uncert_seg_ros.errors import InputError
+from uncert_seg_ros.geometry.clouds import _metres
+from uncert_seg_ros.geometry.polar_view import PolarView, pinhole, polar_view
+from uncert_seg_ros.geometry.rays import Lens
+from uncert_seg_ros.geometry.settings import STREET_PEOPLE, CloudSettings, FreeSpaceSettings
+from uncert_seg_ros.perception.model_file import ModelInfo
+from uncert_seg_ros.perception.prediction import Prediction
+
+DEFAULT_DRIVABLE_CHANCE = 0.5
+LOOMING = 1.5  # a thing looms if it hides the ground from the lower edge to this times as far
+_RANGE_MIN = 0.01  # Nav2 passes over anything nearer, so it is nearer than any ground
+
+
+def ground_chance(
+    prediction: Prediction, classes: tuple[str, ...], max_unknown_chance: float
+) -> np.ndarray:
+    """The chance of drivable ground on the model's grid, and 0 where an unknown thing may be."""
+    chance, unknown = prediction.grid_chance_of(*classes), prediction.grid_unknown
+    return chance if unknown is None else chance * (unknown <= max_unknown_chance)
+
+
+@dataclass(frozen=True, eq=False)
+class FreeSpace:
+    """Each array has one value a bearing. Ranges are level metres from the camera."""
+
+    view: PolarView = field(repr=False)
+    ranges: np.ndarray  # where the sure ground ends; 0 if nothing was measured
+    nearest: np.ndarray  # where the view begins; infinite if nothing was measured
+    blocked: np.ndarray  # something ends the ground, not max_range or the picture's edge
+    cut_off: np.ndarray  # it reaches under the lower edge, so it may be nearer than it seems
+    looming: np.ndarray
+    person_distance: float
+    max_range: float
+    ground_ranges: np.ndarray = field(repr=False)  # on the polar grid
+
+    def scan_fields(self) -> dict[str, Any]:
+        """A sensor_msgs/LaserScan's, less its header. Free is +inf and unseen NaN (REP 117)."""
+        unblocked = np.where(self.ranges >= self.max_range, np.inf, np.nan)
+        ranges = np.where(self.blocked, np.maximum(self.ranges, _RANGE_MIN), unblocked)
+        return {
+            "angle_min": float(self.view.bearings[0]),
+            "angle_max": float(self.view.bearings[-1]),
+            "angle_increment": self.view.step,
+            "time_increment": 0.0,
+            "scan_time": 0.0,
+            "range_min": _RANGE_MIN,
+            "range_max": self.max_range,
+            "ranges": ranges.astype(np.float32),
+            "intensities": np.zeros(0, np.float32),
+        }
+
+    def in_picture(self, x: np.ndarray, y: np.ndarray) -> np.ndarray:
+        """N×2 shares of the picture for points on the ground. Those beside the view are dropped."""
+        columns, inside = self.view.column(x, y)
+        return self._places(columns[inside], np.hypot(x, y)[inside])
+
+    @cached_property
+    def outline(self) -> np.ndarray:
+        """The far edge from right to left, as N×2 shares of the picture."""
+        columns = np.flatnonzero(self.ranges)
+        return self._places(columns, self.ranges[columns])
+
+    def _places(self, columns: np.ndarray, ranges: np.ndarray) -> np.ndarray:
+        reached = np.maximum.accumulate(self.ground_ranges[:, columns], axis=0)
+        rows = (reached < np.minimum(ranges, reached[-1])).sum(axis=0)
+        return np.asarray(self.view.places[rows, columns].clip(0, 1))
+
+
+def _calibrated_chance(
+    clouds: CloudSettings, settings: FreeSpaceSettings, info: ModelInfo
+) -> float:
+    bound = (info.calibration or {}).get("miss_rate")
+    if bound is None:
+        return DEFAULT_DRIVABLE_CHANCE
+    if (
+        set(bound["drivable_classes"]) != set(clouds.drivable_classes)
+        or bound["max_unknown_chance"] < settings.max_unknown_chance
+    ):
+        names = ", ".join(bound["drivable_classes"])
+        raise InputError(
+            f"the model's miss rate holds for drivable_classes {names}"
+            f" and max_unknown_chance up to {bound['max_unknown_chance']}: run calibrate "
+            "--miss-rate with the present parameters, or set min_drivable_chance"
+        )
+    return float(bound["min_drivable_chance"])
+
+
+class FreeSpaceFinder:
+    """Pixels of `ignored` neither end the free space nor start it."""
+
+    def __init__(
+        self,
+        clouds: CloudSettings,
+        settings: FreeSpaceSettings,
+        model_info: ModelInfo,
+        ignored: np.ndarray | None = None,
+    ) -> None:
+        self._clouds, self._settings, self._info = clouds, settings, model_info
+        self._ignored = None if ignored is None else ignored.astype(np.uint8)
+        self._watched: tuple[PolarView, np.ndarray, np.ndarray] | None = None
+
+    def lacks(self, camera_info: Any, depth: Any) -> str:
+        """What must be given before the ground can be measured."""
+        if camera_info is None and not self._settings.camera_fov:
+            return "there is no camera_info: publish it, or set camera_fov"
+        if depth is None and not self._clouds.camera_height:
+            return "there is no depth: publish it, or set camera_height"
+        return ""
+
+    def __call__(self, prediction: Prediction, camera_info: Any, depth: Any) -> FreeSpace:
+        """Raises InputError, with the cause, where the settings and messages do not fit."""
+        if lack := self.lacks(camera_info, depth):
+            raise InputError(lack)
+        clouds, settings = self._clouds, self._settings
+        drivable, people = self._classes()
+        least = settings.min_drivable_chance or _calibrated_chance(clouds, settings, self._info)
+        view = self._view(prediction, camera_info, depth)
+        watched, flat = self._cells(view)
+        ranges = flat if depth is None else _measured(view, watched, depth)
+
+        chance = ground_chance(prediction, drivable, settings.max_unknown_chance)
+        doubted = watched & ~(view.sample(chance) >= least)
+        rows, columns = np.arange(len(ranges))[:, None], np.arange(ranges.shape[1])
+        foot = doubted.argmax(axis=0)
+        blocked = doubted[foot, columns]
+        foot[~blocked] = len(ranges)
+        valid = ranges > 0
+        first = valid.argmax(axis=0)
+        nearest = np.where(valid[first, columns], ranges[first, columns], np.inf)
+        cut_off = blocked & (foot <= first)
+        reach = np.where(cut_off, ranges[first, columns], (ranges * (rows < foot)).max(axis=0))
+        if depth is not None:  # a lorry's tail is nearer than the end of the road under it
+            things = doubted & valid & ((view.slopes >= 0)[:, None] | (rows == foot))
+            reach = np.minimum(reach, np.where(things, ranges, np.inf).min(axis=0))
+        top = ((doubted | ~watched) | (rows < foot)).argmin(axis=0)
+        looming = cut_off & (
+            (top == 0) | (view.slopes[top] * LOOMING <= view.slopes[foot % len(ranges)])
+        )
+
+        person_distance, chance = math.inf, prediction.grid_chance_of(*people)
+        if chance.max() > 0.5 and (feet := watched & (view.sample(chance) > 0.5)).any():
+            each = np.where(feet & valid, ranges, np.inf).min(axis=0)
+            # Where depth misses a person, they are no nearer than the end of the ground.
+            person_distance = float(np.where(each < np.inf, each, reach)[feet.any(axis=0)].min())
+        return FreeSpace(
+            view,
+            np.minimum(reach, clouds.max_range, dtype=float),
+            nearest,
+            blocked & (reach > 0) & (reach < clouds.max_range),
+            cut_off,
+            looming,
+            person_distance,
+            clouds.max_range,
+            ranges,
+        )
+
+    def _classes(self) -> tuple[tuple[str, ...], tuple[str, ...]]:
+        known, people = self._info.class_names, self._settings.people_classes
+        if people == STREET_PEOPLE:  # the default must not stop a model with other classes
+            people = tuple(name for name in people if name in known)
+        named = {"drivable_classes": self._clouds.drivable_classes, "people_classes": people}
+        for parameter, names in named.items():
+            if strange := [name for name in names if name not in known]:
+                raise InputError(
+                    f"{parameter} names '{strange[0]}', which the model lacks; "
+                    f"its classes are {', '.join(known)}"
+                )
+        return self._clouds.drivable_classes, people
+
+    def _view(self, prediction: Prediction, camera_info: Any, depth: Any) -> PolarView:
+        if camera_info is None:
+            lens = pinhole(self._settings.camera_fov, prediction.size)
+        else:
+            lens = Lens.of(camera_info, self._clouds.rectified)
+            lens.check_shape(prediction.size, "the image")
+        if depth is not None:
+            lens.check_shape((depth.height, depth.width), "the depth")
+        size = prediction.coarse_labels.shape
+        view = polar_view(lens, size, self._clouds.camera_pitch, depth is not None)
+        if view is None:
+            raise InputError(
+                "the camera sees no ground: camera_pitch is positive when it looks down"
+            )
+        return view
+
+    def _cells(self, view: PolarView) -> tuple[np.ndarray, np.ndarray]:
+        """Which cells count, and their ranges on flat ground; 0 for the others."""
+        cached = self._watched
+        if cached is None or cached[0] is not view:
+            watched = view.visible.copy()
+            if self._ignored is not None:
+                watched &= view.sample(self._ignored, cv2.INTER_NEAREST) == 0
+            flat = self._clouds.camera_height / np.maximum(view.slopes, 1e-6)[:, None] * watched
+            cached = self._watched = view, watched, flat.astype(np.float32)
+        return cached[1:]
+
+
+def _measured(view: PolarView, watched: np.ndarray, depth: Any) -> np.ndarray:
+    metres = view.sample(_metres(depth, max(1, depth.height // 240)), cv2.INTER_NEAREST)
+    usable = watched & np.isfinite(metres) & (metres > 0)
+    return np.asarray(np.where(usable, metres, 0) * view.range_per_depth)
