@@ -40,6 +40,13 @@ def main(argv: Sequence[str] | None = None) -> int:
     parser.add_argument(
         "--margin", type=float, default=LEAST_MARGIN, help="the ODD's least, in spreads"
     )
+    parser.add_argument(
+        "--unknown-things",
+        nargs="+",
+        default=[],
+        metavar="SET",
+        help="calibrate the chance of an unknown thing on these, such as anomaly/road_anomaly21",
+    )
     args = parser.parse_args(argv)
     if not 0 <= args.margin <= 10:
         parser.error("--margin must be from 0 to 10")
@@ -59,6 +66,7 @@ def main(argv: Sequence[str] | None = None) -> int:
             args.input_size,
             args.overwrite,
             args.margin,
+            args.unknown_things,
         )
         print(describe_model(export(args.runs, args.out, wanted)))
 

@@ -123,7 +123,7 @@ def test_an_export_in_fp16_for_a_wanted_precision(tmp_path, dropout_run):
 
 def test_a_graph_that_differs_from_pytorch_is_refused(tmp_path, dropout_run, monkeypatch):
     trace, other = graphs.onnx_graph, build_network(tiny.recipe("supervised"))
-    monkeypatch.setattr(graphs, "onnx_graph", lambda _, example: trace(other, example))
+    monkeypatch.setattr(graphs, "onnx_graph", lambda _, *others: trace(other, *others))
     with pytest.raises(InputError, match="differs from PyTorch"):
         exporting.export([dropout_run], tmp_path / "model.onnx", ExportOptions())
     assert not list(tmp_path.iterdir())
@@ -139,7 +139,7 @@ def test_the_published_networks_train_and_trace(tmp_path, caplog, name):
     model = ModelFile.from_graph(graph, info)
     found = graphs.on_cpu(model)(PICTURES[0])
     deployed = graphs.Deployed(trained)
-    labels, score, _ = (x[0].detach() for x in deployed(torch.tensor(found.coarse_image[None])))
+    labels, score, *_ = (x[0].detach() for x in deployed(torch.tensor(found.coarse_image[None])))
     assert found.coarse_score == pytest.approx(score.numpy(), abs=1e-4)
     assert np.mean(found.coarse_labels == labels.numpy()) > 0.99
     warned = "".join(r.getMessage() for r in caplog.records if "cannot recognise" in r.msg)

@@ -1,5 +1,6 @@
-"""What export fits to a graph from frames: γ and the accuracy map."""
+"""What export fits to a graph from frames: γ, the accuracy map and the chance map."""
 
+import logging
 import math
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
@@ -9,11 +10,16 @@ import numpy as np
 from training.data.image_set import ImageSet
 from training.deployment.graphs import on_cpu
 from training.deployment.predictor import Predictor, image_tallies, total
+from training.recipes.vocabularies import ANOMALY_CLASSES
 from uncert_seg_ros.calibration import score_fitting
+from uncert_seg_ros.calibration.chances import ChanceMap, fit_class_chances, fit_unknown_chance
+from uncert_seg_ros.errors import InputError
 from uncert_seg_ros.metrics.thresholds import gamma_for_precision
+from uncert_seg_ros.perception.classes import UNCERTAIN_ID, VOID_ID
 from uncert_seg_ros.perception.model_file import ModelFile
 
-_MAX_SET_FRAMES = 400
+log = logging.getLogger(__name__)
+_MAX_SET_FRAMES, _MAX_CHANCE_FRAMES = 400, 120
 
 
 def thinned(image_set: ImageSet, most: int = _MAX_SET_FRAMES) -> ImageSet:
@@ -42,13 +48,58 @@ def with_gamma(
     )
 
 
-def with_accuracy_map(model: ModelFile, held_out: Sequence[ImageSet]) -> ModelFile:
-    def labelled() -> Iterator[score_fitting.Labelled]:
-        for image_set in held_out:
-            _, from_truth, from_model = image_set.common_classes(model.info.class_names)
-            yield from (
-                (s.read_image(), from_truth[s.labels()], from_model) for s in image_set.samples
-            )
+def _labelled(sets: Sequence[ImageSet], classes: Sequence[str]) -> Iterator[score_fitting.Labelled]:
+    for image_set in sets:
+        _, from_truth, from_model = image_set.common_classes(classes)
+        yield from ((s.read_image(), from_truth[s.labels()], from_model) for s in image_set.samples)
 
-    count = sum(len(image_set.samples) for image_set in held_out)
-    return model.changed(accuracy_map=score_fitting.accuracy_map(on_cpu(model), labelled(), count))
+
+def _frame_count(sets: Sequence[ImageSet]) -> int:
+    return sum(len(image_set.samples) for image_set in sets)
+
+
+def with_accuracy_map(model: ModelFile, held_out: Sequence[ImageSet]) -> ModelFile:
+    frames, count = _labelled(held_out, model.info.class_names), _frame_count(held_out)
+    return model.changed(accuracy_map=score_fitting.accuracy_map(on_cpu(model), frames, count))
+
+
+def _with_unknown_marked(
+    sets: Sequence[ImageSet], classes: Sequence[str]
+) -> Iterator[tuple[np.ndarray, np.ndarray]]:
+    """The frames that show an unknown thing."""
+    for image_set in sets:
+        if image_set.class_names == ANOMALY_CLASSES:
+            table = np.array([0, UNCERTAIN_ID, *[VOID_ID] * 254], np.uint8)
+        else:
+            table = image_set.common_classes(classes)[1]
+        for sample in image_set.samples:
+            if ((truth := table[sample.labels()]) == UNCERTAIN_ID).any():
+                yield sample.read_image(), truth
+
+
+def fitted_chance_map(
+    model: ModelFile, held_out: Sequence[ImageSet], unknown_things: Sequence[ImageSet]
+) -> tuple[ChanceMap, dict[str, str]]:
+    """For a graph that has the identity map; and what it was fitted on, for the model's record."""
+    segmenter, classes = on_cpu(model), model.info.class_names
+    sets = [thinned(image_set, _MAX_CHANCE_FRAMES) for image_set in held_out]
+    count = _frame_count(sets)
+    chance_map = fit_class_chances(segmenter, _labelled(sets, classes), count)
+    record = {"chances_from": f"{count} held-out frames"}
+    if not model.info.has_unknown:
+        if unknown_things:
+            raise InputError("--unknown-things needs a run with network.unknown_head")
+        return chance_map, record
+    sources = unknown_things or held_out
+    if platt := fit_unknown_chance(segmenter, _with_unknown_marked(sources, classes)):
+        record["unknown_from"] = ", ".join(image_set.spec.title for image_set in sources)
+        return replace(chance_map, unknown_slope=platt[0], unknown_shift=platt[1]), record
+    cause = "no mask marks an unknown thing that the model tells from the rest"
+    if unknown_things:
+        raise InputError(f"--unknown-things: {cause}")
+    log.warning(
+        "the chance of an unknown thing is not calibrated, as %s: give a held-out set "
+        "'unknown_ids', or name a set with --unknown-things",
+        cause,
+    )
+    return chance_map, record

@@ -12,9 +12,11 @@ from typing import Any
 import numpy as np
 import torch
 
+from training.data.catalogue import open_set
 from training.data.check import check_sets
 from training.data.image_set import ImageSet
 from training.deployment import calibrating, odd_calibration
+from training.deployment.deployed import Deployed, Network
 from training.deployment.graphs import example_frame, torch_program, unfitted_model
 from training.deployment.parity import check_parity
 from training.deployment.predictor import Predictor, image_tallies, total
@@ -23,6 +25,7 @@ from training.engine.warm_start import SPARE_WEIGHTS, graph_weights
 from training.networks.dropout import with_fixed_masks
 from training.networks.sampled import Sampled
 from training.networks.segmentation import Scoring, SegmentationNetwork, channels_first
+from training.recipes.data_schema import SetSpec
 from training.recipes.schema import Recipe
 from uncert_seg_ros.calibration.fitting import LEAST_MARGIN
 from uncert_seg_ros.errors import InputError
@@ -43,9 +46,10 @@ class ExportOptions:
     sizes: Sequence[int] = ()  # the first is the default
     overwrite: bool = False
     margin: float = LEAST_MARGIN
+    unknown_things: Sequence[str] = ()  # sets, as NAME/SPLIT
 
 
-def _combined(checkpoints: Sequence[Checkpoint], samples: int) -> SegmentationNetwork | Sampled:
+def _combined(checkpoints: Sequence[Checkpoint], samples: int) -> Network:
     first, networks = checkpoints[0].recipe, [c.network() for c in checkpoints]
     for other in (c.recipe for c in checkpoints):
         if (other.class_names, other.network.name) != (first.class_names, first.network.name):
@@ -75,11 +79,11 @@ def _choose_score(
         tallies = (total(image_tallies(predictor, s, recipe.class_names)) for s in held_out)
         return float(np.nanmean([tally.figures()["auroc"] for tally in tallies]))
 
-    own, softmax = auroc("prototypes"), auroc("softmax")
-    network.scoring = asked or ("softmax" if softmax > own else "prototypes")
-    log.info(
-        "held-out AUROC: prototypes %.3f, softmax %.3f; taking %s", own, softmax, network.scoring
-    )
+    if asked is None:
+        own, softmax = auroc("prototypes"), auroc("softmax")
+        asked = "softmax" if softmax > own else "prototypes"
+        log.info("held-out AUROC: prototypes %.3f, softmax %.3f; taking %s", own, softmax, asked)
+    network.scoring = asked
     if network.scoring != "prototypes":
         network.forget_gamma()  # it is a cosine
 
@@ -106,13 +110,14 @@ def _with_spare_weights(model: ModelFile, network: SegmentationNetwork) -> Model
 
 
 def _fitted(
-    checkpoints: Sequence[Checkpoint], network: SegmentationNetwork | Sampled, wanted: ExportOptions
-) -> ModelFile:
+    checkpoints: Sequence[Checkpoint], network: Network, wanted: ExportOptions
+) -> tuple[ModelFile, Deployed]:
     recipe, held_out = (
         checkpoints[0].recipe,
         list(map(calibrating.thinned, checkpoints[0].held_out())),
     )
     check_sets(held_out)
+    unknown_things = [open_set(SetSpec.model_validate(s), recipe) for s in wanted.unknown_things]
     sets = odd_calibration.calibration_sets(recipe, held_out)
     single = network if isinstance(network, SegmentationNetwork) else None
     if single:
@@ -130,9 +135,13 @@ def _fitted(
     }
     if single and single.scoring == "softmax":
         training["score"] = "softmax probability"
-    model = unfitted_model(network, recipe, training, wanted.half)
-    default, *others = (model.at_size(size) for size in wanted.sizes or [0])
-    check_parity(network, default, [s.samples[0].read_image() for s in held_out], wanted.half)
+    sizes = wanted.sizes or [0]
+    uncalibrated = unfitted_model(network, recipe, training).at_size(sizes[0])
+    chance_map, record = calibrating.fitted_chance_map(uncalibrated, held_out, unknown_things)
+    model = unfitted_model(network, recipe, training | record, wanted.half, chance_map)
+    default, *others = map(model.at_size, sizes)
+    deployed = Deployed(network, chance_map).eval()
+    check_parity(deployed, default, [s.samples[0].read_image() for s in held_out], wanted.half)
     gamma = float(single.gamma) if single else math.nan
     model = calibrating.with_gamma(default, held_out, gamma, wanted.precision)
     if single and not wanted.half:
@@ -149,7 +158,7 @@ def _fitted(
         }
         for other in others
     }
-    return model.changed(other_sizes=fitted or None)
+    return model.changed(other_sizes=fitted or None), deployed
 
 
 def _is_first_release_program(path: Path) -> bool:
@@ -177,10 +186,10 @@ def export(runs: Sequence[Path], out: Path, wanted: ExportOptions) -> ModelFile:
                     out.with_suffix(".pt2"), "export", wanted.overwrite, _is_first_release_program
                 )
             )
-        model = _fitted(checkpoints, network, wanted)
+        model, deployed = _fitted(checkpoints, network, wanted)
         if wanted.with_program:
             largest = max([model.info.input_size, *wanted.sizes])
-            program = torch_program(network, *example_frame(network, largest))
+            program = torch_program(deployed, *example_frame(network, largest))
             program_draft.write_bytes(program)
             model = model.changed(torch_program_sha256=hashlib.sha256(program).hexdigest())
         model.write(draft)

@@ -1,4 +1,4 @@
-"""The networks as they are exported: frames in, and labels, score and descriptor out."""
+"""Tracing a deployed network to ONNX and to a torch program."""
 
 import io
 import warnings
@@ -9,11 +9,17 @@ import onnx
 import torch
 from torch import Tensor, nn
 
-from training.networks.sampled import Sampled
-from training.networks.segmentation import SegmentationNetwork, channels_first
+from training.deployment.deployed import Deployed, Network, knows_unknown, members_of
+from training.networks.segmentation import SegmentationNetwork
 from training.recipes.palette import class_colours
 from training.recipes.schema import Recipe
-from uncert_seg_ros.perception.backends.interface import INPUT_NAME, OUTPUT_NAMES, BackendSettings
+from uncert_seg_ros.calibration.chances import ChanceMap
+from uncert_seg_ros.perception.backends.interface import (
+    CHANCES_NAME,
+    INPUT_NAME,
+    OUTPUT_NAMES,
+    BackendSettings,
+)
 from uncert_seg_ros.perception.backends.onnx_runtime import Cpu
 from uncert_seg_ros.perception.half_precision import to_mixed_precision
 from uncert_seg_ros.perception.model_file import ModelFile, ModelInfo
@@ -23,24 +29,15 @@ from uncert_seg_ros.perception.segmenter import Segmenter
 OPSET = 17
 
 
-class Deployed(nn.Module):
-    def __init__(self, network: SegmentationNetwork | Sampled) -> None:
-        super().__init__()
-        self.network = network
-
-    def forward(self, images: Tensor) -> tuple[Tensor, Tensor, Tensor]:
-        labels, score, descriptor = self.network(channels_first(images))
-        return labels.float(), score, descriptor
-
-
 class _WithByteLabels(Deployed):
-    def forward(self, images: Tensor) -> tuple[Tensor, Tensor, Tensor]:
-        labels, score, descriptor = super().forward(images)
-        return labels.to(torch.uint8), score, descriptor  # TensorRT casts to uint8 only from float
+    def forward(self, images: Tensor) -> tuple[Tensor, ...]:
+        labels, *others = super().forward(images)
+        return labels.to(torch.uint8), *others  # TensorRT casts to uint8 only from float
 
 
 def trace_to_onnx(module: nn.Module, example: Tensor, outputs: Sequence[str]) -> bytes:
-    sides, content = {1: "height", 2: "width"}, io.BytesIO()
+    sides, content = {0: "batch", 1: "height", 2: "width"}, io.BytesIO()
+    axes = {"descriptor": {0: "batch"}, CHANCES_NAME: {0: "batch", 2: "rows", 3: "columns"}}
     with warnings.catch_warnings():
         warnings.simplefilter("ignore")
         torch.onnx.export(
@@ -52,7 +49,7 @@ def trace_to_onnx(module: nn.Module, example: Tensor, outputs: Sequence[str]) ->
             do_constant_folding=False,  # so that `init` finds the weights; runtimes fold them
             input_names=[INPUT_NAME],
             output_names=list(outputs),
-            dynamic_axes={name: sides for name in (INPUT_NAME, *outputs) if name != "descriptor"},
+            dynamic_axes={name: axes.get(name, sides) for name in (INPUT_NAME, *outputs)},
         )
     model = onnx.load_from_string(content.getvalue())
     model.ir_version = 8  # the oldest onnxruntime that we support reads no newer one
@@ -61,28 +58,29 @@ def trace_to_onnx(module: nn.Module, example: Tensor, outputs: Sequence[str]) ->
     return bytes(model.SerializeToString())
 
 
-def onnx_graph(network: SegmentationNetwork | Sampled, example: Tensor) -> bytes:
-    return trace_to_onnx(_WithByteLabels(network), example, OUTPUT_NAMES)
+def onnx_graph(network: Network, example: Tensor, chance_map: ChanceMap | None = None) -> bytes:
+    return trace_to_onnx(
+        _WithByteLabels(network, chance_map), example, [*OUTPUT_NAMES, CHANCES_NAME]
+    )
 
 
-def example_frame(network: SegmentationNetwork | Sampled, short_side: int) -> tuple[Tensor, int]:
+def example_frame(network: Network, short_side: int) -> tuple[Tensor, int]:
     """A frame to trace with, and the multiple that its sides must be."""
-    multiple = next(
-        m for m in network.modules() if isinstance(m, SegmentationNetwork)
-    ).backbone.multiple
+    multiple = members_of(network)[0].backbone.multiple
     side = round(short_side / multiple) * multiple
     return torch.zeros(1, side, side + 2 * multiple, 3, dtype=torch.uint8), multiple
 
 
 def unfitted_model(
-    network: SegmentationNetwork | Sampled,
+    network: Network,
     recipe: Recipe,
     training: dict[str, Any],
     half: bool = False,
+    chance_map: ChanceMap | None = None,
 ) -> ModelFile:
     """It segments, but has no true γ and no calibration yet."""
     example, multiple = example_frame(network, recipe.data.size)
-    graph = onnx_graph(network, example)
+    graph = onnx_graph(network, example, chance_map)
     by_cosine = isinstance(network, SegmentationNetwork) and network.scoring == "prototypes"
     info = ModelInfo(
         recipe.class_names,
@@ -93,6 +91,9 @@ def unfitted_model(
         gamma=0.5,
         score_range=(0, 1),
         training=training,
+        has_chances=True,
+        has_unknown=knows_unknown(network),
+        takes_batches=True,
     )
     return ModelFile.from_graph(to_mixed_precision(graph) if half else graph, info)
 
@@ -101,13 +102,11 @@ def on_cpu(model: ModelFile) -> Segmenter:
     return Segmenter(model, Cpu(model, BackendSettings(threads=torch.get_num_threads())))
 
 
-def torch_program(network: SegmentationNetwork | Sampled, example: Tensor, multiple: int) -> bytes:
+def torch_program(deployed: Deployed, example: Tensor, multiple: int) -> bytes:
     """Its frames and labels are float, which Torch-TensorRT takes in every version."""
     most = MAX_ASPECT_RATIO * (min(example.shape[1:3]) // multiple + 1)
     sides = {d: multiple * torch.export.Dim(f"side{d}", min=2, max=most) for d in (1, 2)}
-    program = torch.export.export(
-        Deployed(network).eval(), (example.float(),), dynamic_shapes=(sides,)
-    )
+    program = torch.export.export(deployed.eval(), (example.float(),), dynamic_shapes=(sides,))
     program.example_inputs = None  # they would be a picture from the training data
     content = io.BytesIO()
     torch.export.save(program, content)

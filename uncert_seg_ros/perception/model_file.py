@@ -131,6 +131,8 @@ class ModelFile:
         """In the oldest version that holds it, so that an old file keeps its hash."""
         stored = {k: v for k, v in asdict(self.info).items() if v or k not in _SINCE_VERSION}
         version = max(_SINCE_VERSION.get(key, 1) for key in stored)
+        if (self.info.calibration or {}).get("version"):  # earlier releases cannot read it
+            version = 3
         return json.dumps({"format_version": version, **stored}, sort_keys=True)
 
     @property

@@ -11,6 +11,10 @@ from uncert_seg_ros.parameters import Parameters
 from uncert_seg_ros.perception.model_file import ModelFile
 
 
+def _calibrated(is_given: bool, origin: str | None) -> str:
+    return is_given * (f"calibrated on {origin}" if origin else "NOT calibrated")
+
+
 def describe_model(model: ModelFile) -> str:
     info, training = model.info, model.info.training
     rows = {
@@ -24,6 +28,10 @@ def describe_model(model: ModelFile) -> str:
         "other sizes": ", ".join(sorted(info.other_sizes or {}, key=int)),
         "score": f"{training.get('score', info.score_kind)}, uncertain below γ = {info.gamma:.4f}",
         "expected accuracy": "fitted" if info.accuracy_map else "not fitted, so it sets no floor",
+        "chances": _calibrated(info.has_chances, training.get("chances_from"))
+        or "only for each pixel's own label",
+        "unknown things": _calibrated(info.has_unknown, training.get("unknown_from"))
+        or "it cannot tell",
         "γ from": training.get("gamma_from"),
         "method": training.get("method"),
         "passes": training.get("passes"),

@@ -1,0 +1,162 @@
+"""Calibrating a model's chances on labelled frames.
+
+Training weights rare classes up, so no temperature alone makes their chances true. The map is a
+matrix on the log-chances (Dirichlet calibration), and Platt scaling for an unknown thing.
+"""
+
+from collections.abc import Iterable
+from dataclasses import dataclass
+
+import numpy as np
+
+from uncert_seg_ros.calibration.score_fitting import Labelled
+from uncert_seg_ros.perception.classes import UNCERTAIN_ID
+from uncert_seg_ros.perception.segmenter import Segmenter
+
+_VALUES = 12_000_000  # that are kept of all frames together
+_MAX_PIXELS_A_FRAME = 2000
+_LEAST_PIXELS = 100  # of a class; with fewer, its chance is not fitted
+_STEPS, _BATCH, _RATE = 500, 1024, 0.03
+_PRIOR_FRAMES = 0.5  # how hard the matrix is held at a plain temperature
+_TINY = 1e-30
+
+
+@dataclass(frozen=True)
+class ChanceMap:
+    """Classes: softmax(matrix · logits + bias). Unknown: sigmoid(slope · logit + shift)."""
+
+    matrix: np.ndarray
+    bias: np.ndarray
+    unknown_slope: float = 1
+    unknown_shift: float = 0
+
+    @classmethod
+    def identity(cls, classes: int) -> "ChanceMap":
+        return cls(np.eye(classes, dtype=np.float32), np.zeros(classes, np.float32))
+
+
+@dataclass(frozen=True)
+class _Pixels:
+    """A pixel's chance is a mix of its four nearest cells', so the fit sees all four."""
+
+    logits: np.ndarray  # N×4×K, less their mean over the classes
+    shares: np.ndarray  # N×4
+    right: np.ndarray  # N×K: the classes that its label allows; several, in a coarser vocabulary
+
+    def __getitem__(self, rows: np.ndarray | slice) -> "_Pixels":
+        return _Pixels(self.logits[rows], self.shares[rows], self.right[rows])
+
+
+def _softmax(logits: np.ndarray) -> np.ndarray:
+    odds = np.exp(logits - logits.max(axis=-1, keepdims=True))
+    return np.asarray(odds / odds.sum(axis=-1, keepdims=True))
+
+
+def _nearest_cells(pixels: np.ndarray, side: int, cells: int) -> tuple[np.ndarray, np.ndarray]:
+    """Along one axis: two cells for each pixel, and their shares in it."""
+    place = ((pixels + 0.5) * cells / side - 0.5).clip(0, cells - 1)
+    first = place.astype(np.intp)
+    second, beyond = np.minimum(first + 1, cells - 1), (place - first).astype(np.float32)
+    return np.stack([first, second], axis=1), np.stack([1 - beyond, beyond], axis=1)
+
+
+def _sampled(
+    chances: np.ndarray, labelled: Labelled, count: int, rng: np.random.Generator
+) -> _Pixels:
+    """Mostly where the model doubts or sees a rare class. The truth has no say, so no bias."""
+    (_, truth, from_model), classes = labelled, len(chances)
+    drawn = [rng.integers(side, size=20 * count) for side in truth.shape]
+    (rows, row_shares), (columns, column_shares) = (
+        _nearest_cells(*axis) for axis in zip(drawn, truth.shape, chances.shape[1:], strict=True)
+    )
+    cells = rows[:, 0], columns[:, 0]
+    best, doubt = chances.argmax(axis=0)[cells], 1 - (chances.max(axis=0) / chances.sum(axis=0))
+    interest = (doubt[cells] + 0.03) / np.sqrt(np.bincount(best)[best])
+    right = from_model[:classes] == truth[tuple(drawn)][:, None]
+    kept = (rng.random(len(best)) < count * interest / interest.sum()) & right.any(axis=1)
+    near = chances[:, rows[kept, :, None], columns[kept, None, :]].reshape(classes, -1, 4)
+    logits = np.log(near.transpose(1, 2, 0))
+    shares = (row_shares[kept, :, None] * column_shares[kept, None, :]).reshape(-1, 4)
+    return _Pixels(logits - logits.mean(axis=2, keepdims=True), shares, right[kept])
+
+
+def _chance_of_truth(pixels: _Pixels, chances: np.ndarray) -> np.ndarray:
+    return np.asarray(np.einsum("nc,nck,nk->n", pixels.shares, chances, pixels.right) + 1e-6)
+
+
+def _best_sharpness(pixels: _Pixels) -> float:
+    some, tried = pixels[:: len(pixels.right) // 5000 + 1], np.geomspace(0.05, 50, 40).tolist()
+    fits = [np.log(_chance_of_truth(some, _softmax(s * some.logits))).sum() for s in tried]
+    return float(tried[int(np.argmax(fits))])
+
+
+def _fitted_change(pixels: _Pixels, frames: int, rng: np.random.Generator) -> np.ndarray:
+    """K×(K+1), from the identity and no bias: Adam on the log-likelihood."""
+    classes = pixels.right.shape[1]
+    spread = pixels.logits.std() * np.sqrt(classes)
+    units = np.append(np.full(classes, 1 / spread), 1).astype(np.float32)
+    change, mean, square = np.zeros((3, classes, classes + 1), np.float32)
+    for step in range(1, _STEPS + 1):
+        batch = pixels[rng.integers(len(pixels.right), size=_BATCH)]
+        logits = batch.logits.reshape(-1, classes)
+        inputs = np.pad(logits, ((0, 0), (0, 1)), constant_values=1) * units
+        chances = _softmax(logits + inputs @ change.T).reshape(batch.logits.shape)
+        right = batch.right[:, None]
+        pull = chances * ((chances * right).sum(axis=2, keepdims=True) - right)
+        pull *= (batch.shares / _chance_of_truth(batch, chances)[:, None])[..., None]
+        slope = pull.reshape(-1, classes).T @ inputs / _BATCH
+        slope += change * _PRIOR_FRAMES / (frames * classes**2)
+        mean, square = 0.9 * mean + 0.1 * slope, 0.99 * square + 0.01 * slope**2
+        rate = _RATE * min(1, 2 * (1 - step / _STEPS)) * np.sqrt(1 - 0.99**step)
+        change -= rate * mean / (np.sqrt(square) + 1e-8)
+    return np.asarray(change * units)
+
+
+def fit_class_chances(segmenter: Segmenter, frames: Iterable[Labelled], count: int) -> ChanceMap:
+    """`segmenter` has the identity map, and there are `count` frames."""
+    classes, rng = len(segmenter.model.info.class_names), np.random.default_rng(0)
+    each, parts = min(_MAX_PIXELS_A_FRAME, _VALUES // (4 * classes * count) + 1), []
+    for labelled in frames:
+        chances = segmenter(labelled[0]).grid_chances
+        assert chances is not None
+        parts.append(vars(_sampled(chances[:classes] + np.float32(_TINY), labelled, each, rng)))
+    pixels = _Pixels(**{key: np.concatenate([part[key] for part in parts]) for key in parts[0]})
+    # Or a class that these frames happen to lack would lose all its chance.
+    is_seen = pixels.right.sum(axis=0) >= _LEAST_PIXELS
+    pixels = pixels[is_seen[pixels.logits.argmax(axis=2)].all(axis=1)]
+    if len(pixels.right) < _LEAST_PIXELS:
+        return ChanceMap.identity(classes)
+    sharpness = _best_sharpness(pixels)
+    pixels.logits[:] *= sharpness
+    change = _fitted_change(pixels, count, rng)
+    change[~is_seen] = change[is_seen].mean(axis=0)
+    matrix = sharpness * (np.eye(classes) + change[:, :-1]) @ (np.eye(classes) - 1 / classes)
+    return ChanceMap(matrix.astype(np.float32), change[:, -1])
+
+
+def fit_unknown_chance(
+    segmenter: Segmenter, frames: Iterable[tuple[np.ndarray, np.ndarray]]
+) -> tuple[float, float] | None:
+    """The slope and the shift, from frames with masks: 254 unknown, 255 void, and else known.
+
+    Only frames that show an unknown thing count, so the chance does not rest on how rare they are.
+    None if there are none, or if the model does not tell them from the rest.
+    """
+    edges, counts = np.linspace(-16, 16, 129), np.zeros((2, 128))
+    for rgb, truth in frames:
+        if (truth == UNCERTAIN_ID).any():
+            chances = segmenter(rgb).unknown
+            assert chances is not None
+            chances = chances.clip(2e-7, 1 - 2e-7)
+            logits = np.log(chances / (1 - chances))
+            for row, where in enumerate([truth < UNCERTAIN_ID, truth == UNCERTAIN_ID]):
+                counts[row] += np.histogram(logits[where], 128, (-16, 16))[0] / truth.size
+    if not counts.any(axis=1).all():
+        return None
+    inputs = np.stack([(edges[1:] + edges[:-1]) / 2, np.ones(128)], axis=1)
+    fitted, (unknown, total) = np.zeros(2), np.stack([counts[1], counts.sum(axis=0)]) / counts.sum()
+    for _ in range(50):  # Newton's method; the small ridge keeps a perfect split finite
+        chance = 0.5 + 0.5 * np.tanh(inputs @ fitted / 2)
+        curvature = inputs.T * (total * chance * (1 - chance)) @ inputs + 1e-5 * np.eye(2)
+        fitted += np.linalg.solve(curvature, inputs.T @ (unknown - total * chance) - 1e-5 * fitted)
+    return (float(fitted[0]), float(fitted[1])) if fitted[0] > 0 else None
