@@ -1,17 +1,20 @@
 """Finding shipped files, reading YAML, and writing so that nothing is left half-written."""
 
+import fcntl
 import json
 import os
 import shutil
-import tempfile
+import uuid
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
 from typing import Any
 
 from ruamel.yaml import YAML, YAMLError
 
 from uncert_seg_ros.errors import InputError
+
+DRAFT_PREFIX = ".partial-uncert_seg-"
 
 
 def shipped(relative: str) -> Path:
@@ -34,14 +37,44 @@ def read_yaml(path: Path) -> dict[str, Any]:
 
 
 @contextmanager
+def locked(folder: Path, wait: bool = False) -> Iterator[None]:
+    """Make the folder, and hold it. The kernel keeps the lock, so a killed holder blocks nobody.
+
+    Without `wait`, raises BlockingIOError if another holds it.
+    """
+    while True:
+        folder.mkdir(parents=True, exist_ok=True)
+        with ExitStack() as stack:
+            try:
+                stack.callback(os.close, descriptor := os.open(folder, os.O_RDONLY))
+                fcntl.flock(descriptor, fcntl.LOCK_EX | (0 if wait else fcntl.LOCK_NB))
+                if not os.path.samestat(folder.stat(), os.fstat(descriptor)):
+                    continue
+            except FileNotFoundError:
+                continue  # its last holder has just removed it
+            yield
+            return
+
+
+@contextmanager
+def drafting(parent: Path, name: str = "", wait: bool = False) -> Iterator[Path]:
+    """A hidden folder to work in, which is removed at the end. A `name` has one user at a time."""
+    folder = parent / f"{DRAFT_PREFIX}{name or uuid.uuid4().hex[:12]}"
+    with locked(folder, wait):
+        try:
+            yield folder
+        finally:
+            shutil.rmtree(folder, ignore_errors=True)
+
+
+@contextmanager
 def staged(destination: Path) -> Iterator[Path]:
     """Yield a path to build a file or folder at; it becomes `destination` only on success."""
-    destination.parent.mkdir(parents=True, exist_ok=True)
-    with tempfile.TemporaryDirectory(prefix=".partial-", dir=destination.parent) as folder:
-        draft = Path(folder) / destination.name
+    with drafting(destination.parent, wait=True) as folder:
+        draft = folder / destination.name
         yield draft
         if draft.is_dir() and destination.is_dir():
-            destination.rename(Path(folder) / f"{destination.name}.replaced")
+            destination.rename(folder / f"{destination.name}.replaced")
         os.replace(draft, destination)
 
 
@@ -60,6 +93,7 @@ def write_json(path: Path, content: Any) -> None:
 
 
 def remove_drafts(folder: Path) -> None:
-    """Delete what a killed process left behind in `staged`."""
-    for draft in folder.glob(".partial-*"):
-        shutil.rmtree(draft, ignore_errors=True)
+    """Delete the drafts of killed processes. A living writer holds the lock of its own."""
+    for draft in folder.glob(f"{DRAFT_PREFIX}*"):
+        with suppress(BlockingIOError), locked(draft):
+            shutil.rmtree(draft, ignore_errors=True)

@@ -1,50 +1,58 @@
 """The one rule for replacing files.
 
 A command replaces only what it wrote itself and is unchanged since, unless it is given
---overwrite. A second writer is refused at once.
+--overwrite. It works inside the folder, and never moves the folder or another's file.
+A second writer is refused at once.
 """
 
-import fcntl
 import hashlib
 import json
 import os
 import shutil
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, ExitStack, contextmanager, suppress
 from pathlib import Path
+from typing import TypeVar
 
 from uncert_seg_ros.errors import InputError
-from uncert_seg_ros.files import staged, write_json
+from uncert_seg_ros.files import DRAFT_PREFIX, drafting, locked, remove_drafts, write_json
 
 RECORD_FILE = ".uncert_seg_files.json"
 RECORD_FORMAT_VERSION = 1
 
+Record = dict[str, list[str]]  # by relative path: the command that wrote the file, and its hash
 # Asked of a file that no record lists, as are those of the first release: is it ours, untouched?
 Vouch = Callable[[Path], bool]
+T = TypeVar("T")
 
 
 def nothing(path: Path) -> bool:
     return False
 
 
+def _hold(stack: ExitStack, lock: AbstractContextManager[T], destination: Path) -> T:
+    try:
+        return stack.enter_context(lock)
+    except BlockingIOError as error:
+        raise InputError(
+            f"another command is writing {destination}: wait, or name another --out"
+        ) from error
+
+
 @contextmanager
-def sole_writer(destination: Path) -> Iterator[None]:
-    """The kernel holds the lock, so a killed writer blocks nobody."""
-    destination = destination.resolve()
-    destination.parent.mkdir(parents=True, exist_ok=True)
-    path = destination.with_name(f".{destination.name[:200]}.lock")
-    refusal = InputError(f"another command is writing {destination}: wait, or name another --out")
-    with path.open("a") as lock:
-        try:
-            fcntl.flock(lock, fcntl.LOCK_EX | fcntl.LOCK_NB)
-            if not os.path.samestat(path.stat(), os.fstat(lock.fileno())):
-                raise refusal  # its holder removed it just as we opened it
-        except (BlockingIOError, FileNotFoundError) as error:
-            raise refusal from error
+def sole_writer(folder: Path) -> Iterator[None]:
+    """Makes the folder if there is none, and removes it again if it stays empty."""
+    is_new = not folder.exists()
+    if not is_new and not folder.is_dir():
+        raise InputError(f"{folder} is a file: name a folder")
+    with ExitStack() as stack:
+        _hold(stack, locked(folder), folder)
         try:
             yield
         finally:
-            path.unlink(missing_ok=True)
+            if is_new:
+                with suppress(OSError):
+                    folder.rmdir()
 
 
 def _digest(path: Path) -> str:
@@ -55,8 +63,7 @@ def _digest(path: Path) -> str:
     return digest.hexdigest()
 
 
-def _record(folder: Path) -> dict[str, list[str]]:
-    """For each file by its relative path: the command that wrote it, and its hash."""
+def _record(folder: Path) -> Record:
     try:
         record = json.loads((folder / RECORD_FILE).read_bytes())
         return dict(record["files"]) if record["format_version"] <= RECORD_FORMAT_VERSION else {}
@@ -64,62 +71,97 @@ def _record(folder: Path) -> dict[str, list[str]]:
         return {}  # which vouches for nothing
 
 
-def _save_record(folder: Path, files: dict[str, list[str]]) -> None:
-    write_json(folder / RECORD_FILE, {"format_version": RECORD_FORMAT_VERSION, "files": files})
+def _add_to_record(folder: Path, written: Record) -> None:
+    with drafting(folder, "record", wait=True):  # the writers of single files share it
+        kept = {name: x for name, x in _record(folder).items() if (folder / name).exists()}
+        content = {"format_version": RECORD_FORMAT_VERSION, "files": kept | written}
+        write_json(folder / RECORD_FILE, content)
 
 
-def _files(folder: Path) -> dict[str, Path]:
-    found = (p for p in sorted(folder.rglob("*")) if p.is_symlink() or not p.is_dir())
-    return {p.relative_to(folder).as_posix(): p for p in found if p != folder / RECORD_FILE}
+def _files(folder: Path) -> Iterator[str]:
+    """Relative paths, without the record and without drafts. A link counts as a file."""
+    for path in sorted(folder.iterdir()):
+        if path.name == RECORD_FILE or path.name.startswith(DRAFT_PREFIX):
+            continue
+        if path.is_dir() and not path.is_symlink():
+            yield from (f"{path.name}/{name}" for name in _files(path))
+        else:
+            yield path.name
 
 
 def _is_ours(path: Path, entry: list[str] | None, command: str, vouch: Vouch) -> bool:
     return path.is_file() and (entry == [command, _digest(path)] if entry else vouch(path))
 
 
-def _refusal(path: Path, command: str, more: int = 0) -> InputError:
-    others = f" (and {more} other files)" if more else ""
+def _refusal(path: Path, command: str) -> InputError:
     return InputError(
-        f"{path}{others} is not as {command} left it, and would be lost: "
+        f"{path} was not written by {command}, or has changed since: "
         "name another --out, or give --overwrite"
     )
 
 
-def _others_files(folder: Path, command: str, overwrite: bool, vouch: Vouch) -> dict[str, Path]:
-    if folder.exists() and not folder.is_dir():
-        raise InputError(f"{folder} is a file: name a folder")
-    record = _record(folder)
+def _earlier_result(folder: Path, command: str, overwrite: bool, vouch: Vouch) -> list[str]:
+    """The files that may be removed. Without `overwrite`, the folder may hold no others."""
+    record, ours = _record(folder), []
     vouch = nothing if record else vouch
-    others = {
-        name: path
-        for name, path in _files(folder).items()
-        if not _is_ours(path, record.get(name), command, vouch)
-    }
-    if others and not overwrite:
-        raise _refusal(next(iter(others.values())), command, len(others) - 1)
-    return others
+    # With `overwrite` the folder may be a whole disk, so only the record's files are looked at.
+    for name in record if overwrite and vouch is nothing else _files(folder):
+        path = folder / name
+        if path.resolve() == path and _is_ours(path, record.get(name), command, vouch):
+            ours.append(name)
+        elif not overwrite:
+            raise _refusal(path, command)
+    return ours
+
+
+def _check_room(folder: Path, names: list[str]) -> None:
+    inner = {folder / parent for name in names for parent in list(Path(name).parents)[:-1]}
+    in_the_way = [path for path in inner if path.is_symlink() or path.is_file()]
+    for path in in_the_way + [folder / name for name in names if (folder / name).is_dir()]:
+        raise InputError(f"{path} is in the way of the result: move it, or name another --out")
+
+
+def _exchange(folder: Path, draft: Path, old: list[str], new: Record) -> None:
+    """It may be repeated. At each step the record lists all that is there of ours."""
+    while old:
+        path = folder / old[-1]
+        path.unlink(missing_ok=True)
+        with suppress(OSError):
+            while (path := path.parent) != folder:
+                path.rmdir()
+        old.pop()
+    _add_to_record(folder, new)
+    for name in new:
+        if (draft / name).exists():
+            (folder / name).parent.mkdir(parents=True, exist_ok=True)
+            shutil.move(draft / name, folder / name)
 
 
 @contextmanager
 def owned_folder(
-    destination: Path, command: str, overwrite: bool, vouch: Vouch = nothing
+    destination: Path, command: str, overwrite: bool, vouch: Vouch = nothing, last: str = ""
 ) -> Iterator[Path]:
-    """Yield a draft that replaces `destination` on success.
+    """Yield a draft, whose files take the place of the earlier result's on success.
 
-    Even with `overwrite`, a file of the user's stays unless the draft has one of its name.
+    The file `last` goes first and comes last, so that it is never there beside half a result.
     """
-    destination = destination.resolve()
-    with sole_writer(destination):
-        _others_files(destination, command, overwrite, vouch)
-        with staged(destination) as draft:
-            draft.mkdir()
+    folder = destination.resolve()
+    with sole_writer(folder):
+        remove_drafts(folder)
+        _earlier_result(folder, command, overwrite, vouch)
+        with drafting(folder, wait=True) as drafts:
+            (draft := drafts / "result").mkdir()
             yield draft
-            _save_record(draft, {n: [command, _digest(p)] for n, p in _files(draft).items()})
+            names = sorted(_files(draft), key=last.__eq__)
+            new = {name: [command, _digest(draft / name)] for name in names}
             # Asked again, since the user may have worked there meanwhile.
-            for name, path in _others_files(destination, command, overwrite, vouch).items():
-                if not os.path.lexists(draft / name):
-                    (draft / name).parent.mkdir(parents=True, exist_ok=True)
-                    shutil.copy2(path, draft / name, follow_symlinks=False)
+            old = sorted(_earlier_result(folder, command, overwrite, vouch), key=last.__eq__)
+            _check_room(folder, names)
+            try:
+                _exchange(folder, draft, old, new)
+            except (KeyboardInterrupt, SystemExit):
+                _exchange(folder, draft, old, new)
+                raise
 
 
 @contextmanager
@@ -136,15 +178,13 @@ def owned_file(
         if not is_free and not _is_ours(destination, _record(folder).get(name), command, vouch):
             raise _refusal(destination, command)
 
-    with sole_writer(destination):
+    with ExitStack() as stack:
+        lock = drafting(folder, hashlib.sha256(os.fsencode(name)).hexdigest()[:16])
+        drafts = _hold(stack, lock, destination)
         check()
-        with staged(destination) as draft:
-            yield draft
-            check()
-            entry = [command, _digest(draft)]
-        descriptor = os.open(folder, os.O_RDONLY)
-        try:
-            fcntl.flock(descriptor, fcntl.LOCK_EX)  # other files' writers share the record
-            _save_record(folder, _record(folder) | {name: entry})
-        finally:
-            os.close(descriptor)
+        (draft := drafts / name).unlink(missing_ok=True)  # a killed writer's
+        yield draft
+        check()
+        entry = [command, _digest(draft)]
+        os.replace(draft, destination)
+        _add_to_record(folder, {name: entry})

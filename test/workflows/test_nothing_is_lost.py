@@ -9,7 +9,8 @@ import time
 import pytest
 
 from uncert_seg_ros.cli import main
-from uncert_seg_ros.ownership import sole_writer
+from uncert_seg_ros.files import DRAFT_PREFIX, remove_drafts
+from uncert_seg_ros.ownership import owned_file, owned_folder
 from uncert_seg_ros.replay import sinks
 from uncert_seg_ros.replay.results import read_summary
 
@@ -33,6 +34,74 @@ def test_replay_keeps_what_the_user_changed_or_added(cli, frames, out, name):
     assert (out / name).read_text() == "mine"
     cli("replay", frames, "--out", out, "--masks", "--overwrite")
     assert ((out / name).read_bytes() == b"mine") == ("000001" not in name)
+
+
+def test_overwrite_works_inside_the_folder_and_leaves_the_users_files_in_place(
+    cli, frames, out, monkeypatch
+):
+    cli("replay", frames, "--out", out, "--masks")
+    monkeypatch.chdir(out)
+    folder = out.stat()
+    with open("labels/robot.log", "w", buffering=1) as log:
+        print("before", file=log)
+        cli("replay", frames, "--out", ".", "--overwrite")
+        print("after", file=log)
+    assert os.path.samestat(folder, out.stat())  # which a shell or a mount may hold
+    assert (out / "labels/robot.log").read_text() == "before\nafter\n"
+    assert os.listdir("labels") == ["robot.log"] and not (out / "uncertainty_mask").exists()
+    assert not list(out.parent.glob(".*")) + list(out.glob(".partial*"))
+
+
+@pytest.mark.parametrize("obstacle", ["link", "file", "folder"])
+def test_overwrite_never_follows_a_link_or_removes_what_is_in_the_way(cli, frames, out, obstacle):
+    (theirs := out.parent / "theirs").mkdir()
+    (theirs / "000000.png").write_text("mine")
+    cli("replay", frames, "--out", out)
+    if obstacle == "link":
+        (out / "labels").symlink_to(theirs)
+    elif obstacle == "file":
+        (out / "labels").write_text("mine")
+    else:
+        shutil.copytree(theirs, out / "labels/000001.png")
+    before = {path: path.is_file() and path.read_bytes() for path in out.parent.rglob("*")}
+    assert "in the way" in cli("replay", frames, "--out", out, "--masks", "--overwrite", status=2)
+    assert {path: path.is_file() and path.read_bytes() for path in out.parent.rglob("*")} == before
+
+
+def write_result(out, text):
+    with owned_folder(out, "replay", False, last="summary") as draft:
+        for name in ("a", "summary", "z"):
+            (draft / name).write_text(text)
+
+
+@pytest.mark.parametrize("moves", range(3))
+@pytest.mark.parametrize("error", [KeyboardInterrupt, OSError])
+def test_a_result_is_whole_or_has_no_summary_and_the_next_run_mends_it(
+    out, monkeypatch, error, moves
+):
+    def move(*paths, left=iter(range(moves, -9, -1)), real=shutil.move):  # noqa: B008
+        if not next(left):
+            raise error
+        real(*paths)
+
+    write_result(out, "old")
+    monkeypatch.setattr(shutil, "move", move)
+    with pytest.raises(error):
+        write_result(out, "new")
+    found = {path.name: path.read_text() for path in out.glob("[!.]*")}
+    whole = dict.fromkeys(("a", "z", "summary"), "new")
+    assert found == (whole if error is KeyboardInterrupt else dict(list(whole.items())[:moves]))
+    write_result(out, "again")
+
+
+def test_only_the_drafts_of_dead_writers_are_removed(out):
+    for name in (f"{DRAFT_PREFIX}dead", ".partial-download"):
+        (out / name).mkdir(parents=True)
+    with owned_file(out / "site.onnx", "calibrate", False) as draft:
+        draft.write_text("model")
+        remove_drafts(out)
+    assert [path.name for path in out.glob(".partial*")] == [".partial-download"]
+    assert (out / "site.onnx").read_text() == "model"
 
 
 def test_a_fleet_keeps_the_users_own_index(cli, frames, folder_of, clear, out):
@@ -60,7 +129,9 @@ def test_a_second_harvest_keeps_the_first(cli, frames, out):
 
 @pytest.mark.parametrize("command", ["replay", "harvest", "calibrate"])
 def test_a_second_writer_is_refused(cli, frames, tmp_path, command):
-    with sole_writer(out := tmp_path / "out.onnx"):
+    out = tmp_path / "out.onnx"
+    with (owned_file if command == "calibrate" else owned_folder)(out, command, False) as draft:
+        draft.touch()
         assert "another command is writing" in cli(command, frames, "--out", out, status=2)
 
 
@@ -93,7 +164,7 @@ def test_sigterm_leaves_nothing_behind(frames, tmp_path):
         os.link(frames / "frame0.png", frames / f"frame{index}.png")
     command = [sys.executable, "-m", "uncert_seg_ros", "replay", frames, "--out", tmp_path / "out"]
     with subprocess.Popen(command) as process:
-        while not any(tmp_path.glob(".partial-*/out/frames.csv")):
+        while not any(tmp_path.glob("out/.partial-*/result/frames.csv")):
             assert process.poll() is None
             time.sleep(0.01)
         process.terminate()
