@@ -72,8 +72,12 @@ def input_options(parser: argparse.ArgumentParser) -> None:
 
 
 def label_options(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument("--labels", help="a folder of masks, or a topic of the bag")
-    parser.add_argument("--label-map", type=Path, help="YAML: each id or R,G,B to a class or void")
+    parser.add_argument(
+        "--labels", help="masks or polygons, in a folder, a .zip or a .json; or a topic of the bag"
+    )
+    parser.add_argument(
+        "--label-map", type=Path, help="YAML: each id, R,G,B or name to a class or void"
+    )
     parser.add_argument(
         "--first-mask", type=between(int, 0, 10**9), help="the number of the first frame's mask"
     )

@@ -32,7 +32,7 @@ def open_set(spec: SetSpec, recipe: Recipe) -> ImageSet:
             f"{spec.title} takes no unknown_ids: only {', '.join(_WITH_UNKNOWN_IDS)} do"
         )
     if spec.name == "folder":
-        image_set = user_folder(spec, recipe.classes)
+        image_set = user_folder(spec, recipe)
     elif spec.name == "rendered":
         image_set = rendered_set(spec)
     elif spec.name in PUBLIC_SETS:

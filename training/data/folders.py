@@ -3,7 +3,6 @@
 import logging
 import zlib
 from collections import defaultdict
-from collections.abc import Sequence
 from dataclasses import replace
 from functools import cache, partial
 from pathlib import Path
@@ -11,11 +10,14 @@ from pathlib import Path
 import numpy as np
 
 from training.data.image_set import ImageSet, Sample
-from training.recipes.data_schema import ClassSpec, SetSpec
+from training.recipes.data_schema import SetSpec
+from training.recipes.palette import class_colours
+from training.recipes.schema import Recipe
 from uncert_seg_ros.errors import InputError
-from uncert_seg_ros.metrics.mask_pairing import DrawnOn, MaskFolder, aligned, without_masks
+from uncert_seg_ros.metrics.mask_files import coding_for
+from uncert_seg_ros.metrics.mask_pairing import MaskFolder, aligned, read_aligned, without_masks
 from uncert_seg_ros.metrics.masks import MaskCoding
-from uncert_seg_ros.perception.classes import VOID_ID
+from uncert_seg_ros.perception.classes import UNCERTAIN_ID, VOID_ID
 from uncert_seg_ros.perception.image_files import find_images, read_rgb
 
 log = logging.getLogger(__name__)
@@ -32,10 +34,8 @@ def _read_image(path: Path, bit_depth: int = 0) -> np.ndarray:
     return read_rgb(path, bit_depth, refuse)
 
 
-def _read_mask(
-    coding: MaskCoding, mask: Path, image: Path, drawn_on: DrawnOn = "unset"
-) -> np.ndarray:
-    return aligned(coding.read(mask), mask, image, drawn_on)
+def _read_mask(coding: MaskCoding, mask: Path, image: Path) -> np.ndarray:
+    return aligned(coding.read(mask), mask, image, "unset")
 
 
 def unlabelled_samples(images: Path, bit_depth: int = 0) -> list[Sample]:
@@ -53,10 +53,11 @@ def _users_samples(images: Path, masks: Path, coding: MaskCoding, spec: SetSpec)
     if images.resolve() in masks.resolve().parents:
         pictures = [(s, p) for s, p in pictures if masks.resolve() not in p.resolve().parents]
     folder, paired = MaskFolder(masks, [path for _, path in pictures], spec.first_mask), []
+    coding = coding_for(masks, folder.masks, coding)
     for index, (sample, path) in enumerate(pictures):
         mask = folder.find(index, path.relative_to(images).as_posix())
-        read = partial(_read_mask, coding, mask, path, spec.masks_drawn_on) if mask else None
-        paired.append(replace(sample, read_labels=read, mask_path=mask))
+        read = partial(read_aligned, mask, coding, path, spec.masks_drawn_on) if mask else None
+        paired.append(replace(sample, read_labels=read, mask_path=mask.file if mask else None))
     for note in folder.leftovers("first_mask"):
         _warn_once(f"{masks}: {note}")
     return paired
@@ -101,25 +102,32 @@ def _split_by_drive(samples: list[Sample], spec: SetSpec) -> list[Sample]:
     return [sample for sample in samples if (sample.name in held_out) == (spec.split == "val")]
 
 
-def user_folder(spec: SetSpec, classes: Sequence[ClassSpec]) -> ImageSet:
+def _users_coding(spec: SetSpec, recipe: Recipe) -> MaskCoding:
+    if both := sorted(set(spec.unknown_ids) & set(spec.void_ids) - {VOID_ID}):
+        raise InputError(f"the id {both[0]} is in both unknown_ids and void_ids: take it from one")
+    ids = {index if c.id is None else c.id: index for index, c in enumerate(recipe.classes)}
+    void = dict.fromkeys(spec.void_ids, VOID_ID)
+    # A class may have the id 255, but ids that the user named void are void, whatever else.
+    ids = void | ids if spec.void_ids == [VOID_ID] else ids | void
+    colours = {c.colour: index for index, c in enumerate(recipe.classes) if c.colour}
+    names = {name: index for index, name in enumerate(recipe.class_names)}
+    meant = {"void": VOID_ID} | names
+    return MaskCoding(
+        ids | dict.fromkeys(spec.unknown_ids, UNCERTAIN_ID),
+        colours | dict.fromkeys(spec.void_colours, VOID_ID),
+        names={label: meant[name] for label, name in spec.rename.items() if name in meant} | names,
+        drawn_in=class_colours(recipe),
+    )
+
+
+def user_folder(spec: SetSpec, recipe: Recipe) -> ImageSet:
     if spec.images is None:
         raise InputError("a set named 'folder' needs 'images'")
     images = spec.images.expanduser()
     if spec.masks is None:
         samples = unlabelled_samples(images, spec.bit_depth)
     else:
-        masks = spec.masks.expanduser()
-        if not masks.is_dir():
-            raise InputError(f"{masks} is not a folder")
-        ids = {index if c.id is None else c.id: index for index, c in enumerate(classes)}
-        colours = {c.colour: index for index, c in enumerate(classes) if c.colour}
-        coding = MaskCoding(
-            dict.fromkeys(spec.void_ids, VOID_ID) | ids,  # a class may have the id 255
-            colours | dict.fromkeys(spec.void_colours, VOID_ID),
-        )
-        if spec.void_ids != [VOID_ID]:  # those that the user named are void, whatever else
-            coding.ids.update(dict.fromkeys(spec.void_ids, VOID_ID))
-        samples = _users_samples(images, masks, coding, spec)
+        samples = _users_samples(images, spec.masks.expanduser(), _users_coding(spec, recipe), spec)
     if spec.val_share and samples:
         samples = _split_by_drive(samples, spec)
-    return ImageSet(spec, samples, [c.name for c in classes])
+    return ImageSet(spec, samples, recipe.class_names)

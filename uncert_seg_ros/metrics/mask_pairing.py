@@ -1,5 +1,6 @@
 """Which mask file belongs to which frame, and which way up it was drawn."""
 
+import itertools
 import re
 from collections import defaultdict
 from collections.abc import Sequence
@@ -9,20 +10,18 @@ from typing import Literal
 import numpy as np
 
 from uncert_seg_ros.errors import InputError
-from uncert_seg_ros.perception.image_files import find_images, open_image, orientation, turned
+from uncert_seg_ros.metrics.mask_files import (
+    LOSSY,
+    LabelMeFile,
+    StoredMask,
+    find_masks,
+    frame_key,
+    mask_key,
+)
+from uncert_seg_ros.metrics.masks import MaskCoding
+from uncert_seg_ros.perception.image_files import IMAGE_SUFFIXES, open_image, orientation, turned
 
 DrawnOn = Literal["unset", "upright", "stored"]
-
-_MASK_ENDING = re.compile(r"[_.-](masks?|labels?|labelids|seg|gt)$|\.(jpe?g|png)$", re.IGNORECASE)
-_LOSSY = (".jpg", ".jpeg")
-
-
-def frame_key(name: str) -> str:
-    return Path(name).with_suffix("").as_posix().removesuffix("_image")
-
-
-def mask_key(name: str) -> str:
-    return _MASK_ENDING.sub("", Path(name).with_suffix("").as_posix()).removesuffix("_image")
 
 
 def without_masks(files: Sequence[Path]) -> list[Path]:
@@ -32,16 +31,26 @@ def without_masks(files: Sequence[Path]) -> list[Path]:
         pictures[frame_key(str(file))].append(file)
 
     def is_mask(file: Path) -> bool:
-        if file.suffix.lower() in _LOSSY:
+        if file.suffix.lower() in LOSSY:
             return False
         others = (other for other in pictures.get(mask_key(str(file)), []) if other != file)
-        return any(o.stem != file.stem or o.suffix.lower() in _LOSSY for o in others)
+        return any(o.stem != file.stem or o.suffix.lower() in LOSSY for o in others)
 
     return [file for file in files if not is_mask(file)]
 
 
-def _number(path: Path) -> int | None:
-    found = re.search(r"(\d+)$", mask_key(path.name))
+def drive_folder(place: int, recording: str) -> str:
+    """Where `harvest` puts a drive's frames, and so where their masks are."""
+    return f"{place}_" + re.sub(r"[^A-Za-z0-9]+", "_", recording)[:60]
+
+
+def is_of_drive(mask: StoredMask, recording: str) -> bool:
+    harvested = re.compile(r"\d+" + drive_folder(0, recording)[1:])
+    return any(x == recording or harvested.fullmatch(x) for x in mask.name.split("/")[:-1])
+
+
+def _number(name: str) -> int | None:
+    found = re.search(r"(\d+)$", mask_key(name))
     return int(found[1]) if found else None
 
 
@@ -49,31 +58,46 @@ class MaskFolder:
     """Masks go by their frame's name, or by its number. `first` is the first frame's number."""
 
     def __init__(self, folder: Path, frames: Sequence[Path], first: int | None) -> None:
-        self.folder, self._first, pictures = folder, first, {f.resolve() for f in frames}
-        self.files = [file for file in find_images(folder) if file.resolve() not in pictures]
-        self._by_name, self._by_number = defaultdict(list), defaultdict(list)
-        for file in self.files:
-            name = file.relative_to(folder).as_posix()
-            for key in {frame_key(name), mask_key(name)}:
-                self._by_name[key].append(file)
-            self._by_number[_number(file)].append(file)
-        self._used: set[Path] = set()
+        self._frame_files, self._first = frames, first
+        self._index(find_masks(folder, frames))
+        self._used: set[StoredMask] = set()
         self._bare: list[str] = []
         self._frames, self._first_is_bare, self._last_number = 0, False, -1
+
+    def _index(self, masks: list[StoredMask]) -> None:
+        self.masks = masks
+        self._by_name: dict[str, list[StoredMask]] = defaultdict(list)
+        self._by_number: dict[int | None, list[StoredMask]] = defaultdict(list)
+        for mask in masks:
+            names = (mask.name, *mask.other_names)
+            for key in {key(name) for name in names for key in (frame_key, mask_key)}:
+                self._by_name[key].append(mask)
+            self._by_number[_number(mask.name)].append(mask)
+
+    def take_drive(self, recording: str, or_all: bool) -> None:
+        """Only the masks in that drive's folder. With `or_all`, all if it has none."""
+        own = [mask for mask in self.masks if is_of_drive(mask, recording)]
+        self._index(own or self.masks * or_all)
 
     def take_in_order(self) -> None:
         """For as many masks as frames, whatever their names."""
         if self._first is None:
-            self._by_number = defaultdict(list, {i: [file] for i, file in enumerate(self.files)})
+            self._by_number = {index: [mask] for index, mask in enumerate(self.masks)}
 
-    def find(self, index: int, name: str) -> Path | None:
+    def _named(self, index: int, name: str) -> list[StoredMask]:
+        """A mask's name may also hold the folders above the frames' own."""
+        parts = self._frame_files[index].resolve().parts[1:] if self._frame_files else ()
+        longer = ("/".join(parts[-n:]) for n in range(name.count("/") + 2, len(parts) + 1))
+        found = (self._by_name.get(frame_key(key)) for key in itertools.chain([name], longer))
+        return next(filter(None, found), [])
+
+    def find(self, index: int, name: str) -> StoredMask | None:
         if name and self._first is None:
-            found = self._by_name.get(frame_key(name), [])
-            number = _number(Path(frame_key(name) + ".png"))
+            found, number = self._named(index, name), _number(frame_key(name) + ".png")
         else:
             number = index + (self._first or 0)
             found = self._by_number.get(number, [])
-        found = [file for file in found if file.suffix.lower() not in _LOSSY] or found
+        found = [mask for mask in found if not mask.is_lossy] or found
         if len(found) > 1:
             raise InputError(f"frame {name or index} has two masks, {found[0]} and {found[1]}")
         self._used.update(found)
@@ -84,8 +108,8 @@ class MaskFolder:
 
     def leftovers(self, setting: str) -> list[str]:
         """Notes on what was not paired. Refuses masks that seem to be counted from one later."""
-        spare = [file for file in self.files if file not in self._used]
-        looks_shifted = [_number(file) for file in spare] == [self._last_number + 1]
+        spare = [mask for mask in self.masks if mask not in self._used]
+        looks_shifted = [_number(mask.name) for mask in spare] == [self._last_number + 1]
         if self._first is None and self._first_is_bare and looks_shifted:
             raise InputError(
                 f"the last mask, {spare[0].name}, has no frame, and the first frame has no mask: "
@@ -97,10 +121,12 @@ class MaskFolder:
         ]
 
 
-def aligned(mask: np.ndarray, mask_path: Path, image_path: Path, drawn_on: DrawnOn) -> np.ndarray:
+def aligned(
+    mask: np.ndarray, mask_path: Path | None, image_path: Path, drawn_on: DrawnOn
+) -> np.ndarray:
     """The mask for the upright picture. Labelling tools differ on whether they follow EXIF."""
     turn = orientation(image_path)
-    if turn == 1 or orientation(mask_path) != 1 or drawn_on == "upright":
+    if turn == 1 or drawn_on == "upright" or (mask_path and orientation(mask_path) != 1):
         return mask
     if drawn_on == "unset":
         with open_image(image_path) as image:
@@ -113,3 +139,11 @@ def aligned(mask: np.ndarray, mask_path: Path, image_path: Path, drawn_on: Drawn
         if mask.shape != (height, width):
             return mask
     return turned(mask, turn)
+
+
+def read_aligned(
+    mask: StoredMask, coding: MaskCoding, image: Path, drawn_on: DrawnOn
+) -> np.ndarray:
+    own_file = mask.file if mask.file.suffix.lower() in IMAGE_SUFFIXES else None
+    is_upright = isinstance(mask, LabelMeFile) and drawn_on == "unset"  # LabelMe follows EXIF
+    return aligned(mask.read(coding), own_file, image, "upright" if is_upright else drawn_on)

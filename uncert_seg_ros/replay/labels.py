@@ -1,7 +1,8 @@
-"""Ground truth for a recording's frames, from a folder of masks or from a topic."""
+"""Ground truth for a recording's frames, from masks, polygons or a topic."""
 
 import re
 from collections.abc import Sequence
+from dataclasses import replace
 from pathlib import Path
 from typing import Any, Protocol
 
@@ -9,9 +10,10 @@ import numpy as np
 
 from uncert_seg_ros.errors import InputError
 from uncert_seg_ros.files import read_yaml
-from uncert_seg_ros.metrics.mask_pairing import DrawnOn, MaskFolder, aligned
+from uncert_seg_ros.metrics.mask_files import coding_for
+from uncert_seg_ros.metrics.mask_pairing import DrawnOn, MaskFolder, read_aligned
 from uncert_seg_ros.metrics.masks import MaskCoding
-from uncert_seg_ros.perception.classes import VOID_ID
+from uncert_seg_ros.perception.classes import VOID_ID, Colour, class_colour
 from uncert_seg_ros.perception.decoding import decode, spare_rows, stored_rows
 from uncert_seg_ros.recordings.bags import Bag, Follower
 from uncert_seg_ros.recordings.recording import Frame, Recording
@@ -30,49 +32,59 @@ class Labels(Protocol):
         """After the last frame: notes on the masks and frames that were not paired."""
 
 
-def read_label_map(path: Path | None, classes: Sequence[str]) -> MaskCoding:
+def read_label_map(
+    path: Path | None, classes: Sequence[str], colours: Sequence[Colour] = ()
+) -> MaskCoding:
     """Without a file, ids are the model's, and 255 and the id after the last are void."""
+    names = {name: index for index, name in enumerate(classes)}
+    own_ids = {i: i for i in names.values()} | {len(classes): VOID_ID, 255: VOID_ID}
+    drawn_in = colours or [class_colour(name, index) for name, index in names.items()]
     if path is None:
-        return MaskCoding(
-            {i: i for i in range(len(classes))} | {len(classes): VOID_ID, 255: VOID_ID}
-        )
-    targets = {"void": VOID_ID} | {name: index for index, name in enumerate(classes)}
-    coding = MaskCoding()
+        return MaskCoding(own_ids, names=names, drawn_in=drawn_in)
+    targets, coding = {"void": VOID_ID} | names, MaskCoding(names=names)
     for key, name in read_yaml(path).items():
         if str(name) not in targets:
             raise InputError(f"{path}: '{name}' is not one of {', '.join(targets)}")
         numbers = [int(number) for number in re.findall(r"\d+", str(key))]
-        if not re.fullmatch(r"[\d\s,()]+", str(key)) or len(numbers) not in (1, 3):
-            raise InputError(f"{path}: the key '{key}' must be an id, or a colour as R,G,B")
-        if len(numbers) == 1:
+        if re.match(r"[^\W\d]", str(key)):
+            coding.names[str(key)] = targets[str(name)]
+        elif not re.fullmatch(r"[\d\s,()]+", str(key)) or len(numbers) not in (1, 3):
+            raise InputError(f"{path}: the key '{key}' must be an id, a colour as R,G,B, or a name")
+        elif len(numbers) == 1:
             coding.ids[numbers[0]] = targets[str(name)]
         else:
             coding.colours[numbers[0], numbers[1], numbers[2]] = targets[str(name)]
-    return coding
+    return coding if coding.ids else replace(coding, drawn_in=drawn_in)
 
 
 class FolderLabels:
     def __init__(
         self,
-        folder: Path,
+        path: Path,
         recording: Recording,
         coding: MaskCoding,
         first_mask: int | None,
         drawn_on: DrawnOn,
+        in_fleet: bool = False,
     ) -> None:
-        self._masks, self._pictures = (
-            MaskFolder(folder, recording.files, first_mask),
-            recording.files,
-        )
-        self._coding, self._drawn_on = coding, drawn_on
-        if len(self._masks.files) == recording.count:
+        self._masks = MaskFolder(path, recording.files, first_mask)
+        self._coding = coding_for(path, self._masks.masks, coding)
+        self._pictures, self._drawn_on = recording.files, drawn_on
+        if in_fleet or not recording.files:
+            self._masks.take_drive(recording.name, or_all=not in_fleet)
+        if len(self._masks.masks) == recording.count:
             self._masks.take_in_order()
 
+    @property
+    def is_empty(self) -> bool:
+        return not self._masks.masks
+
     def __call__(self, index: int, frame: Frame) -> np.ndarray | None:
-        if (file := self._masks.find(index, frame.name)) is None:
+        if (mask := self._masks.find(index, frame.name)) is None:
             return None
-        mask = self._coding.read(file)
-        return aligned(mask, file, self._pictures[index], self._drawn_on) if frame.name else mask
+        if not frame.name:
+            return mask.read(self._coding)
+        return read_aligned(mask, self._coding, self._pictures[index], self._drawn_on)
 
     def leftovers(self) -> list[str]:
         return self._masks.leftovers("--first-mask")

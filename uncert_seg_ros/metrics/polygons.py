@@ -1,0 +1,111 @@
+"""Labels that LabelMe and COCO save as shapes, drawn as each tool's own export draws them."""
+
+import base64
+import math
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from typing import Any
+
+import numpy as np
+from PIL import Image, ImageDraw
+
+from uncert_seg_ros.errors import InputError, one_line
+from uncert_seg_ros.metrics.masks import BACKGROUND
+from uncert_seg_ros.perception.image_files import open_image
+from uncert_seg_ros.perception.scaling import check_size
+
+ClassOf = Callable[[str], int]
+_STROKE = 10  # pixels: LabelMe's width of a line or a point
+
+
+@contextmanager
+def as_saved_by(tool: str) -> Iterator[None]:
+    try:
+        yield
+    except InputError:
+        raise
+    except (AttributeError, IndexError, KeyError, OverflowError, TypeError, ValueError) as error:
+        cause = f"it lacks {error}" if isinstance(error, KeyError) else one_line(error)
+        raise InputError(f"it is not as {tool} saves it: {cause}") from error
+
+
+def _blank(height: Any, width: Any, class_of: ClassOf) -> np.ndarray:
+    check_size(int(height), int(width))
+    return np.full((int(height), int(width)), class_of(BACKGROUND), np.uint8)
+
+
+def _corners(points: Any, size: tuple[int, ...]) -> np.ndarray:
+    """Drawing takes time and memory by an outline's length, also outside the picture."""
+    corners = np.array(points, float).reshape(-1, 2)
+    if not (np.abs(corners) <= 4 * max(size)).all():
+        raise InputError(f"a shape lies far outside the picture of {size[1]}x{size[0]}")
+    return corners
+
+
+def _draw_shape(draw: ImageDraw.ImageDraw, shape: Any, corners: np.ndarray, label: int) -> None:
+    kind, path = shape.get("shape_type") or "polygon", corners.ravel().tolist()
+    if kind in ("polygon", "oriented_rectangle"):
+        draw.polygon(path, fill=label)
+    elif kind == "rectangle":
+        draw.rectangle([*corners.min(axis=0), *corners.max(axis=0)], fill=label)
+    elif kind in ("circle", "point"):
+        radius = math.dist(corners[0], corners[1]) if kind == "circle" else _STROKE / 2
+        draw.ellipse([*(corners[0] - radius), *(corners[0] + radius)], fill=label)
+    elif kind in ("line", "linestrip"):
+        draw.line(path, fill=label, width=_STROKE)
+    elif kind == "mask":
+        with open_image(base64.b64decode(shape["mask"])) as patch:
+            inside = Image.fromarray(np.asarray(patch.convert("L")) > 0)
+        draw.bitmap((int(path[0]), int(path[1])), inside, fill=label)
+    else:
+        raise InputError(f"a shape of the kind '{kind}' cannot be drawn: make it a polygon")
+
+
+def labelme_mask(saved: Mapping[str, Any], class_of: ClassOf) -> np.ndarray:
+    """A later shape covers an earlier one."""
+    with as_saved_by("LabelMe"):
+        blank = _blank(saved["imageHeight"], saved["imageWidth"], class_of)
+        draw = ImageDraw.Draw(canvas := Image.fromarray(blank).copy())
+        for shape in saved["shapes"]:
+            corners = _corners(shape["points"], blank.shape)
+            _draw_shape(draw, shape, corners, class_of(str(shape["label"])))
+    return np.array(canvas)
+
+
+def _coco_runs(outline: Any, size: tuple[int, ...]) -> Any:
+    from pycocotools import mask as rle  # the node runs without it
+
+    if isinstance(outline, dict):
+        if tuple(outline["size"]) != size:
+            raise ValueError(f"an annotation has the size {outline['size']}, unlike its image")
+        if not isinstance(outline["counts"], list):
+            return outline
+        if sum(outline["counts"]) != size[0] * size[1] or min(outline["counts"]) < 0:
+            raise ValueError("an annotation's run lengths do not add up to its image")
+        return rle.frPyObjects(outline, *size)
+    rings = outline if isinstance(outline[0], list) else [outline]
+    # The library takes two corners for a box, and cannot draw one corner.
+    flat = [corners.ravel().tolist() for ring in rings if len(corners := _corners(ring, size)) > 2]
+    return rle.merge(rle.frPyObjects(flat, *size)) if flat else None
+
+
+def coco_mask(
+    image: Mapping[str, Any],
+    annotations: Sequence[Mapping[str, Any]],
+    categories: Mapping[Any, str],
+    class_of: ClassOf,
+) -> np.ndarray:
+    """COCO's annotations have no order, so a smaller one covers a larger one."""
+    from pycocotools import mask as rle
+
+    with as_saved_by("COCO"):
+        mask, regions = _blank(image["height"], image["width"], class_of), []
+        for annotation in annotations:
+            name = categories[annotation["category_id"]]
+            if not annotation.get("segmentation"):
+                raise InputError(f"a '{name}' has a box and no outline: export polygons or masks")
+            if runs := _coco_runs(annotation["segmentation"], mask.shape):
+                regions.append((int(rle.area(runs)), class_of(name), runs))
+        for _, label, runs in sorted(regions, key=lambda region: region[:2], reverse=True):
+            mask[rle.decode(runs) > 0] = label
+    return mask
