@@ -1,8 +1,10 @@
+import json
 import os
 
 import pytest
 from messages import stamped, write_bag
 
+from uncert_seg_ros.ownership import owned_folder
 from uncert_seg_ros.replay import fleet
 from uncert_seg_ros.replay.options import ReplayOptions
 
@@ -22,7 +24,12 @@ def test_a_bad_bag_loses_nothing_else_and_a_rerun_skips_what_is_done(cli, tmp_pa
     page = (out / "index.html").read_text()
     assert page.index('"bad.mcap"') < page.index('"fog"') < page.index('"clear"')
     os.utime(next(drives[2].glob("*.db3")), (1, 1))
-    text = cli("replay", drives[0], drives[2], "--out", out)
+    listed = json.loads((out / "fleet.json").read_bytes())["drives"]
+    assert [bool(drive["error"]) for drive in listed] == [True, False, False]
+    with owned_folder(out / "another run", "replay", False) as draft:
+        (draft / "frames.csv").touch()
+        text = cli("replay", drives[0], drives[2], "--out", out)
+    assert (out / "another run/frames.csv").exists()
     assert "clear (done before)" in text
     assert "fog:" in text
 

@@ -1,6 +1,5 @@
 """Replaying one recording into a folder of results."""
 
-from collections.abc import Callable
 from contextlib import ExitStack, closing
 from pathlib import Path
 from typing import Any
@@ -10,16 +9,16 @@ from uncert_seg_ros.files import write_json
 from uncert_seg_ros.odd.watch import OddWatch
 from uncert_seg_ros.ownership import owned_folder
 from uncert_seg_ros.parameters import Parameters
-from uncert_seg_ros.perception.model_file import ModelFile
+from uncert_seg_ros.pipeline import Pipeline
 from uncert_seg_ros.recordings.incidents import read_incident
-from uncert_seg_ros.recordings.recording import Frame, Recording
 from uncert_seg_ros.replay.advice import command_templates
 from uncert_seg_ros.replay.drive_summary import DriveSummary
 from uncert_seg_ros.replay.exits import read_exits, score_alarms
+from uncert_seg_ros.replay.incident_settings import incident_parameters
 from uncert_seg_ros.replay.judging import judge_frames
 from uncert_seg_ros.replay.labels import NO_MATCH
 from uncert_seg_ros.replay.node_topics import NodeTopicsBag
-from uncert_seg_ros.replay.options import ReplayOptions, follow, open_segmenter
+from uncert_seg_ros.replay.options import ReplayOptions, open_segmenter
 from uncert_seg_ros.replay.report import ReportData
 from uncert_seg_ros.replay.results import (
     EXIT_FIGURES,
@@ -28,28 +27,8 @@ from uncert_seg_ros.replay.results import (
     first_release_files,
     read_summary,
 )
+from uncert_seg_ros.replay.sensors import Sensors
 from uncert_seg_ros.replay.sinks import FramesCsv, MaskFiles, OverlayVideo, Sink
-
-
-def _resume_incident(incident: dict[str, Any], watch: OddWatch, model: ModelFile) -> str:
-    if incident["model_sha256"] != model.sha256:
-        return "the incident was recorded with another model, so the monitor starts afresh"
-    watch.restore(incident["watch"])
-    return "the monitor resumes from the incident's recorded state and settings"
-
-
-def _motion(
-    recording: Recording, options: ReplayOptions, incident: dict[str, Any], watch: OddWatch
-) -> Callable[[int, Frame], bool | None]:
-    odom, recorded = follow(recording, options.odom, "Odometry"), incident.get("moving", [])
-
-    def moving(index: int, frame: Frame) -> bool | None:
-        if odom is None:
-            return recorded[index] if index < len(recorded) else None
-        odometry = odom.nearest(frame.stamp, watch.settings.camera_timeout)
-        return odometry and watch.settings.is_moving(odometry)
-
-    return moving
 
 
 def _fault_notes(watch: OddWatch, figures: dict[str, float]) -> list[str]:
@@ -68,21 +47,27 @@ def replay(path: Path, out: Path, options: ReplayOptions, job: str = "") -> dict
         raise InputError(f"--out {out} holds the input: name another folder")
     if options.labels and out.resolve() in Path(options.labels).resolve().parents:
         raise InputError(f"--out {out} holds the --labels: name another folder")
-    if (options.depth or options.camera_info) and not (options.bag and options.camera_info):
-        raise InputError("clouds need both --bag and --camera-info")
     recording, incident = options.open(path), read_incident(path) or {}
-    parameters = Parameters.of({**incident.get("monitor", {}), **options.parameters})
-    if "input_size" in incident and parameters.node.read_model().info.fixed_size is None:
-        parameters = Parameters.of(
-            parameters.values()
-            | {"input_size": parameters.node.input_size or incident["input_size"]}
-        )
+    parameters, notes = Parameters.of(options.parameters), []
+    if incident:
+        parameters, notes = incident_parameters(incident, options.parameters)
     exits = read_exits(options.exits) if options.exits else None
-    with owned_folder(out, "replay", options.overwrite, first_release_files(out)) as folder:
+    earlier = first_release_files(out)
+    with owned_folder(out, "replay", options.overwrite, earlier, SUMMARY_FILE) as folder:
         segmenter = open_segmenter(parameters)
-        model, watch = segmenter.model, OddWatch(segmenter.model, parameters.monitor)
-        notes = [_resume_incident(incident, watch, model)] if incident else []
-        truth = options.open_labels(recording, model.info.class_names)
+        pipeline = Pipeline(segmenter, parameters)
+        model, watch = segmenter.model, pipeline.watch
+        if incident and incident.get("model_sha256") == model.sha256:
+            watch.restore(incident["watch"])
+            notes.append("the monitor resumes from the incident's recorded state and settings")
+            # Only the network's own frames repeat the verdicts, but masks are drawn at full size.
+            recording = options.open(path, full_size=bool(options.labels))
+        elif incident:
+            notes.append(
+                "the incident was recorded with another model, so the monitor starts afresh"
+            )
+        info = model.info
+        truth = options.open_labels(recording, info.class_names, info.class_colours, bool(job))
         drive, report = DriveSummary(model.info, options.void, parameters.monitor), ReportData()
         with ExitStack() as stack:
             sinks: list[Sink] = [stack.enter_context(closing(FramesCsv(folder)))]
@@ -91,12 +76,14 @@ def replay(path: Path, out: Path, options: ReplayOptions, job: str = "") -> dict
             if options.bag:
                 topics = NodeTopicsBag(folder, recording, options, parameters, watch.meter.ignored)
                 sinks.append(stack.enter_context(closing(topics)))
-            moving = _motion(recording, options, incident, watch)
-            for judged in judge_frames(recording, segmenter, watch, moving):
+            sensors = Sensors(recording, options, parameters, incident)
+            for judged in judge_frames(recording, pipeline, sensors):
                 judged = drive.add(judged, truth(judged.index, judged.frame) if truth else None)
                 for sink in (*sinks, report):
                     sink.add(judged)
         notes += truth.leftovers() if truth else []
+        if options.labels and not truth:
+            notes.append("--labels has no folder of this drive's name, so it has no labels")
         if truth and not drive.tally:
             raise InputError(NO_MATCH)
 

@@ -14,14 +14,17 @@ from typing import Any
 from tqdm import tqdm
 
 from uncert_seg_ros.errors import InputError, exhausted, one_line, unwinding_on_sigterm
-from uncert_seg_ros.files import remove_drafts
-from uncert_seg_ros.ownership import owned_file, sole_writer
+from uncert_seg_ros.files import remove_drafts, write_json
+from uncert_seg_ros.metrics.mask_files import find_masks
+from uncert_seg_ros.metrics.mask_pairing import is_of_drive
+from uncert_seg_ros.ownership import nothing, owned_file, sole_writer
 from uncert_seg_ros.parameters import Parameters
 from uncert_seg_ros.replay.drive import replay
 from uncert_seg_ros.replay.options import ReplayOptions
 from uncert_seg_ros.replay.page import is_first_release_index, write_page
 from uncert_seg_ros.replay.results import read_summary
 
+FLEET_FILE, FLEET_FORMAT_VERSION = "fleet.json", 1
 _LEVELS = ("failed", "alarm", "doubt", "fine")
 
 
@@ -30,9 +33,25 @@ def _folder_name(path: Path) -> str:
     return f"{path.name[:80]}-{hashlib.sha256(os.fsencode(path)).hexdigest()[:6]}"
 
 
+def _labels_file(options: ReplayOptions) -> Path | None:
+    """None where --labels names a topic."""
+    return (
+        Path(options.labels).resolve() if options.labels and Path(options.labels).exists() else None
+    )
+
+
+def _check_labels(paths: Sequence[Path], labels: Path) -> None:
+    masks = find_masks(labels, ())
+    if not any(is_of_drive(mask, path.resolve().name) for path in paths for mask in masks):
+        raise InputError(
+            f"{labels} has no folder of any drive's name: with several drives, keep each one's "
+            "masks in a folder of its name, as harvest does"
+        )
+
+
 def _job_key(path: Path, options: ReplayOptions, model_sha256: str, out: Path) -> str:
     """Changes with the recording, the model, and any option that can change the result."""
-    named = (path, options.label_map, options.parameters.get("ignore_mask"))
+    named = (path, _labels_file(options), options.label_map, options.parameters.get("ignore_mask"))
     files = [file for p in map(Path, filter(None, named)) for file in (p, *sorted(p.rglob("*")))]
     files = [file for file in files if file.is_file() and out not in file.parents]
     stats = [(str(file), file.stat().st_size, file.stat().st_mtime_ns) for file in files]
@@ -89,20 +108,24 @@ def replay_many(
     paths: Sequence[Path], out: Path, options: ReplayOptions, jobs: int, scheduler: str | None
 ) -> list[dict[str, Any]]:
     """Returns the drives as the index ranks them. One that failed has no figures."""
-    if options.exits or (options.labels and Path(options.labels).is_dir()):
-        raise InputError("--exits and a folder of --labels belong to one drive: give one INPUT")
+    if options.exits:
+        raise InputError("--exits belongs to one drive: give one INPUT")
+    if labels := _labels_file(options):
+        _check_labels(paths, labels)
+        options = replace(options, labels=str(labels))
     model = Parameters.of(options.parameters).node.read_model()
     options, out = _with_absolute_paths(options), out.resolve()
     keys = {path: _job_key(path, options, model.sha256, out) for path in map(Path.resolve, paths)}
-    with sole_writer(out):
+    with sole_writer(out), ExitStack() as stack:
         remove_drafts(out)
-        index = owned_file(out / "index.html", "replay", options.overwrite, is_first_release_index)
-        with index as draft:
-            drives = sorted(
-                _replay_each(keys, out, options, jobs, scheduler), key=_need_of_attention
-            )
-            write_page(draft, "index", {"drives": drives})
-        remove_drafts(out)  # a dead worker's
+        index, listing = (
+            stack.enter_context(owned_file(out / name, "replay", options.overwrite, vouch))
+            for name, vouch in (("index.html", is_first_release_index), (FLEET_FILE, nothing))
+        )
+        drives = sorted(_replay_each(keys, out, options, jobs, scheduler), key=_need_of_attention)
+        write_page(index, "index", {"drives": drives})
+        listed = [{key: x[key] for key in ("name", "path", "folder", "error")} for x in drives]
+        write_json(listing, {"format_version": FLEET_FORMAT_VERSION, "drives": listed})
     return drives
 
 
@@ -137,10 +160,13 @@ def _replay_each(
                     raise
                 failure = {"level": "failed", "text": one_line(error), "seconds": 0}
                 summary = {"figures": None, "notes": [one_line(error)], "verdict": failure}
+                remove_drafts(out / folder)  # a dead worker's
             about = {
                 "name": path.name,
                 "path": str(path),
                 "folder": folder,
+                "error": "" if summary["figures"] else summary["notes"][0],
+                "classes": summary.get("classes", []),
                 "skipped": path not in running,
             }
             drives.append(about | {key: summary[key] for key in ("figures", "notes", "verdict")})

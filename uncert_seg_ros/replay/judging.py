@@ -1,18 +1,19 @@
-"""A recording through the node's own Segmenter and OddWatch, one frame at a time."""
+"""A recording through the node's own Pipeline, with a few frames under way at once."""
 
 import math
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 from tqdm import tqdm
 
-from uncert_seg_ros.errors import InferenceError, InputError, exhausted, one_line
+from uncert_seg_ros.errors import InferenceError, InputError, exhausted
 from uncert_seg_ros.odd.frame_clock import FrameClock
 from uncert_seg_ros.odd.status import OddStatus
-from uncert_seg_ros.odd.watch import OddWatch
+from uncert_seg_ros.overlap import in_order
 from uncert_seg_ros.perception.prediction import Prediction
-from uncert_seg_ros.perception.segmenter import Segmenter
+from uncert_seg_ros.pipeline import Capture, Pipeline
 from uncert_seg_ros.recordings.recording import Frame, Recording
 
 
@@ -27,6 +28,10 @@ class Judged:
     truth: np.ndarray | None = None
     accuracy: float = math.nan  # these two need the truth
     certain_errors: float = math.nan  # as a share of its labelled pixels
+    free_space: Any = None
+    speed_limit: float = math.nan  # these three need the camera's geometry
+    clear_distance: float = math.nan
+    person_distance: float = math.nan
 
 
 def timed_frames(recording: Recording) -> Iterator[tuple[int, float, Frame]]:
@@ -39,33 +44,20 @@ def timed_frames(recording: Recording) -> Iterator[tuple[int, float, Frame]]:
 
 
 def judge_frames(
-    recording: Recording,
-    segmenter: Segmenter,
-    watch: OddWatch,
-    moving: Callable[[int, Frame], bool | None] = lambda index, frame: None,
+    recording: Recording, pipeline: Pipeline, capture: Callable[[int, Frame], Capture]
 ) -> Iterator[Judged]:
     """Raises InputError at the end if no frame could be judged."""
     first_fault, judged_any = "", False
-    if recording.is_video:
-        watch.expect_video()
-    for index, time, frame in timed_frames(recording):
-        try:
-            rgb = frame.read()
-            prediction = segmenter(rgb)
-        except InputError as error:
-            watch.skip(one_line(error))
-            status = OddStatus("unknown", f"unreadable frame: {one_line(error)}")
-        except InferenceError as error:
-            if exhausted(error):
-                raise
-            status = watch.fail(one_line(error))
-        else:
-            status = watch.observe(prediction, frame.stamp, frame.arrival, moving(index, frame))
+    frames = ((i, time, frame, capture(i, frame)) for i, time, frame in timed_frames(recording))
+    outcomes = in_order(lambda item, wait: pipeline.process(item[-1], wait), frames)
+    for (index, time, frame, _), outcome in outcomes:
+        if (error := outcome.error) is None:
             judged_any = True
-            yield Judged(index, time, frame, status, rgb, prediction)
-            continue
-        first_fault = first_fault or status.reason
-        yield Judged(index, time, frame, status)
+        elif isinstance(error, InputError | InferenceError) and not exhausted(error):
+            first_fault = first_fault or outcome.status.reason
+        else:
+            raise error
+        yield Judged(index, time, frame, outcome.status, outcome.rgb, outcome.prediction)
     if not judged_any:
         causes = "; ".join(filter(None, [first_fault, *recording.notes]))
         raise InputError(f"{recording.name} has no usable frame" + (causes and f": {causes}"))

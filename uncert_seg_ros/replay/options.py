@@ -8,13 +8,17 @@ from typing import Any
 from uncert_seg_ros.errors import InputError
 from uncert_seg_ros.metrics.mask_pairing import DrawnOn
 from uncert_seg_ros.metrics.tally import VoidPolicy
+from uncert_seg_ros.overlap import SharedSegmenter
 from uncert_seg_ros.parameters import Parameters
-from uncert_seg_ros.perception.backends.choice import open_backend
+from uncert_seg_ros.perception.classes import Colour
 from uncert_seg_ros.perception.segmenter import Segmenter
 from uncert_seg_ros.recordings.bags import Follower
+from uncert_seg_ros.recordings.incidents import at_full_size
 from uncert_seg_ros.recordings.inputs import open_recording
 from uncert_seg_ros.recordings.recording import Recording
 from uncert_seg_ros.replay.labels import FolderLabels, Labels, TopicLabels, read_label_map
+
+DEPTH_KINDS = ("/Image", "/CompressedImage")
 
 
 @dataclass(frozen=True)
@@ -37,27 +41,40 @@ class ReplayOptions:
     params: Path | None = None  # where `parameters` came from, for the report's commands
     overwrite: bool = field(default=False, repr=False)  # it changes no result
 
-    def open(self, path: Path) -> Recording:
+    def open(self, path: Path, full_size: bool = True) -> Recording:
+        """Without `full_size`, an incident gives its frames as its network saw them."""
         node = Parameters.of(self.parameters).node
         reading = {"channel_order": node.channel_order, "bit_depth": node.bit_depth}
-        return open_recording(path, self.topic, self.fps, labels=self.labels, **reading)
+        recording = open_recording(path, self.topic, self.fps, labels=self.labels, **reading)
+        return at_full_size(recording, path.expanduser()) if full_size else recording
 
-    def open_labels(self, recording: Recording, classes: Sequence[str]) -> Labels | None:
-        """`labels` names a topic when the input is a bag and no such folder exists."""
+    def open_labels(
+        self,
+        recording: Recording,
+        classes: Sequence[str],
+        colours: Sequence[Colour] = (),
+        in_fleet: bool = False,
+    ) -> Labels | None:
+        """`labels` names a topic when the input is a bag and no such file exists.
+
+        In a fleet, a drive has only the masks in a folder of its name, and may have none.
+        """
         if not self.labels:
             return None
-        folder, coding = Path(self.labels), read_label_map(self.label_map, classes)
-        if recording.bag and not folder.is_dir():
+        path, coding = Path(self.labels), read_label_map(self.label_map, classes, colours)
+        if recording.bag and not path.exists():
             return TopicLabels(recording.bag, self.labels, coding)
-        return FolderLabels(folder, recording, coding, self.first_mask, self.masks_drawn_on)
+        found = FolderLabels(
+            path, recording, coding, self.first_mask, self.masks_drawn_on, in_fleet
+        )
+        return None if in_fleet and found.is_empty else found
 
 
-def follow(recording: Recording, topic: str | None, kind: str) -> Follower | None:
+def follow(recording: Recording, topic: str | None, *kinds: str) -> Follower | None:
     if topic and not recording.bag:
         raise InputError(f"{recording.name} is not a bag, so it has no topic {topic}")
-    return Follower(recording.bag, topic, (kind,)) if topic and recording.bag else None
+    return Follower(recording.bag, topic, kinds) if topic and recording.bag else None
 
 
 def open_segmenter(parameters: Parameters) -> Segmenter:
-    model = parameters.node.read_model()
-    return Segmenter(model, open_backend(model, parameters.backend))
+    return SharedSegmenter.open(parameters.node.read_model(), parameters.backend)

@@ -2,12 +2,12 @@
 
 import argparse
 import io
-import re
 import zipfile
 from argparse import Namespace
 from array import array
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Collection, Iterator, Sequence
 from contextlib import ExitStack, closing
+from itertools import islice
 from pathlib import Path
 
 import numpy as np
@@ -15,21 +15,27 @@ from PIL import Image
 
 from uncert_seg_ros import arguments
 from uncert_seg_ros.errors import InputError
+from uncert_seg_ros.files import DRAFT_PREFIX
+from uncert_seg_ros.metrics.mask_files import CLASS_FOLDER, LEGEND_FILE
+from uncert_seg_ros.metrics.mask_pairing import drive_folder
+from uncert_seg_ros.metrics.masks import BACKGROUND, BLACK, mask_colour
 from uncert_seg_ros.odd.frame_statistics import is_near_copy
 from uncert_seg_ros.odd.watch import OddWatch
+from uncert_seg_ros.overlap import in_order
 from uncert_seg_ros.ownership import owned_folder
 from uncert_seg_ros.parameters import Parameters
 from uncert_seg_ros.perception.classes import Colour
 from uncert_seg_ros.perception.drawing import colour_labels
 from uncert_seg_ros.perception.image_files import write_rgb
 from uncert_seg_ros.perception.segmenter import Segmenter
-from uncert_seg_ros.recordings.recording import Recording
+from uncert_seg_ros.recordings.incidents import each_drive
+from uncert_seg_ros.recordings.recording import Frame, Recording
 from uncert_seg_ros.replay.options import ReplayOptions, open_segmenter
 from uncert_seg_ros.replay.sinks import CsvFile
 from uncert_seg_ros.replay.stretch import Stretch
 
-# The classes' names and colours, and what gives a frame's labels.
 TEACHER_FILE = "teacher.onnx"
+# The classes' names and colours, and what gives a frame's labels.
 Labeller = tuple[Sequence[str], Sequence[Colour], Callable[[np.ndarray], np.ndarray]]
 _BLOCK = 4096
 
@@ -40,8 +46,8 @@ def _candidates(
     """Rows of (drive, frame, uncertain fraction, novelty); their descriptors and thumbnails."""
     rows, descriptors, looks, last = array("d"), array("f"), bytearray(), None
     for drive, recording in enumerate(recordings):
-        for index, _, rgb, _ in stretch.frames(recording):
-            frame = watch.meter(segmenter(rgb))
+        pictures = ((index, rgb) for index, _, rgb, _ in stretch.frames(recording))
+        for (index, _), frame in in_order(lambda x, _: watch.meter(segmenter(x[1])), pictures):
             is_copy = last is not None and is_near_copy(frame.thumbnail, last)
             if frame.contrast >= watch.settings.min_contrast and not is_copy:
                 novelty = watch.novelty(frame)
@@ -90,21 +96,37 @@ class _CvatMasks:
     def __init__(self, path: Path, labeller: Labeller) -> None:
         self._archive, (classes, colours, self._label) = zipfile.ZipFile(path, "w"), labeller
         self._names: list[str] = []
-        # Black is CVAT's background.
-        self._colours: list[Colour] = [c if any(c) else (1, 1, 1) for c in colours]
-        labels = [("background", (0, 0, 0)), *zip(classes, self._colours, strict=True)]
+        self._colours = list(map(mask_colour, colours))
+        labels = [(BACKGROUND, BLACK), *zip(classes, self._colours, strict=True)]
         lines = [f"{name}:{','.join(map(str, colour))}::\n" for name, colour in labels]
-        self._archive.writestr("labelmap.txt", "# label:color_rgb:parts:actions\n" + "".join(lines))
+        self._archive.writestr(LEGEND_FILE, "# label:color_rgb:parts:actions\n" + "".join(lines))
 
-    def add(self, name: str, rgb: np.ndarray) -> None:
+    def draw(self, rgb: np.ndarray) -> bytes:
         png = io.BytesIO()
         Image.fromarray(colour_labels(self._label(rgb), self._colours)).save(png, "PNG")
-        self._archive.writestr(f"SegmentationClass/{name}.png", png.getvalue())
+        return png.getvalue()
+
+    def add(self, name: str, png: bytes) -> None:
+        self._archive.writestr(f"{CLASS_FOLDER}/{name}.png", png)
         self._names.append(name)
 
     def close(self) -> None:
         self._archive.writestr("ImageSets/Segmentation/default.txt", "\n".join(self._names) + "\n")
         self._archive.close()
+
+
+def _write_frames(
+    recording: Recording, wanted: Collection[int], folder: Path, masks: _CvatMasks | None
+) -> Iterator[tuple[tuple[int, Frame], bytes]]:
+    """Each with its number and its mask."""
+
+    def write(item: tuple[int, Frame], _: object) -> bytes:
+        write_rgb(folder / f"{item[0]:06d}.png", rgb := item[1].read())
+        return masks.draw(rgb) if masks else b""
+
+    folder.mkdir(parents=True)
+    frames = enumerate(islice(recording.frames(), max(wanted, default=-1) + 1))
+    return in_order(write, (item for item in frames if item[0] in wanted))
 
 
 def harvest(
@@ -117,11 +139,14 @@ def harvest(
     teacher: Labeller | None = None,
 ) -> int:
     """Returns how many frames were written: fewer than `count` if the rest are near copies."""
-    parameters, recordings = Parameters.of(options.parameters), list(map(options.open, paths))
+    parameters, recordings = (
+        Parameters.of(options.parameters),
+        list(map(options.open, each_drive(paths))),
+    )
     if any(out.resolve() in file.resolve().parents for r in recordings for file in r.files):
         raise InputError(f"--out {out} holds frames of the input: name another folder")
     # Masks are drawn for these frames elsewhere, so even an untouched harvest is somebody's work.
-    if out.is_dir() and any(out.iterdir()) and not options.overwrite:
+    if any(not x.name.startswith(DRAFT_PREFIX) for x in out.glob("*")) and not options.overwrite:
         raise InputError(f"{out} already holds other files: name a new folder, or give --overwrite")
     with owned_folder(out, "harvest", options.overwrite) as folder, ExitStack() as stack:
         segmenter = open_segmenter(parameters)
@@ -139,17 +164,15 @@ def harvest(
         for drive, recording in enumerate(recordings):
             wanted = {int(index): figures for of, index, *figures in chosen if of == drive}
             # One folder a drive, which is how training splits its data.
-            stem = f"{drive}_" + re.sub(r"[^A-Za-z0-9]+", "_", recording.name)[:60]
-            (folder / "images" / stem).mkdir(parents=True)
-            for index, frame in zip(
-                range(max(wanted, default=-1) + 1), recording.frames(), strict=False
-            ):
-                if figures := wanted.get(index):
-                    name, rgb = f"{stem}/{index:06d}", frame.read()
-                    write_rgb(folder / "images" / f"{name}.png", rgb)
-                    table.write(f"images/{name}.png", recording.name, index, frame.stamp, *figures)
-                    if masks:
-                        masks.add(name, rgb)
+            stem = drive_folder(drive, recording.name)
+            written = _write_frames(recording, wanted, folder / "images" / stem, masks)
+            for (index, frame), mask in written:
+                name = f"{stem}/{index:06d}"
+                table.write(
+                    f"images/{name}.png", recording.name, index, frame.stamp, *wanted[index]
+                )
+                if masks:
+                    masks.add(name, mask)
     return len(chosen)
 
 

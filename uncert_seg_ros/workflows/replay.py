@@ -8,6 +8,7 @@ from typing import Any
 
 from uncert_seg_ros import arguments
 from uncert_seg_ros.metrics.tally import VOID_WORDS
+from uncert_seg_ros.recordings.incidents import each_drive
 from uncert_seg_ros.replay import drive as replaying
 from uncert_seg_ros.replay import fleet, results
 
@@ -49,11 +50,12 @@ def _print_drive(name: str, figures: dict[str, Any] | None, notes: list[str]) ->
 def run(args: Namespace) -> int:
     options = arguments.given_options(args)
     gates = [results.Gate.parse(g, bool(args.labels), bool(args.exits)) for g in args.fail_on]
-    if len(args.inputs) > 1 or args.scheduler:
-        drives = fleet.replay_many(args.inputs, args.out, options, args.jobs, args.scheduler)
+    paths = each_drive(args.inputs)
+    if paths != [args.inputs[0].expanduser()] or args.scheduler:
+        drives = fleet.replay_many(paths, args.out, options, args.jobs, args.scheduler)
         page = "index.html"
     else:
-        summary = replaying.replay(args.inputs[0], args.out, options)
+        summary = replaying.replay(paths[0], args.out, options)
         drives, page = [summary | {"name": summary["input"]}], "report.html"
     failed_gates = False
     for drive in drives:

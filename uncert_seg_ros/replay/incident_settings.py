@@ -1,0 +1,39 @@
+"""The settings that an incident is replayed with, by its own model or by another."""
+
+from collections.abc import Mapping
+from contextlib import suppress
+from itertools import product
+from typing import Any
+
+from uncert_seg_ros.errors import InputError
+from uncert_seg_ros.odd.watch import OddWatch
+from uncert_seg_ros.parameters import Parameters
+
+# A calibration holds only for the values of these that it was fitted with.
+_OF_THE_CALIBRATION = ("input_size", "ignore_mask")
+
+
+def incident_parameters(
+    incident: Mapping[str, Any], given: Mapping[str, Any]
+) -> tuple[Parameters, list[str]]:
+    """The recorded ones under those `given`, less any that would leave the model without a verdict.
+
+    Also returns a note for each that was left out.
+    """
+    recorded = {**incident.get("parameters", {}), **incident["monitor"]}
+    recorded["input_size"] = incident.get("input_size", 0)
+    given = {key: value for key, value in given.items() if value or key != "input_size"}
+    optional = [key for key in _OF_THE_CALIBRATION if recorded.get(key) and key not in given]
+    usable = []
+    for drops in product((False, True), repeat=len(optional)):
+        dropped = [key for key, drop in zip(optional, drops, strict=True) if drop]
+        parameters = Parameters.of({k: v for k, v in recorded.items() if k not in dropped} | given)
+        notes = [
+            f"the model is not calibrated for the incident's {x}, so it runs without"
+            for x in dropped
+        ]
+        with suppress(InputError):  # such as a size that this model cannot take
+            if not OddWatch(parameters.node.read_model(), parameters.monitor).uncalibrated:
+                return parameters, notes
+            usable.append((parameters, notes))
+    return usable[0] if usable else (Parameters.of(recorded | given), [])
