@@ -154,6 +154,7 @@ def test_reversing_keeps_the_forward_limit_and_a_rear_camera_counts_it_as_forwar
         (OddStatus("out_of_odd", "", "novelty"), 0.7),
         (OddStatus("leaving_odd", "", "novelty"), 0.7),
         (OddStatus("out_of_odd", "", "expected_accuracy"), 0),
+        (OddStatus("out_of_odd", "", "novelty", out=("novelty", "uncertain_fraction")), 0),
         (OddStatus("unknown", "", "novelty"), 0),
         (OddStatus("out_of_odd", ""), 0),
     ],
@@ -167,7 +168,7 @@ def test_only_an_alarm_of_slow_signals_allows_the_cautious_speed(status, speed):
 
 
 def test_a_misspelt_slow_signal_is_refused():
-    with pytest.raises(InputError, match=r"'novel', which is no signal.*novelty"):
+    with pytest.raises(InputError, match=r"'novel', which slow.*novelty"):
         DrivingSettings(slow_signals=("novel",))
 
 

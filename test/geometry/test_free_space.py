@@ -58,6 +58,11 @@ def test_doubtful_ground_ends_at_the_lower_edge_where_nav2_still_marks_it(sure):
     assert np.nanmin(scanned(free)[1]) > free.scan_fields()["range_min"]
 
 
+def test_a_blanked_scan_clears_nothing():
+    free = Camera().free_space(Box(5))
+    assert np.array_equal(scanned(free.blanked())[1][1:-1], free.nearest[1:-1])
+
+
 def test_a_likely_unknown_thing_ends_ground_that_is_otherwise_sure():
     camera = Camera()
     seen = camera.sees()

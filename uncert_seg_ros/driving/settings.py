@@ -1,13 +1,12 @@
 """The robot and its speed limit: the node's parameters, and replay's too."""
 
 from dataclasses import dataclass
-from typing import get_args
 
 from uncert_seg_ros.errors import InputError
-from uncert_seg_ros.odd.status import Signal
+from uncert_seg_ros.odd.signals.table import SIGNALS
 from uncert_seg_ros.settings import Settings, setting
 
-_SIGNALS = [name for name in get_args(Signal) if name]
+_SIGNALS = [signal.name for signal in SIGNALS if signal.may_slow]
 
 
 @dataclass(frozen=True)
@@ -33,6 +32,6 @@ class DrivingSettings(Settings):
         super().__post_init__()
         if strange := [name for name in self.slow_signals if name not in _SIGNALS]:
             raise InputError(
-                f"slow_signals names '{strange[0]}', which is no signal; "
-                f"the signals are {', '.join(_SIGNALS)}"
+                f"slow_signals names '{strange[0]}', which slow driving cannot answer; "
+                f"choose from {', '.join(_SIGNALS)}"
             )

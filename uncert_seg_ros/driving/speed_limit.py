@@ -134,7 +134,7 @@ class SpeedLimiter:
         speed = self._safe_speed(max(0.0, age), driven)
         reason = "the way is clear" if speed == settings.max_speed else f"{clear:.1f} m are clear"
         if status.state != "in_odd":
-            signals = {status.signal, *getattr(status, "signals", ())}
+            signals = {status.signal, *status.out}
             is_mild = status.state in ALARMS and signals <= set(settings.slow_signals)
             if (cap := settings.cautious_speed * is_mild) <= speed:
                 speed, reason = cap, status.reason

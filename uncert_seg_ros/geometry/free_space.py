@@ -1,7 +1,7 @@
 """For each bearing, the range at which the ground stops being surely drivable."""
 
 import math
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Any
 
@@ -9,7 +9,7 @@ import cv2
 import numpy as np
 
 from uncert_seg_ros.errors import InputError
-from uncert_seg_ros.geometry.clouds import _metres
+from uncert_seg_ros.geometry.depth import misfit, registered_depth
 from uncert_seg_ros.geometry.polar_view import PolarView, pinhole, polar_view
 from uncert_seg_ros.geometry.rays import Lens
 from uncert_seg_ros.geometry.settings import STREET_PEOPLE, CloudSettings, FreeSpaceSettings
@@ -39,9 +39,9 @@ class FreeSpace:
     blocked: np.ndarray  # something ends the ground, not max_range or the picture's edge
     cut_off: np.ndarray  # it reaches under the lower edge, so it may be nearer than it seems
     looming: np.ndarray
-    person_distance: float
     max_range: float
     ground_ranges: np.ndarray = field(repr=False)  # on the polar grid
+    person_distance: float = math.inf
 
     def scan_fields(self) -> dict[str, Any]:
         """A sensor_msgs/LaserScan's, less its header. Free is +inf and unseen NaN (REP 117)."""
@@ -59,6 +59,13 @@ class FreeSpace:
             "intensities": np.zeros(0, np.float32),
         }
 
+    def blanked(self) -> "FreeSpace":
+        """With no ground sure, so that its scan clears nothing in a costmap."""
+        seen = self.nearest < self.max_range
+        ranges = np.where(seen, self.nearest, 0.0)
+        ranges = np.where(self.blocked, np.minimum(ranges, self.ranges), ranges)
+        return replace(self, ranges=ranges, blocked=seen, cut_off=seen)
+
     def in_picture(self, x: np.ndarray, y: np.ndarray) -> np.ndarray:
         """N×2 shares of the picture for points on the ground. Those beside the view are dropped."""
         columns, inside = self.view.column(x, y)
@@ -74,6 +81,43 @@ class FreeSpace:
         reached = np.maximum.accumulate(self.ground_ranges[:, columns], axis=0)
         rows = (reached < np.minimum(ranges, reached[-1])).sum(axis=0)
         return np.asarray(self.view.places[rows, columns].clip(0, 1))
+
+
+def _scan(
+    view: PolarView,
+    doubted: np.ndarray,
+    watched: np.ndarray,
+    ranges: np.ndarray,
+    max_range: float,
+    is_flat: bool,
+) -> FreeSpace:
+    """Goes out along each bearing to its first doubted cell. An unmeasured cell's range is 0."""
+    rows, columns, measured = (
+        np.arange(len(ranges))[:, None],
+        np.arange(ranges.shape[1]),
+        ranges > 0,
+    )
+    first, foot = measured.argmax(axis=0), doubted.argmax(axis=0)
+    start, blocked = ranges[first, columns], doubted[foot, columns]
+    cut_off, before = blocked & (foot <= first), rows < np.where(blocked, foot, len(ranges))
+    reach = np.where(cut_off, start, (ranges * before).max(axis=0))
+    if is_flat:  # the edge lies between the last free row and the next
+        beyond = np.where(blocked, ranges[foot, columns], reach)
+        reach = np.where(blocked, 2 * reach * beyond / np.maximum(reach + beyond, 1e-6), reach)
+    else:  # a lorry's tail is nearer than the end of the road under it
+        things = doubted & measured & ((view.slopes >= 0)[:, None] | (rows == foot))
+        reach = np.minimum(reach, np.where(things, ranges, np.inf).min(axis=0))
+    top = (doubted | ~watched | before).argmin(axis=0)  # 0 if no ground shows behind it
+    return FreeSpace(
+        view,
+        ranges=np.minimum(reach, max_range, dtype=float),
+        nearest=np.where(start > 0, start, np.inf),
+        blocked=blocked & (reach > 0) & (reach < max_range),
+        cut_off=cut_off,
+        looming=cut_off & ((top == 0) | (view.slopes[top] * LOOMING <= view.slopes[foot])),
+        max_range=max_range,
+        ground_ranges=ranges,
+    )
 
 
 def _calibrated_chance(
@@ -111,6 +155,8 @@ class FreeSpaceFinder:
 
     def lacks(self, camera_info: Any, depth: Any) -> str:
         """What must be given before the ground can be measured."""
+        if camera_info is None and depth is not None:
+            return "there is no camera_info, which depth needs"
         if camera_info is None and not self._settings.camera_fov:
             return "there is no camera_info: publish it, or set camera_fov"
         if depth is None and not self._clouds.camera_height:
@@ -126,43 +172,25 @@ class FreeSpaceFinder:
         least = settings.min_drivable_chance or _calibrated_chance(clouds, settings, self._info)
         view = self._view(prediction, camera_info, depth)
         watched, flat = self._cells(view)
-        ranges = flat if depth is None else _measured(view, watched, depth)
+        ranges = flat
+        if depth is not None:
+            height, width = prediction.coarse_labels.shape
+            size = height // 2 + 1, width // 4 + 1
+            metres = registered_depth(depth, camera_info, size, (1, 1), clouds.rectified)
+            ranges = (
+                np.fmax(view.sample(metres, cv2.INTER_NEAREST), 0) * view.range_per_depth * watched
+            )
 
         chance = ground_chance(prediction, drivable, settings.max_unknown_chance)
         doubted = watched & ~(view.sample(chance) >= least)
-        rows, columns = np.arange(len(ranges))[:, None], np.arange(ranges.shape[1])
-        foot = doubted.argmax(axis=0)
-        blocked = doubted[foot, columns]
-        foot[~blocked] = len(ranges)
-        valid = ranges > 0
-        first = valid.argmax(axis=0)
-        nearest = np.where(valid[first, columns], ranges[first, columns], np.inf)
-        cut_off = blocked & (foot <= first)
-        reach = np.where(cut_off, ranges[first, columns], (ranges * (rows < foot)).max(axis=0))
-        if depth is not None:  # a lorry's tail is nearer than the end of the road under it
-            things = doubted & valid & ((view.slopes >= 0)[:, None] | (rows == foot))
-            reach = np.minimum(reach, np.where(things, ranges, np.inf).min(axis=0))
-        top = ((doubted | ~watched) | (rows < foot)).argmin(axis=0)
-        looming = cut_off & (
-            (top == 0) | (view.slopes[top] * LOOMING <= view.slopes[foot % len(ranges)])
-        )
-
-        person_distance, chance = math.inf, prediction.grid_chance_of(*people)
+        free = _scan(view, doubted, watched, ranges, clouds.max_range, is_flat=depth is None)
+        chance = prediction.grid_chance_of(*people)
         if chance.max() > 0.5 and (feet := watched & (view.sample(chance) > 0.5)).any():
-            each = np.where(feet & valid, ranges, np.inf).min(axis=0)
+            each = np.where(feet & (ranges > 0), ranges, np.inf).min(axis=0)
             # Where depth misses a person, they are no nearer than the end of the ground.
-            person_distance = float(np.where(each < np.inf, each, reach)[feet.any(axis=0)].min())
-        return FreeSpace(
-            view,
-            np.minimum(reach, clouds.max_range, dtype=float),
-            nearest,
-            blocked & (reach > 0) & (reach < clouds.max_range),
-            cut_off,
-            looming,
-            person_distance,
-            clouds.max_range,
-            ranges,
-        )
+            each = np.where(each < np.inf, each, free.ranges)[feet.any(axis=0)]
+            return replace(free, person_distance=float(each.min()))
+        return free
 
     def _classes(self) -> tuple[tuple[str, ...], tuple[str, ...]]:
         known, people = self._info.class_names, self._settings.people_classes
@@ -183,8 +211,8 @@ class FreeSpaceFinder:
         else:
             lens = Lens.of(camera_info, self._clouds.rectified)
             lens.check_shape(prediction.size, "the image")
-        if depth is not None:
-            lens.check_shape((depth.height, depth.width), "the depth")
+            if doubt := misfit(camera_info, depth):
+                raise InputError(doubt)
         size = prediction.coarse_labels.shape
         view = polar_view(lens, size, self._clouds.camera_pitch, depth is not None)
         if view is None:
@@ -203,9 +231,3 @@ class FreeSpaceFinder:
             flat = self._clouds.camera_height / np.maximum(view.slopes, 1e-6)[:, None] * watched
             cached = self._watched = view, watched, flat.astype(np.float32)
         return cached[1:]
-
-
-def _measured(view: PolarView, watched: np.ndarray, depth: Any) -> np.ndarray:
-    metres = view.sample(_metres(depth, max(1, depth.height // 240)), cv2.INTER_NEAREST)
-    usable = watched & np.isfinite(metres) & (metres > 0)
-    return np.asarray(np.where(usable, metres, 0) * view.range_per_depth)

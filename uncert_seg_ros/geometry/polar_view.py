@@ -57,29 +57,16 @@ def _pixels(view: PolarView, size: Size) -> tuple[np.ndarray, np.ndarray]:
     return x, y
 
 
-def _project(lens: Lens, directions: np.ndarray) -> np.ndarray:
-    matrix, distortion = np.reshape(lens.matrix, (3, 3)), np.array(lens.distortion)
-    points, still = directions.reshape(-1, 1, 3), np.zeros(3)
-    if lens.model == "equidistant":
-        found = cv2.fisheye.projectPoints(points, still, still, matrix, distortion)[0]
-    else:
-        found = cv2.projectPoints(points, still, still, matrix, distortion if lens.model else None)[
-            0
-        ]
-    shares = (found.reshape(*directions.shape[:2], 2) + 0.5) / lens.size[::-1]
-    return np.asarray(shares.clip(-1, 2), np.float32)
-
-
 @lru_cache(maxsize=8)
 def polar_view(lens: Lens, size: Size, pitch: float, with_hills: bool) -> PolarView | None:
     """For a network input of `size`. None if the camera sees nothing under the horizon."""
     cos, sin = math.cos(pitch), math.sin(pitch)
-    x, y = rays(lens, size, (1, 1))
+    x, y = rays(lens, (size[0] // 2 + 1, size[1] // 4 + 1), (1, 1))
     ahead, down = cos - y * sin, sin + y * cos
     dips = np.arctan2(down, np.hypot(ahead, x))
     highest = -_STEEPEST_HILL if with_hills else 0.0
     ground = (dips > highest) & (dips < _STEEPEST)
-    if ground.sum() < size[1]:
+    if ground.sum() < x.shape[1]:
         return None
     pixel = lens.size[0] / size[0] / lens.matrix[4]  # radians
     seen, dips = np.arctan2(-x, ahead)[ground], dips[ground]
@@ -89,10 +76,8 @@ def polar_view(lens: Lens, size: Size, pitch: float, with_hills: bool) -> PolarV
     slopes = np.tan(np.linspace(float(dips.max()), float(dips.min()), int(count)))
 
     ahead, right, down = np.broadcast_arrays(np.cos(bearings), -np.sin(bearings), slopes[:, None])
-    along_axis = ahead * cos + down * sin
-    directions = np.dstack([right, down * cos - ahead * sin, np.maximum(along_axis, 1e-3)])
-    places = _project(lens, directions)
-    # A distortion polynomial folds rays from far outside back into the picture.
-    off_axis = np.hypot(directions[..., 0], directions[..., 1]) / directions[..., 2]
-    visible = ((places >= 0) & (places <= 1)).all(axis=2) & (off_axis <= np.nanmax(np.hypot(x, y)))
-    return PolarView(bearings, slopes, places, visible, 1 / directions[..., 2].astype(np.float32))
+    along_axis = np.maximum(ahead * cos + down * sin, 1e-3)
+    pixels = np.dstack(lens.project(right / along_axis, (down * cos - ahead * sin) / along_axis))
+    places = np.nan_to_num((pixels + 0.5) / lens.size[::-1], nan=-1).clip(-1, 2).astype(np.float32)
+    visible = ((places >= 0) & (places <= 1)).all(axis=2)
+    return PolarView(bearings, slopes, places, visible, (1 / along_axis).astype(np.float32))
