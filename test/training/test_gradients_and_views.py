@@ -5,6 +5,7 @@ import torch
 from one_step import method_and_batch
 
 from training.data.views import draw_zoom_boxes, zoom
+from training.losses.agreement import agreement_loss
 from training.losses.consistency import consistency_loss
 
 
@@ -43,6 +44,15 @@ def test_agreement_trains_only_the_branchs_own_view():
     assert reached_by("agreement", "weights: {agreement: 1}") == {
         "backbone", "branch", "student_view"
     }  # fmt: skip
+
+
+def test_agreement_is_least_where_the_confidence_is_the_other_branchs_chance():
+    teacher = torch.tensor([[0.9, 0.2], [0.1, 0.8]]).view(1, 2, 1, 2)
+    labels, log_odds = torch.zeros(1, 1, 2, dtype=torch.long), torch.zeros(1, 1, 2).requires_grad_()
+    agreement_loss(log_odds, labels, teacher).backward()
+    assert log_odds.grad.flatten().tolist() == pytest.approx([(0.5 - 0.9) / 2, (0.5 - 0.2) / 2])
+    entropy = -(teacher * teacher.log()).sum(dim=1).mean()
+    assert agreement_loss(teacher[:, 0].logit(), labels, teacher) == pytest.approx(entropy)
 
 
 def test_the_other_losses_reach_what_they_should():

@@ -1,17 +1,13 @@
 """Each method's own loss, against the same seeded run with that loss at weight 0."""
 
-from functools import cache
-
 import numpy as np
 import pytest
 import tiny
-from scipy.special import expit
 from sklearn.metrics import roc_auc_score
 
 from training.deployment.predictor import Predictor
 from training.engine.checkpoints import load_checkpoint
 from training.engine.run import train
-from training.losses.doubt import cosine_log_odds
 from uncert_seg_ros.perception.scaling import scale_nearest
 from uncert_seg_ros.synthetic.street_renderer import render_street
 from uncert_seg_ros.synthetic.weather import add_weather
@@ -45,34 +41,17 @@ def in_weather(kind):
     return [add_weather(street.rgb, street.depth, kind, 0.7) for street in STREETS]
 
 
-@pytest.fixture(scope="module")
-def adapted(tmp_path_factory, dropout_run):
-    """The control keeps its loss at a weight of nearly 0, so batch norm sees the same crops."""
-
-    @cache
-    def in_fog(consistency, agreement):
-        weights = f"consistency: {consistency}, agreement: {agreement}, uniformity: 0, spread: 0.3"
-        options = f"{BRANCH}detach_head_view: true, weights: {{{weights}}}"
-        recipe = tiny.recipe("gamma_ssl", f"init={dropout_run}", steps=50, options=options)
-        network = load_checkpoint(train(recipe, tmp_path_factory.mktemp("adapted"))).network()
-        (labels, score), (heads, _) = (
-            outputs(network, in_weather("fog"), s) for s in ("prototypes", "softmax")
+def test_consistency_makes_the_branch_agree_with_the_head_on_the_target(trained):
+    def disagreement(weight):
+        weights = f"weights: {{consistency: {weight}, uniformity: 0, spread: 0.3}}"
+        network = trained("gamma_ssl", f"{BRANCH}detach_head_view: true, {weights}")
+        branch, head = (
+            outputs(network, in_weather("fog"), s)[0] for s in ("prototypes", "softmax")
         )
-        return (labels == heads).ravel()[::7], score.ravel()[::7]
+        return np.mean(branch != head)
 
-    return in_fog
-
-
-def test_consistency_makes_the_branch_agree_with_the_head_on_the_target(adapted):
-    with_it, without = (1 - adapted(weight, 0)[0].mean() for weight in (1, 1e-12))
-    assert with_it < 0.7 * without
-
-
-def test_the_agreement_loss_makes_the_cosine_a_chance_of_agreeing(adapted):
-    def gap(agree, score):
-        return abs(expit(cosine_log_odds(score)).mean() - agree.mean())
-
-    assert gap(*adapted(1e-12, 2)) < 0.5 * gap(*adapted(1e-12, 0))
+    # At exactly 0 the target would also leave batch norm's batch.
+    assert disagreement(1) < 0.7 * disagreement(1e-12)
 
 
 def test_the_contrastive_loss_sets_outliers_apart(trained):
