@@ -14,7 +14,7 @@ from uncert_seg_ros.perception.backends.choice import open_backend
 from uncert_seg_ros.perception.backends.interface import Backend, BackendSettings
 from uncert_seg_ros.perception.model_file import ModelFile
 from uncert_seg_ros.perception.prediction import Prediction
-from uncert_seg_ros.perception.segmenter import Segmenter
+from uncert_seg_ros.perception.segmenter import Outputs, Prepared, Segmenter
 
 Item = TypeVar("Item")
 Result = TypeVar("Result")
@@ -42,9 +42,9 @@ class SharedSegmenter(Segmenter):
         backend = open_backend(model, replace(settings, threads=max(1, threads)))
         return cls(model, backend, LANES if threads and backend.name == "cpu" else 1)
 
-    def __call__(self, rgb: np.ndarray) -> Prediction:
+    def run(self, frame: Prepared) -> Outputs:
         with self._lanes:
-            return super().__call__(rgb)
+            return super().run(frame)
 
 
 def in_order(

@@ -1,5 +1,6 @@
 """All of the node's parameters, and its YAML file, which replay reads too."""
 
+import re
 from collections.abc import Iterable, Mapping
 from dataclasses import Field, asdict, dataclass, field, fields
 from pathlib import Path
@@ -14,11 +15,19 @@ from uncert_seg_ros.perception.model_file import ModelFile
 from uncert_seg_ros.settings import NODE_NAME, Settings, setting, unknown_key
 
 _ROS_OWN = ("use_sim_time", "start_type_description_service", "qos_overrides")
+_NAME = r"[A-Za-z_]\w*(/[A-Za-z_]\w*)*"
+_CAMERA = re.compile(rf"/?(?P<name>{_NAME})=(?P<topic>/?{_NAME})", re.ASCII)
+
+
+def camera_info_beside(image_topic: str) -> str:
+    base = re.sub("/(compressed|ffmpeg|foxglove)$", "", image_topic)
+    return "".join(base.rpartition("/")[:2]) + "camera_info"
 
 
 @dataclass(frozen=True)
 class NodeSettings(Settings):
     model: str = setting("", "The model file; empty takes the shipped one.")
+    cameras: tuple[str, ...] = setting((), "Several in one process, each as name=topic.")
     input_size: int = setting(0, "The network's shorter side; 0 takes the model's.", (0, 4096))
     transport: str = setting(
         "raw", "Kind of image topic.", choices=("raw", "compressed", "ffmpeg", "foxglove")
@@ -41,6 +50,20 @@ class NodeSettings(Settings):
         super().__post_init__()
         if bool(self.output_width) != bool(self.output_height):
             raise InputError("set both output_width and output_height, or neither")
+
+    def camera_topics(self) -> dict[str, str]:
+        """Empty for names alone: those are the gate's `cameras`, in a file that both read."""
+        entries, topics = re.sub(r"\s*=\s*", "=", " ".join(self.cameras)).split(), {}
+        for entry in entries if any("=" in entry for entry in entries) else ():
+            if not (camera := _CAMERA.fullmatch(entry)):
+                raise InputError(
+                    f"cameras has '{entry}': write each as a ROS name and a topic, "
+                    "like front=/front/image_raw,rear=/rear/image_raw"
+                )
+            if camera["name"] in topics:
+                raise InputError(f"cameras names '{camera['name']}' twice: give each its own name")
+            topics[camera["name"]] = camera["topic"]
+        return topics
 
     def read_model(self) -> ModelFile:
         return ModelFile.read(self.model).at_size(self.input_size)

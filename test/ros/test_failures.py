@@ -150,7 +150,7 @@ def test_replay_of_an_incident_repeats_the_verdicts_of_a_node_that_dropped_frame
     rig = start(
         incident_folder=tmp_path / "saved",
         incident_before=1.0,
-        incident_after=0.8,
+        incident_after=2.0,
         alarm_after=0.7,
         camera_timeout=5,
         max_frame_age=5,

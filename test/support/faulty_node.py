@@ -7,8 +7,9 @@ from pathlib import Path
 
 from uncert_seg_ros.perception.backends.onnx_runtime import Cpu
 from uncert_seg_ros.ros.node import main
+from uncert_seg_ros.ros.publishers import Publishers
 
-FAULT, sound_run = Path(os.environ["FAULT_FILE"]), Cpu.run
+FAULT, sound_run, sound_frame = Path(os.environ["FAULT_FILE"]), Cpu.run, Publishers.frame
 
 
 def faulty_run(self, images):
@@ -21,5 +22,11 @@ def faulty_run(self, images):
     return labels, score * float("nan") if fault == "nan" else score, descriptor
 
 
-Cpu.run = faulty_run
+def faulty_frame(self, outcome, header):
+    if FAULT.read_text() == f"bug in {self._node.get_namespace().rpartition('/')[2]}":
+        raise KeyError("a bug")
+    sound_frame(self, outcome, header)
+
+
+Cpu.run, Publishers.frame = faulty_run, faulty_frame
 sys.exit(main())

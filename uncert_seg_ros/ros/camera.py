@@ -15,7 +15,7 @@ _TRANSPORTS = {
     "raw": ("sensor_msgs", "Image", ""),
     "compressed": ("sensor_msgs", "CompressedImage", "/compressed"),
     "ffmpeg": ("ffmpeg_image_transport_msgs", "FFMPEGPacket", "/ffmpeg"),
-    "foxglove": ("foxglove_msgs", "CompressedVideo", ""),
+    "foxglove": ("foxglove_msgs", "CompressedVideo", "/foxglove"),
 }
 _PACKETS_HELD = 30  # a lost packet would spoil the video up to its next key frame
 
@@ -29,8 +29,11 @@ def message_type(transport: str) -> type:
 
 
 def camera_topic(node: Node, transport: str) -> str:
-    ending = _TRANSPORTS[transport][2]
-    return f"{node.resolve_topic_name('image').removesuffix(ending)}{ending}"
+    """`image` as it is if it carries the transport's type, and else with its usual ending."""
+    topic, (_, kind, ending) = node.resolve_topic_name("image"), _TRANSPORTS[transport]
+    if any(p.topic_type.endswith(f"/{kind}") for p in node.get_publishers_info_by_topic(topic)):
+        return str(topic)
+    return f"{topic.removesuffix(ending)}{ending}"
 
 
 class Camera(Feed):
@@ -39,6 +42,11 @@ class Camera(Feed):
         super().__init__(
             node, message_type(transport), camera_topic(node, transport), on_image, depth
         )
+
+    def follow_publishers(self) -> None:
+        if self._transport != "raw" and not self._node.count_publishers(self.topic):
+            self.move_to(camera_topic(self._node, self._transport))
+        super().follow_publishers()
 
     def why_silent(self) -> str:
         node, topic = self._node, self.topic

@@ -33,9 +33,18 @@ class Feed:
     ) -> None:
         self._node, self.kind, self.topic = node, kind, topic
         self._on_message, self._depth, self._takes_latched = on_message, depth, takes_latched
-        prefix = f"qos_overrides.{topic}.subscription."
-        self._overridden = any(name.startswith(prefix) for name in overrides(node))
         self._subscribe(ReliabilityPolicy.BEST_EFFORT, DurabilityPolicy.VOLATILE)
+
+    @property
+    def _overridden(self) -> bool:
+        prefix = f"qos_overrides.{self.topic}.subscription."
+        return any(name.startswith(prefix) for name in overrides(self._node))
+
+    def move_to(self, topic: str) -> None:
+        if topic != self.topic:
+            self.close()
+            self.topic = topic
+            self._subscribe(ReliabilityPolicy.BEST_EFFORT, DurabilityPolicy.VOLATILE)
 
     def _subscribe(self, reliability: ReliabilityPolicy, durability: DurabilityPolicy) -> None:
         self.subscription = self._node.create_subscription(

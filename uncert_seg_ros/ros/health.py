@@ -3,7 +3,6 @@
 import re
 import threading
 import time
-from collections import Counter
 from typing import Any
 
 from uncert_seg_ros.odd.status import OddStatus
@@ -15,13 +14,17 @@ _FORGET_SECONDS = 60.0
 class Counters:
     def __init__(self) -> None:
         names = ("received", "processed", "dropped", "unreadable", "failed")
-        self.frames: Counter[str] = Counter(dict.fromkeys(names, 0))
+        self._frames, self._lock = dict.fromkeys(names, 0), threading.Lock()
         self.last_fault = ""
         self._latencies: list[float] = []
         self._since = time.monotonic()
 
+    def count(self, what: str) -> None:
+        with self._lock:
+            self._frames[what] += 1
+
     def processed(self, latency: float) -> None:
-        self.frames["processed"] += 1
+        self.count("processed")
         self._latencies.append(latency)
 
     def report(self) -> dict[str, str]:
@@ -32,7 +35,7 @@ class Counters:
         return {
             "rate_hz": f"{len(latencies) / seconds:.1f}",
             "latency_ms": f"{1000 * mean:.1f}",
-            **{f"frames_{name}": str(count) for name, count in self.frames.items()},
+            **{f"frames_{name}": str(count) for name, count in self._frames.items()},
             "last_fault": self.last_fault,
         }
 

@@ -7,15 +7,16 @@ from typing import Any
 from rclpy.lifecycle import LifecycleNode, TransitionCallbackReturn
 
 from uncert_seg_ros.errors import InputError, exit_status, one_line
-from uncert_seg_ros.ros.spinning import spin
+from uncert_seg_ros.ros.node import camera_nodes
+from uncert_seg_ros.ros.spinning import spin_all
 from uncert_seg_ros.ros.wiring import Wiring
 from uncert_seg_ros.settings import NODE_NAME
 
 
 class ManagedSegmentNode(LifecycleNode):
-    def __init__(self) -> None:
-        super().__init__(NODE_NAME)
-        self.wiring = Wiring(self)
+    def __init__(self, cameras_in_process: int, ros_arguments: list[str]) -> None:
+        super().__init__(NODE_NAME, cli_args=ros_arguments)
+        self.wiring = Wiring(self, cameras_in_process)
         self.clean_up = self.wiring.clean_up
         # rclpy refuses an invalid transition by its label, but raises on one by its id.
         self._change_state = self._service_change_state.callback
@@ -53,7 +54,7 @@ class ManagedSegmentNode(LifecycleNode):
 
 
 def main(argv: Sequence[str] | None = None) -> int:
-    return exit_status(lambda: spin(ManagedSegmentNode, argv))
+    return exit_status(lambda: spin_all(camera_nodes(ManagedSegmentNode), argv))
 
 
 if __name__ == "__main__":

@@ -5,7 +5,6 @@ from dataclasses import dataclass, field, replace
 from importlib.util import find_spec
 from typing import Any
 
-import numpy as np
 from diagnostic_msgs.msg import DiagnosticArray
 from rclpy.node import Node
 from rclpy.qos import DurabilityPolicy, QoSProfile
@@ -15,14 +14,14 @@ from std_msgs.msg import Bool, Float32, Header
 
 from uncert_seg_ros.geometry.clouds import CLOUD_NAMES
 from uncert_seg_ros.odd.status import OddStatus
-from uncert_seg_ros.parameters import NodeSettings
+from uncert_seg_ros.parameters import Parameters
 from uncert_seg_ros.perception.classes import UNCERTAIN_ID
 from uncert_seg_ros.perception.outputs import IMAGE_OUTPUTS, JPEG_FORMAT, image_output, overlay_jpeg
-from uncert_seg_ros.perception.prediction import Prediction
+from uncert_seg_ros.pipeline import Outcome
 from uncert_seg_ros.ros.handover import steady_now
 from uncert_seg_ros.ros.messages import diagnostic_message, image_message, with_data
 
-HEARTBEAT_SECONDS = 0.1
+BEATS_A_SECOND = 12  # so that no second has fewer than ten
 _LONGEST_WAIT = 0.3  # seconds; DDS can block for one, and an old all-clear is then no news
 
 
@@ -40,9 +39,8 @@ class Announcement:
 
 
 class Publishers:
-    def __init__(self, node: Node, settings: NodeSettings) -> None:
-        self._node, self._size = node, settings.output_size
-        self._blanks = settings.blank_outside_odd
+    def __init__(self, node: Node, parameters: Parameters) -> None:
+        self._node, self._parameters = node, parameters
         options = QoSOverridingOptions.with_default_policies()
 
         def output(kind: type, name: str) -> Any:
@@ -81,11 +79,7 @@ class Publishers:
         changed, self._state = status.state != self._state, status.state
         if changed or heartbeat:
             self._leaving.publish(Bool(data=status.state != "in_odd"))
-        if (
-            changed
-            or not heartbeat
-            or time.monotonic() - self._status_sent > 1.5 * HEARTBEAT_SECONDS
-        ):
+        if changed or not heartbeat or time.monotonic() - self._status_sent > 1.5 / BEATS_A_SECOND:
             self._status_sent = time.monotonic()
             self._status.publish(
                 diagnostic_message(header or self._now(), "odd", status.state, status.values())
@@ -95,13 +89,16 @@ class Publishers:
             about = {"state": status.state, "reason": status.reason, **news.diagnostics}
             self._diagnostics.publish(diagnostic_message(self._now(), name, status.state, about))
 
-    def frame(
-        self, rgb: np.ndarray, prediction: Prediction, status: OddStatus, header: Any
-    ) -> None:
+    def blanks(self, outcome: Outcome) -> bool:
+        return self._parameters.node.blank_outside_odd and outcome.status.state != "in_odd"
+
+    def frame(self, outcome: Outcome, header: Any) -> None:
+        rgb, prediction, status = outcome.rgb, outcome.prediction, outcome.status
+        assert rgb is not None and prediction is not None
         if self._accuracy.get_subscription_count():
             self._accuracy.publish(Float32(data=status.expected_accuracy))
-        blank = self._blanks and status.state != "in_odd"
-        sized = replace(prediction, size=self._size) if self._size else prediction
+        blank, size = self.blanks(outcome), self._parameters.node.output_size
+        sized = replace(prediction, size=size) if size else prediction
         for name, publisher in self._images.items():
             if publisher.get_subscription_count():
                 publisher.publish(image_message(image_output(name, rgb, sized, blank), header))

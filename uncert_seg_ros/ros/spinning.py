@@ -1,7 +1,8 @@
-"""Running a node until a signal ends it."""
+"""Running nodes until a signal ends them."""
 
 import signal
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
+from contextlib import ExitStack
 from typing import Any
 
 import rclpy
@@ -12,24 +13,26 @@ from uncert_seg_ros.errors import InputError
 
 
 def spin(make_node: Callable[[], Any], argv: Sequence[str] | None) -> None:
-    """The node's `clean_up` runs while it can still publish."""
-    # Signals only set a flag, so the context outlives the inference thread that publishes.
+    spin_all((make() for make in [make_node]), argv)
+
+
+def spin_all(nodes: Iterable[Any], argv: Sequence[str] | None) -> None:
+    """`nodes` is read once ROS is up. Each one's `clean_up` runs while it can still publish."""
+    # Signals only set a flag, so the context outlives the threads that publish.
     stops: list[int] = []
-    for number in (signal.SIGINT, signal.SIGTERM):
-        signal.signal(number, lambda received, _: stops.append(received))
+    for number in (signal.SIGINT, signal.SIGTERM, signal.SIGHUP):
+        if number != signal.SIGHUP or signal.getsignal(number) != signal.SIG_IGN:  # as by nohup
+            signal.signal(number, lambda received, _: stops.append(received))
     try:
         rclpy.init(args=argv and list(argv), signal_handler_options=SignalHandlerOptions.NO)
     except RuntimeError as error:
         raise InputError(f"the ROS arguments or parameter file cannot be used: {error}") from error
-    node = None
-    try:
-        node = make_node()
+    with ExitStack() as stack:
+        stack.callback(rclpy.try_shutdown)
         executor = SingleThreadedExecutor()
-        executor.add_node(node)
+        for node in nodes:
+            stack.callback(node.destroy_node)
+            stack.callback(node.clean_up)
+            executor.add_node(node)
         while not stops:
             executor.spin_once()
-    finally:
-        if node is not None:
-            node.clean_up()
-            node.destroy_node()
-        rclpy.try_shutdown()

@@ -1,0 +1,152 @@
+"""One loaded model, which all the cameras of a process share."""
+
+import statistics
+import threading
+from collections import deque
+from collections.abc import Callable, Sequence
+from concurrent.futures import Future
+from dataclasses import replace
+from time import monotonic
+from weakref import WeakValueDictionary
+
+import numpy as np
+
+from uncert_seg_ros.errors import InferenceError
+from uncert_seg_ros.overlap import LANES, threads_of_a_lane
+from uncert_seg_ros.perception.backends.choice import open_backend
+from uncert_seg_ros.perception.backends.interface import BackendSettings
+from uncert_seg_ros.perception.model_file import ModelFile
+from uncert_seg_ros.perception.segmenter import Outputs, Prepared, Segmenter
+from uncert_seg_ros.ros.turns import Turns
+
+Pass = Callable[[Prepared], Outputs]
+_LOADED: "WeakValueDictionary[object, Network]" = WeakValueDictionary()
+_PASSES_TIMED = 5
+_TIMED_AGAIN_AFTER = 100  # passes side by side
+
+
+class CpuPasses:
+    """One pass on all cores is the quickest, and two side by side give the most frames a second.
+
+    So passes run side by side only while frames come faster than one on all cores could take them.
+    """
+
+    def __init__(self, on_all: Pass, on_half: Pass | None, period: Callable[[], float]) -> None:
+        self._on_all, self._on_half, self._period = on_all, on_half, period
+        self._entry, self._halves = threading.Lock(), threading.Semaphore(LANES)
+        self._seconds: deque[float] = deque(maxlen=_PASSES_TIMED)
+        self._side_by_side = 0
+
+    def __call__(self, frame: Prepared) -> Outputs:
+        with self._entry:
+            if self._side_by_side >= _TIMED_AGAIN_AFTER:  # the machine may have become less busy
+                self._seconds.clear()
+                self._side_by_side = 0
+            too_slow = self._seconds and statistics.median(self._seconds) > self._period()
+            if not (too_slow and self._on_half):
+                return self._alone(frame)
+            self._side_by_side += 1
+            self._halves.acquire()
+        try:
+            return self._on_half(frame)
+        finally:
+            self._halves.release()
+
+    def _alone(self, frame: Prepared) -> Outputs:
+        for _ in range(LANES):
+            self._halves.acquire()
+        self._halves.release(LANES)  # both have ended, and the entry keeps new ones out
+        began = monotonic()
+        outputs = self._on_all(frame)
+        self._seconds.append(monotonic() - began)
+        return outputs
+
+
+class Batches:
+    """The frames that came during one pass on a GPU share the next."""
+
+    def __init__(self, run_batch: Callable[[Sequence[Prepared]], list[Outputs]]) -> None:
+        self._run_batch, self._gpu = run_batch, threading.Lock()
+        self._waiting: deque[tuple[Prepared, Future[Outputs]]] = deque()
+
+    def __call__(self, frame: Prepared) -> Outputs:
+        mine: Future[Outputs] = Future()
+        self._waiting.append((frame, mine))
+        with self._gpu:
+            if not mine.done():
+                self._run_all_shaped_like(frame)
+        return mine.result()
+
+    def _run_all_shaped_like(self, frame: Prepared) -> None:
+        """A shape that the back end cannot run fails no camera of another shape."""
+        batch = [x for x in self._waiting.copy() if x[0].image.shape == frame.image.shape]
+        for entry in batch:
+            self._waiting.remove(entry)
+        frames, futures = zip(*batch, strict=True)
+        try:
+            for future, outputs in zip(futures, self._run_batch(frames), strict=True):
+                future.set_result(outputs)
+        except Exception as error:  # each camera reports it
+            for future in futures:
+                future.set_exception(error)
+
+
+class _Starting:
+    name, on_cpu, batch_size = "starting", True, 1
+
+    def __init__(self, asked: str) -> None:
+        self.slow_step = f"starting back end {asked}"
+
+    def run(self, images: np.ndarray) -> Sequence[np.ndarray]:
+        raise InferenceError(self.slow_step)
+
+
+class Network(Segmenter):
+    """It loads on a thread, so that the status goes out meanwhile. `turns` opens when it has."""
+
+    def __init__(self, model: ModelFile, settings: BackendSettings) -> None:
+        super().__init__(model, _Starting(settings.backend))
+        self.turns = Turns()
+        self.fatal: BaseException | None = None
+        self._run: Pass = super().run
+
+    @classmethod
+    def shared(
+        cls,
+        model: ModelFile,
+        settings: BackendSettings,
+        cameras: int,
+        announce: Callable[[str], object],
+    ) -> "Network":
+        """The same one for every camera that asks for this model, size and back end."""
+        key = model.sha256, model.info.input_size, settings
+        if (network := _LOADED.get(key)) is None:
+            network = _LOADED[key] = cls(model, settings)
+            arguments = settings, cameras, announce
+            threading.Thread(target=network._load, args=arguments, daemon=True).start()
+        return network
+
+    def run(self, frame: Prepared) -> Outputs:
+        return self._run(frame)
+
+    def _load(
+        self, settings: BackendSettings, cameras: int, announce: Callable[[str], object]
+    ) -> None:
+        try:
+            backend = open_backend(self.model, settings, announce=announce, batch_size=cameras)
+            whole, lanes = Segmenter(self.model, backend), LANES * backend.batch_size
+            if not backend.on_cpu:
+                self._run = Batches(whole.run_batch)
+            elif backend.name == "cpu" and (threads := threads_of_a_lane(settings)):
+                half = open_backend(self.model, replace(settings, backend="cpu", threads=threads))
+                self._run = self._on_cpu(whole.run, Segmenter(self.model, half).run)
+            else:  # a second frame of the same camera would only grow old in the lane
+                self._run, lanes = self._on_cpu(whole.run, None), min(cameras, LANES)
+            self.backend = backend
+            self.turns.open(lanes)
+        except BaseException as error:  # the next heartbeat raises it, and stops the process
+            self.fatal = error
+
+    def _on_cpu(self, on_all: Pass, on_half: Pass | None) -> CpuPasses:
+        turns = self.turns  # and not self, which is then freed as soon as its last camera leaves
+        return CpuPasses(on_all, on_half, lambda: turns.period)

@@ -1,0 +1,99 @@
+"""Odometry, camera_info and depth: what the robot knows beside each frame."""
+
+import math
+import threading
+from importlib.util import find_spec
+from typing import Any
+
+from rclpy.node import Node
+from rclpy.qos import QoSProfile, ReliabilityPolicy
+from sensor_msgs.msg import CameraInfo, CompressedImage, Image
+
+from uncert_seg_ros.errors import InputError
+from uncert_seg_ros.geometry.settings import CloudSettings
+from uncert_seg_ros.perception.outputs import stamp_seconds
+from uncert_seg_ros.ros.feed import Feed
+from uncert_seg_ros.ros.handover import steady_now
+
+_DEPTHS_KEPT = 24  # the longest that a frame may take, at 30 Hz
+_DEPTH_IS_DEAD = 1.0  # seconds of silence, after which no frame waits for it
+
+
+def _stamp(message: Any) -> float:
+    return stamp_seconds(message.header.stamp)
+
+
+class Sensors:
+    def __init__(self, node: Node, settings: CloudSettings) -> None:
+        self._node, self._settings = node, settings
+        self._odometry: tuple[Any, float] = None, -math.inf
+        self.camera_info: Any = None
+        self._info_feed: Feed | None = None
+        self._depth_feed: Feed | None = None
+        self._depths: list[Any] = []
+        self._depth_came, self._last_depth = threading.Condition(), -math.inf
+        self._depth_topic = node.resolve_topic_name("depth")
+        is_remapped = self._depth_topic != node.resolve_topic_name("depth", only_expand=True)
+        self._uses_depth = is_remapped or not settings.camera_height
+        if find_spec("nav_msgs"):
+            from nav_msgs.msg import Odometry
+
+            newest = QoSProfile(depth=1, reliability=ReliabilityPolicy.BEST_EFFORT)
+            node.create_subscription(Odometry, "odom", self._on_odometry, newest)
+        else:
+            node.get_logger().info("nav_msgs is not installed, so odom is not read")
+
+    def follow(self, wanted: bool) -> None:
+        """Subscribes to camera_info and depth only while they are `wanted`."""
+        if wanted and not self._depth_feed:
+            node, info_topic = self._node, self._node.resolve_topic_name("camera_info")
+            kind = CompressedImage if self._depth_topic.endswith("/compressedDepth") else Image
+            self._depth_feed = Feed(node, kind, self._depth_topic, self._on_depth, depth=2)
+            self._info_feed = Feed(node, CameraInfo, info_topic, self._on_info, takes_latched=True)
+        for feed in filter(None, (self._depth_feed, self._info_feed)):
+            if wanted:
+                feed.follow_publishers()
+            else:
+                feed.close()
+        if not wanted:
+            self._depth_feed, self._info_feed, self._depths = None, None, []
+
+    def odometry(self, max_age: float) -> Any:
+        message, arrival = self._odometry
+        return message if steady_now() - arrival <= max_age else None
+
+    def wait_for_depth(self, stamp: float, arrival: float) -> None:
+        """Until no later one can be nearer to `stamp`, or max_depth_gap after `arrival`."""
+
+        def none_can_be_nearer() -> bool:
+            stamps = [_stamp(depth) for depth in self._depths[-2:]]
+            return bool(stamps) and stamp - stamps[-1] <= abs(stamps[-1] - stamps[0]) / 2
+
+        if arrival - self._last_depth < _DEPTH_IS_DEAD:
+            with self._depth_came:
+                patience = arrival + self._settings.max_depth_gap - steady_now()
+                self._depth_came.wait_for(none_can_be_nearer, max(0.0, patience))
+
+    def depth(self, stamp: float) -> Any:
+        """None on flat ground. A robot that has depth never falls back on flat ground."""
+        if not self._uses_depth:
+            return None
+        if not (depths := self._depths):
+            mend = "" if self._settings.camera_height else "; for flat ground, set camera_height"
+            raise InputError(f"depth is missing: none has come on {self._depth_topic}{mend}")
+        nearest = min(reversed(depths), key=lambda depth: abs(_stamp(depth) - stamp))
+        if (gap := abs(_stamp(nearest) - stamp)) > self._settings.max_depth_gap:
+            raise InputError(f"depth is stale: the nearest is {gap:.2f} s off, past max_depth_gap")
+        return nearest
+
+    def _on_odometry(self, message: Any) -> None:
+        self._odometry = message, steady_now()
+
+    def _on_info(self, message: Any) -> None:
+        self.camera_info = message
+
+    def _on_depth(self, message: Any) -> None:
+        with self._depth_came:
+            self._depths, self._uses_depth = [*self._depths[1 - _DEPTHS_KEPT :], message], True
+            self._last_depth = steady_now()
+            self._depth_came.notify_all()
