@@ -27,10 +27,14 @@ class Tally:
     def __add__(self, other: "Tally") -> "Tally":
         return Tally(**{name: value + vars(other)[name] for name, value in vars(self).items()})
 
+    def class_unions(self) -> np.ndarray:
+        """For each class, the pixels that are labelled or predicted as it."""
+        confusion = self.confusion
+        return confusion.sum(axis=0) + confusion[:-1].sum(axis=1) - confusion.diagonal()
+
     def class_ious(self) -> np.ndarray:
         """NaN for a class that is neither labelled nor predicted."""
-        hits = self.confusion.diagonal()
-        return ratio(hits, self.confusion.sum(axis=0) + self.confusion[:-1].sum(axis=1) - hits)
+        return ratio(self.confusion.diagonal(), self.class_unions())
 
     def figures(self) -> dict[str, float]:
         """A figure that these pixels do not define is NaN."""

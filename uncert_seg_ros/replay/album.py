@@ -1,50 +1,46 @@
 """The frames that a report shows: every one near an event, the worst, and a thinning few others."""
 
-import base64
 import heapq
-import io
 import math
 from collections import deque
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any
 
+import cv2
 import numpy as np
-from PIL import Image
 
 from uncert_seg_ros.perception.classes import VOID_ID
-from uncert_seg_ros.perception.scaling import scale_image, scale_nearest
+from uncert_seg_ros.perception.prediction import Prediction
+from uncert_seg_ros.perception.scaling import scale_nearest
 from uncert_seg_ros.replay.judging import Judged
+from uncert_seg_ros.replay.lanes import values_of
+from uncert_seg_ros.replay.page import as_text
+from uncert_seg_ros.replay.samples import encoded_pictures
 
-_LONG_SIDE = 512
 _EVENT_BYTES, _OTHER_BYTES = 9_000_000, 6_000_000
 _NEAR_SECONDS, _MAX_HELD = 1.5, 100
 _WORST, _WORST_SECONDS = 8, 2.0
+_OUTLINE_TOLERANCE = 0.002  # of the picture: about a pixel
 
 
-def _encoded(pixels: np.ndarray, kind: str, **options: int) -> str:
-    content = io.BytesIO()
-    Image.fromarray(pixels).save(content, kind, **options)
-    return base64.b64encode(content.getvalue()).decode()
+def _simplified(line: np.ndarray | None) -> list[list[float]]:
+    if line is None or not len(line):
+        return []
+    corners = cv2.approxPolyDP(line.astype(np.float32), _OUTLINE_TOLERANCE, closed=False)
+    return list(corners.reshape(-1, 2).astype(float).round(3).tolist())
 
 
 def _entry(judged: Judged) -> dict[str, Any]:
-    """A frame with its own status. The page colours the planes of ids."""
-    about = {"frame": judged.index, "time": judged.time, "name": judged.frame.name}
-    entry = (
-        about
-        | vars(judged.status)
-        | {"accuracy": judged.accuracy, "certain_errors": judged.certain_errors}
-    )
-    if (found := judged.prediction) is None:
-        return entry
-    scale = min(1, _LONG_SIDE / max(found.size))
-    size = max(1, round(scale * found.size[0])), max(1, round(scale * found.size[1]))
-    planes = {"labels": found.coarse_labels, "doubt": found.coarse_uncertain, "truth": judged.truth}
-    entry["camera"] = _encoded(scale_image(found.coarse_image, size), "JPEG", quality=60)
-    return entry | {
-        n: _encoded(scale_nearest(x, size), "PNG") for n, x in planes.items() if x is not None
-    }
+    """A frame with its own status. The page colours the planes of ids, and draws the outline."""
+    status, values = judged.status, values_of(judged)
+    entry = {"frame": judged.index, "time": judged.time, "name": judged.frame.name}
+    entry |= {"state": status.state, "reason": status.reason}
+    entry["values"] = {name: round(value, 6) for name, value in values.items()}
+    if judged.free_space is not None:
+        entry["outline"] = _simplified(judged.free_space.outline)
+        entry["path"] = _simplified(getattr(judged, "clear_path", None))
+    return entry | as_text(encoded_pictures(judged))
 
 
 @dataclass
@@ -57,12 +53,12 @@ class _Shot:
     @cached_property
     def entry(self) -> dict[str, Any]:
         entry = _entry(self.judged)
-        self.judged = replace(self.judged, prediction=None, truth=None)
+        self.judged = replace(self.judged, prediction=None, truth=None, free_space=None)
         return entry
 
     @cached_property
     def size(self) -> int:
-        return 400 + sum(len(value) for value in self.entry.values() if isinstance(value, str))
+        return 100 + sum(len(str(value)) for value in self.entry.values())
 
 
 def _light(judged: Judged) -> Judged:
@@ -76,14 +72,13 @@ def _light(judged: Judged) -> Judged:
     return replace(judged, frame=frame, rgb=None, prediction=found, truth=truth)
 
 
-def _badness(judged: Judged) -> tuple[bool, float]:
+def _badness(judged: Judged, found: Prediction) -> tuple[bool, float]:
     """Frames with labels come first, by their true accuracy."""
-    status = judged.status
     if not math.isnan(judged.accuracy):
         return True, -judged.accuracy
-    if not math.isnan(status.expected_accuracy):
-        return False, -status.expected_accuracy
-    return False, status.uncertain_fraction + np.nan_to_num(status.novelty)
+    if found.info.accuracy_map:
+        return False, -found.expected_accuracy
+    return False, float(found.coarse_uncertain.mean())
 
 
 class Album:
@@ -108,7 +103,7 @@ class Album:
         self._keep_near(shot, judged.time - self._event_time)
         self._keep_regular(shot)
         if judged.prediction:
-            self._rank(shot, _badness(judged))
+            self._rank(shot, _badness(judged, judged.prediction))
 
     def entries(self) -> tuple[list[dict[str, Any]], list[int]]:
         """The frames in their order, and the numbers of the worst."""

@@ -122,9 +122,7 @@ def replay(path: Path, out: Path, options: ReplayOptions, job: str = "") -> dict
         about = {
             "commands": command_templates(path, recording.topic, options, parameters),
             "in_fleet": bool(job),
-            "colours": model.info.class_colours,
-            "fraction_limit": watch.limits().get("uncertain_fraction"),
-            "blob_limit": watch.limits().get("corridor_blob", 1.0),
+            "limits": watch.limits(),
         }
         report.write(folder / "report.html", summary, about)
         write_json(folder / SUMMARY_FILE, summary)

@@ -3,18 +3,22 @@
 import math
 import re
 from collections import Counter
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from typing import Any
 
 import numpy as np
 
 from uncert_seg_ros.metrics.detection import Detection, ratio
+from uncert_seg_ros.metrics.people import count_people
 from uncert_seg_ros.metrics.tally import PixelCounter, Tally, VoidPolicy
 from uncert_seg_ros.odd.settings import MonitorSettings
+from uncert_seg_ros.odd.signals.table import SIGNALS
 from uncert_seg_ros.odd.status import ALARMS, STATES
 from uncert_seg_ros.perception.model_file import ModelInfo
 from uncert_seg_ros.replay.judging import Judged
 from uncert_seg_ros.replay.labels import check_same_size
+from uncert_seg_ros.replay.state_time import StateTime, is_settling
 from uncert_seg_ros.replay.verdict import verdict
 
 _EVERY = np.s_[::4, ::4]  # class shares need no more pixels than these
@@ -30,20 +34,27 @@ def _add_reason(stretch: dict[str, Any], judged: Judged) -> None:
 
 
 class DriveSummary:
-    def __init__(self, info: ModelInfo, void: VoidPolicy, settings: MonitorSettings) -> None:
-        self._names, self._count = info.class_names, PixelCounter.of_model(info, void)
-        self._timeout = settings.camera_timeout
+    def __init__(
+        self,
+        info: ModelInfo,
+        void: VoidPolicy,
+        settings: MonitorSettings,
+        people_classes: Sequence[str] = ("pedestrian", "cyclist"),
+    ) -> None:
+        self._info, self._count = info, PixelCounter.of_model(info, void)
+        self._people_ids = [i for i, name in enumerate(info.class_names) if name in people_classes]
+        self._timeout, self._time = settings.camera_timeout, StateTime(settings.camera_timeout)
         self.states: Counter[str] = Counter(dict.fromkeys(STATES, 0))
-        self._seconds: dict[str, float] = dict.fromkeys(STATES, 0.0)
-        self._state, self._held = "unknown", 0.0
         self.events: list[dict[str, Any]] = []
         self.doubts: list[dict[str, Any]] = []  # stretches with no verdict, after start-up
         self.tally: Tally | None = None
         self.first_stamp, self.duration, self._gap_seconds = math.nan, 0.0, 0.0
-        self._unreadable = self._labelled = 0
+        self._unreadable = self._labelled = self._inside = 0
         self._alarmed = self._doubting = self._was_inside = False
-        self._sums = np.zeros(3)
-        self._class_pixels = np.zeros(2 * len(self._names), np.int64)
+        self._signals = [signal.figure for signal in SIGNALS if signal.figure]
+        self._sums, self._measured = np.zeros((2, len(self._signals)))
+        self._people = np.zeros(2, int)
+        self._class_pixels = np.zeros(2 * len(info.class_names), np.int64)
 
     def add(self, judged: Judged, truth: np.ndarray | None) -> Judged:
         """Returns the frame with what the truth says of it."""
@@ -51,14 +62,17 @@ class DriveSummary:
         self.states[status.state] += 1
         if math.isnan(self.first_stamp):
             self.first_stamp = judged.frame.stamp
-        self._count_time(judged)
+        self._time.add(judged.time, status.state, status.reason, judged.speed_limit)
         self._follow_doubt(judged)
         self._follow_event(judged)
         self.duration = judged.time
         if prediction is None or judged.rgb is None:
             self._unreadable += 1
             return judged
-        self._sums += status.uncertain_fraction, status.novelty, status.expected_accuracy
+        values = [status.figure(name) for name in self._signals]
+        self._sums += np.nan_to_num(values)
+        self._measured += np.isfinite(values)
+        self._inside += bool(status.inside)
         kinds = (
             2 * prediction.coarse_labels[_EVERY].astype(int) + prediction.coarse_uncertain[_EVERY]
         )
@@ -68,24 +82,11 @@ class DriveSummary:
         check_same_size(truth, judged.rgb, judged.frame.name or str(judged.index))
         tally = self._count(truth, prediction.labels, prediction.score)
         self.tally, self._labelled = self.tally + tally if self.tally else tally, self._labelled + 1
+        self._people += count_people(truth, prediction.labels, self._people_ids)
         accuracy, errors = ratio(
             np.array([tally.histogram[1].sum(), tally.certain[0]]), tally.histogram.sum()
         )
         return replace(judged, truth=truth, accuracy=float(accuracy), certain_errors=float(errors))
-
-    def _count_time(self, judged: Judged) -> None:
-        """As on the live node, a state holds until the next frame or the camera's timeout."""
-        gap = judged.time - self.duration
-        self._held = min(gap, self._timeout)
-        self._seconds[self._state] += self._held
-        self._seconds["unknown"] += gap - self._held
-        self._state = judged.status.state
-
-    def _shares(self) -> dict[str, float]:
-        # The last frame holds as long as the one before it, and a lone one for all the time.
-        seconds = self._seconds | {self._state: self._seconds[self._state] + (self._held or 1e-9)}
-        total = sum(seconds.values())
-        return {f"{state}_share": round(value / total, 6) for state, value in seconds.items()}
 
     def _follow_doubt(self, judged: Judged) -> None:
         status, gap = judged.status, judged.time - self.duration
@@ -99,12 +100,12 @@ class DriveSummary:
             self.doubts[-1]["end"] = judged.time  # a frame's doubt lasts until the next frame
         if status.state != "unknown":
             self._doubting = False
-        elif self._doubting or not status.reason.startswith("settling"):
+        elif self._doubting or not is_settling(status.state, status.reason):
             if not self._doubting:
                 began = {"start": judged.time, "frame": judged.index, "reason": status.reason}
                 self.doubts.append(began | {"reasons": [], "is_gap": False})
             self._doubting, self.doubts[-1]["end"] = True, judged.time
-            if not status.reason.startswith("settling"):
+            if not is_settling(status.state, status.reason):
                 _add_reason(self.doubts[-1], judged)
 
     def _follow_event(self, judged: Judged) -> None:
@@ -125,40 +126,52 @@ class DriveSummary:
         elif status.state == "in_odd":
             self._alarmed, self._was_inside = False, True
 
-    def verdict(self) -> dict[str, Any]:
-        return verdict(self.figures(), self.events, self.doubts)
+    def verdict(self, exits: Mapping[str, Any] | None = None) -> dict[str, Any]:
+        """`exits` is how the alarms compare with the true exits, where those are known."""
+        return verdict(self.figures(), self.events, self.doubts, exits)
 
     def figures(self) -> dict[str, float]:
-        frames = sum(self.states.values())
-        means = self._sums / (frames - self._unreadable)
+        frames, means = sum(self.states.values()), ratio(self._sums, self._measured)
         figures = {
             "frames": frames,
             "unreadable_frames": self._unreadable,
             "duration": self.duration,
             "alarms": len(self.events),
-            **self._shares(),
-            "mean_uncertain_fraction": float(means[0]),
-            "mean_novelty": float(means[1]),
-            "mean_expected_accuracy": float(means[2]),
+            **self._time.figures(),
+            "inside_share": self._inside / frames,
+            **{f"mean_{name}": float(x) for name, x in zip(self._signals, means, strict=True)},
             "gap_seconds": self._gap_seconds,
             "doubt_seconds": sum(doubt["end"] - doubt["start"] for doubt in self.doubts),
         }
         if self.tally:
             figures |= {"labelled_frames": self._labelled, **self.tally.figures()}
+        if self.tally and self._people_ids:
+            figures["people"], figures["people_missed"] = self._people.tolist()
         return figures
 
     def classes(self) -> list[dict[str, Any]]:
-        pixels = self._class_pixels.reshape(-1, 2)
-        ious = self.tally.class_ious() if self.tally else np.full(len(pixels), np.nan)
+        pixels, info = self._class_pixels.reshape(-1, 2), self._info
+        ious, labelled, unions = np.full(len(pixels), np.nan), *np.zeros((2, len(pixels)))
+        if tally := self.tally:
+            ious, labelled = tally.class_ious(), tally.confusion[:-1].sum(axis=1)
+            unions = tally.class_unions()
         return [
             {
                 "name": name,
+                "colour": info.class_colours[index],
                 "share": float(counts.sum() / pixels.sum()),
                 "uncertain": float(counts[1] / counts.sum()) if counts.any() else None,
-                "iou": float(iou),
+                "iou": float(ious[index]),
+                "labelled": int(labelled[index]),
+                "union": int(unions[index]),  # with it, the IoUs of several drives add up
             }
-            for name, counts, iou in zip(self._names, pixels, ious, strict=True)
+            for index, (name, counts) in enumerate(zip(info.class_names, pixels, strict=True))
         ]
 
     def curves(self) -> dict[str, list[float]] | None:
         return Detection.sweep(self.tally.histogram).curves() if self.tally else None
+
+    def stored(self) -> dict[str, Any]:
+        """Its parts of summary.json, beside the figures and the verdict."""
+        stretches = {"states": self.states, "events": self.events, "doubts": self.doubts}
+        return stretches | {"classes": self.classes(), "curves": self.curves()}

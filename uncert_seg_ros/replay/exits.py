@@ -91,6 +91,7 @@ def score_alarms(
     hours = (duration - sum(end - start for start, end in exits)) / 3600
     return {
         "exits": exits,
+        "missed": [span for span in exits if not overlapping(span, alarms)],
         "delays": delays,
         "mean_delay": sum(delays) / len(delays) if delays else None,
         "max_delay": max(delays, default=None),

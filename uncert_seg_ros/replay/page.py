@@ -1,12 +1,22 @@
 """Writing a page as one offline file."""
 
+import base64
+from collections.abc import Mapping
 from importlib.resources import files
 from pathlib import Path
 from typing import Any
 
 from uncert_seg_ros.files import to_json
 
-_SCRIPTS = {"index": ("index",), "report": ("timeline", "viewer", "figures", "report")}
+_SCRIPTS = {
+    "index": ("index",),
+    "report": ("pictures", "timeline", "viewer", "figures", "alarms", "report"),
+    "compare": ("pictures", "compare"),
+}
+
+
+def as_text(pictures: Mapping[str, bytes]) -> dict[str, str]:
+    return {name: base64.b64encode(content).decode() for name, content in pictures.items()}
 
 
 def write_page(path: Path, name: str, data: dict[str, Any]) -> None:

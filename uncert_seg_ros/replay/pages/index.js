@@ -4,11 +4,12 @@ const figure = (key) => (drive) => drive.figures?.[key];
 const COLUMNS = [
   ["Attention", (drive) => drive.rank],
   ["Drive", (drive) => drive.name + "\n" + drive.path],
-  ["Stopped for", (drive) => drive.figures && drive.verdict.seconds, clock],
-  ["Alarms", figure("alarms"), show],
-  ["Expected accuracy", figure("mean_expected_accuracy"), percent],
-  ["Length", figure("duration"), clock],
-];
+  ["Stopped for", (drive) => drive.figures && drive.verdict.seconds, UNITS.seconds],
+  ["Alarms", figure("alarms"), UNITS.count],
+  ["Frames inside the limits", figure("inside_share"), UNITS.share],
+  ["Mean speed limit", figure("mean_speed_limit"), UNITS.speed],
+  ["Length", figure("duration"), UNITS.seconds],
+].filter(([, valueOf]) => drives.some((drive) => isKnown(valueOf(drive))));
 
 function addDrive(table, drive) {
   const row = add(table, "tr");
@@ -47,5 +48,10 @@ function showDrives(column, direction) {
 
 const needy = drives.filter((drive) => drive.verdict.level !== "fine").length;
 byId("overview").textContent = `${needy} of ${drives.length} drives need attention.`;
+showGlossary([
+  ["ODD", ODD_WORDS],
+  ["Stopped for", "The time in an alarm or without a verdict, after start-up."],
+  ["Frames inside the limits", "The share of frames on which no signal is past its limit."],
+]);
 document.title = "Drives";
 showDrives(0, 1);

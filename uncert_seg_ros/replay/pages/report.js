@@ -1,56 +1,40 @@
 const viewer = new Viewer();
-const stretches = [...summary.events, ...summary.doubts.map((doubt) => ({ ...doubt, state: "unknown" }))]
-  .sort((a, b) => a.start - b.start);
-const ALARM_LAG = 0.5;
 
-function goTo(index, view = viewer.view) {
+// `origin` is the entry that was pressed, to which a button leads back.
+function goTo(origin, [index, notice], view = viewer.view) {
   viewer.view = view;
-  viewer.pin(index);
-  byId("viewer").scrollIntoView({ block: "nearest" });
+  viewer.pin(index, notice);
+  byId("viewer").scrollIntoView({ block: "start" });
+  byId("return").hidden = false;
+  byId("return").onclick = () => {
+    byId("return").hidden = true;
+    origin.scrollIntoView({ block: "center" });
+    origin.focus();
+  };
 }
 
-function addCommands(parent, alarm) {
-  const start = Math.max(0, Math.floor(10 * (alarm.start - ALARM_LAG)) / 10).toFixed(1);
-  const end = (Math.floor(100 * (alarm.last_cause ?? alarm.end)) / 100 + 0.01).toFixed(2);
-  const advice = add(parent, "details"), stretch = `--start ${start} --end ${end}`;
-  const isLost = alarm.reasons.some(({ signal }) => ["expected_accuracy", "featureless"].includes(signal));
-  add(advice, "summary", "What to do");
-  add(advice, "p", "If the labels are good and this belongs to your ODD, widen the calibration." +
-    (isLost ? " That will not help where the model cannot see, as in some of this stretch." : ""));
-  add(advice, "code", `${data.commands.calibrate} ${stretch} --out widened_${alarm.frame}.onnx`);
-  add(advice, "p", "If the labels are poor, collect its frames for training.");
-  add(advice, "code", `${data.commands.harvest} ${stretch} --out harvested_${alarm.frame}`);
-}
-
-function showStretches() {
-  const list = byId("events");
-  for (const stretch of stretches) {
-    const article = add(list, "article"), head = add(article, "div", undefined, { className: "bar" });
-    badge(head, stretch.state);
-    add(head, "button", `${clock(stretch.start)} to ${clock(stretch.end)}`).onclick = () => goTo(viewer.nearest(stretch.start));
-    const reasons = add(article, "ul");
-    for (const { time, reason } of stretch.reasons.length ? stretch.reasons : [{ time: stretch.start, reason: stretch.reason }]) {
-      add(reasons, "li", `${clock(time)}: ${reason}`);
-    }
-    if (stretch.state !== "unknown") addCommands(article, stretch);
-  }
-  if (data.unlisted) add(list, "p", `${data.unlisted} more are in summary.json.`);
-  if (!stretches.length) add(list, "p", "None.");
+async function showLink() {
+  viewer.pin(viewer.pinned, viewer.notice);
+  byId("linked").hidden = false;
+  Object.assign(byId("address"), { value: location.href }).select();
+  byId("copied").textContent = "Copy this link:";
+  // A page that is served without HTTPS has no clipboard, and a browser may refuse it.
+  await navigator.clipboard?.writeText(location.href).then(() => (byId("copied").textContent = "Copied:"), () => {});
 }
 
 function showWorst() {
-  const indices = data.worst.map((number) => frames.findIndex((frame) => frame.frame === number));
-  const byTruth = isKnown(frames[indices[0]]?.accuracy), view = byTruth ? "errors" : "labels";
-  byId("worst-title").textContent = byTruth ? "The least accurate frames; certain errors are striped yellow" : "The most doubtful frames";
-  for (const index of indices.filter((at) => !byTruth || isKnown(frames[at].accuracy))) {
-    const frame = frames[index], figure = add(byId("worst"), "figure");
-    const button = add(figure, "button", undefined, { ariaLabel: `Show frame ${frame.frame}`, onclick: () => goTo(index, view) });
+  const worst = data.worst.map((number) => momentNumbered(number));
+  const isLabelled = ([index]) => isKnown(moments[index].values.accuracy), byTruth = worst.some(isLabelled), view = byTruth ? "errors" : "labels";
+  byId("worst-title").textContent = byTruth ? "The least accurate frames" : "The most doubtful frames";
+  showKey(byId("worst-key"), keyOf({}, byTruth ? "errors" : "doubt"));
+  const captioned = MEASURED.filter(({ key, limit }) => (byTruth ? ["accuracy", "certain_errors"].includes(key) : isKnown(limit)));
+  for (const found of worst.filter((entry) => !byTruth || isLabelled(entry))) {
+    const frame = moments[found[0]], figure = add(byId("worst"), "figure");
+    const button = add(figure, "button", undefined, { ariaLabel: `Show frame ${frame.frame}`, onclick: () => goTo(button, found, view) });
     const canvas = add(button, "canvas");
-    composed(frame, view).then((pixels) => put(canvas, pixels));
-    const detail = byTruth
-      ? `${percent(frame.accuracy)} right; ${percent(frame.certain_errors)} wrong, and certain`
-      : `${percent(frame.uncertain_fraction)} uncertain, expected accuracy ${percent(frame.expected_accuracy)}`;
-    add(figure, "figcaption", `Frame ${frame.frame} at ${clock(frame.time)}: ${detail}`);
+    composed(frame, view, colours).then((pixels) => put(canvas, pixels));
+    const details = captioned.map(({ key, title, unit }) => `${title}: ${inUnit(frame.values[key], unit)}`);
+    add(figure, "figcaption", [`Frame ${frame.frame} at ${clock(frame.time)}`, ...details].join(" · "));
   }
 }
 
@@ -68,17 +52,18 @@ function showStateKey() {
 }
 
 function stepEvent(direction) {
-  const starts = stretches.map((stretch) => viewer.nearest(stretch.start));
-  const next = direction > 0 ? starts.find((at) => at > viewer.pinned) : starts.findLast((at) => at < viewer.pinned);
-  if (isKnown(next)) viewer.pin(next);
+  const starts = stretches.map(momentOf).sort(([a], [b]) => a - b);
+  const next = direction > 0 ? starts.find(([at]) => at > viewer.pinned) : starts.findLast(([at]) => at < viewer.pinned);
+  if (next) viewer.pin(...next);
 }
 
 // Each button's keys, and what it does.
 const ACTIONS = {
-  "previous-frame": [["ArrowLeft"], () => viewer.pin(viewer.pinned - 1)],
-  "next-frame": [["ArrowRight"], () => viewer.pin(viewer.pinned + 1)],
+  "previous-frame": [["ArrowLeft"], () => viewer.step(-1)],
+  "next-frame": [["ArrowRight"], () => viewer.step(1)],
   "previous-event": [["p"], () => stepEvent(-1)],
   "next-event": [["n"], () => stepEvent(1)],
+  link: [[], showLink],
   play: [[" "], () => viewer.play()],
   "zoom-in": [["+", "="], () => viewer.timeline.zoom(3)],
   "zoom-out": [["-"], () => viewer.timeline.zoom(1 / 3)],
@@ -86,7 +71,7 @@ const ACTIONS = {
 };
 Object.entries(ACTIONS).forEach(([id, [, action]]) => (byId(id).onclick = action));
 document.onkeydown = (event) => {
-  const pressesControl = event.key === " " && event.target.matches("button, summary");
+  const pressesControl = event.target.matches(event.key === " " ? "button, summary, input" : "#address");
   const found = Object.values(ACTIONS).find(([keys]) => keys.includes(event.key));
   if (!found || pressesControl || event.ctrlKey || event.metaKey || event.altKey) return;
   event.preventDefault();
@@ -100,10 +85,17 @@ byId("verdict").textContent = STATE_WORDS[summary.verdict.level][0] + " " + summ
 byId("previous-event").disabled = byId("next-event").disabled = !stretches.length;
 summary.notes.forEach((note) => add(byId("notes"), "li", note));
 showFigures();
-showStretches();
+showGlossary([
+  ["ODD", ODD_WORDS],
+  ["γ (gamma)", `The score under which a pixel counts as uncertain; here it is ${show(settings.gamma)}. Uncertain pixels are hatched.`],
+  ["Alarm", "A signal stayed past its limit, so the robot is leaving the ODD or is out of it. One bad frame raises no alarm."],
+  ["No verdict", "The monitor cannot judge: it is starting, or the camera is silent or faulty. The robot stops, as in an alarm."],
+  ...MEASURED.filter((lane) => lane.explanation).map((lane) => [lane.title, lane.explanation]),
+]);
+showStretches(goTo);
 showWorst();
 showStateKey();
 matchMedia("(prefers-color-scheme: dark)").addEventListener("change", showStateKey);
 if (summary.curves) showCurves(summary.curves);
-onhashchange = () => viewer.open(location.hash, stretches[0]?.start ?? 0);
+onhashchange = () => viewer.open(location.hash, stretches.length ? moments[momentOf(stretches[0])[0]].time : figures.duration / 2);
 onhashchange();

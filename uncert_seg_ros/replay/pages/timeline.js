@@ -1,13 +1,9 @@
-const { summary, series, frames } = data;
+const { summary, series } = data;
 const { figures, settings } = summary;
-// `side` is 1 where a value above the limit is bad, and -1 where one below it is.
-const SIGNALS = [
-  { key: "expected_accuracy", title: "Expected accuracy", limit: settings.min_expected_accuracy, side: -1, format: percent },
-  { key: "novelty", title: "Novelty", limit: 1, side: 1, format: (value) => value.toFixed(2) },
-  { key: "uncertain_fraction", title: "Uncertain pixels", limit: data.fraction_limit, side: 1, format: percent },
-  { key: "corridor_blob", title: "Blob in the corridor", limit: data.blob_limit, side: 1, format: percent },
-  { key: "accuracy", title: "True accuracy", format: percent },
-].filter(({ key }) => series[key].some(isKnown));
+const MEASURED = data.lanes
+  .filter(({ key }) => series[key]?.some(isKnown) || data.frames.some((frame) => isKnown(frame.values[key])))
+  .map((lane) => ({ ...lane, limit: data.limits[lane.key] }));
+const LANES = MEASURED.filter((lane) => lane.is_plotted);
 
 const colour = (name) => getComputedStyle(document.body).getPropertyValue("--" + name);
 
@@ -41,32 +37,36 @@ function statePattern(pen, state) {
 }
 
 class Timeline {
-  static LEFT = 46;
+  static LEFT = 50;
   static STATES = 42;
-  static LANE = 66;
+  static LANE = 60;
 
   constructor(canvas, onPoint, onPin) {
     this.canvas = canvas;
     this.span = Math.max(figures.duration, 0.1);
     [this.from, this.to, this.cursor] = [0, this.span, 0];
-    canvas.style.height = Timeline.STATES + SIGNALS.length * Timeline.LANE + 22 + "px";
+    canvas.style.height = Timeline.STATES + LANES.length * Timeline.LANE + 22 + "px";
     const timeOf = (event) => this.from + ((event.offsetX - Timeline.LEFT) / this.width) * (this.to - this.from);
-    canvas.onpointerdown = (event) => {
-      this.drag = event.pointerType === "mouse" ? { x: event.offsetX, from: timeOf(event) } : null;
-      if (!this.drag) onPin(timeOf(event));
-    };
+    const hasMoved = (event) => Math.hypot(event.clientX - this.drag.x, event.clientY - this.drag.y) > 8;
+    canvas.onpointerdown = (event) => (this.drag = { x: event.clientX, y: event.clientY, from: timeOf(event) });
     canvas.onpointermove = (event) => {
-      if (event.pointerType !== "mouse") return onPin(timeOf(event));
-      if (this.drag) this.drag.to = timeOf(event);
-      onPoint(timeOf(event));
+      if (this.drag) this.drag.moved ||= hasMoved(event);
+      if (event.pointerType === "mouse") {
+        if (this.drag) this.drag.to = timeOf(event);
+        onPoint(timeOf(event));
+      } else if (this.drag?.moved) {
+        // A finger moves the window, never the frame.
+        const shift = this.drag.from - timeOf(event);
+        this.showWindow(this.from + shift, this.to + shift);
+      }
     };
     canvas.onpointerup = (event) => {
-      const drag = this.drag;
+      const drag = this.drag, moved = drag && (drag.moved || hasMoved(event));
       this.drag = null;
-      if (drag && Math.abs(event.offsetX - drag.x) > 8) this.showWindow(...[drag.from, timeOf(event)].sort((a, b) => a - b));
-      else onPin(timeOf(event));
+      if (drag && !moved) onPin(timeOf(event));
+      else if (isKnown(drag?.to)) this.showWindow(...[drag.from, timeOf(event)].sort((a, b) => a - b));
     };
-    canvas.onpointerleave = () => ((this.drag = null), onPoint(null));
+    canvas.onpointercancel = canvas.onpointerleave = () => ((this.drag = null), onPoint(null));
     new ResizeObserver(() => this.paint()).observe(canvas);
     matchMedia("(prefers-color-scheme: dark)").addEventListener("change", () => this.paint());
   }
@@ -97,7 +97,7 @@ class Timeline {
       pen.fillStyle = "#8884";
       pen.fillRect(this.x(this.drag.from), 0, this.x(this.drag.to) - this.x(this.drag.from), height);
     }
-    stroke(pen, colour("text"), [[this.x(time), 0], [this.x(time), height]]);
+    if (time >= this.from && time <= this.to) stroke(pen, colour("text"), [[this.x(time), 0], [this.x(time), height]]);
   }
 
   paint() {
@@ -108,7 +108,7 @@ class Timeline {
     const at = (time) => firstFrom(series.time.length, (index) => series.time[index], time);
     const visible = series.time.map((_, index) => index).slice(Math.max(0, at(this.from) - 1), at(this.to) + 1);
     this.paintAxis(pen);
-    SIGNALS.forEach((signal, lane) => this.paintSignal(pen, signal, Timeline.STATES + lane * Timeline.LANE, visible));
+    LANES.forEach((lane, row) => this.paintLane(pen, lane, Timeline.STATES + row * Timeline.LANE, visible));
     this.clipped(pen, () => this.paintStates(pen, visible));
     this.backdrop = pen.getImageData(0, 0, canvas.width, canvas.height);
     byId("window").textContent = `${clock(this.from)} to ${clock(this.to)}`;
@@ -152,22 +152,23 @@ class Timeline {
       }
     });
     pen.fillStyle = statePattern(pen, "unknown");
-    summary.doubts.filter((doubt) => doubt.is_gap).forEach((gap) => fill(gap.start, gap.end));
+    data.gaps.forEach(([start, end]) => fill(start, end));
     pen.fillStyle = colour("text");
     (summary.odd?.exits ?? []).forEach(([from, to]) => fill(from, to, 3, 4));
     pen.fillStyle = colour("quiet");
-    frames.forEach((frame) => pen.fillRect(this.x(frame.time), 32, 1, 4));
+    data.frames.forEach((frame) => pen.fillRect(this.x(frame.time), 32, 1, 4));
   }
 
-  paintSignal(pen, { key, title, limit, format }, top, visible) {
-    const known = [...visible.map((index) => series[key][index]), limit].filter(isKnown);
+  paintLane(pen, { key, title, limit, unit }, top, visible) {
+    const format = (value) => (unit === "number" ? value.toFixed(2) : inUnit(value, unit)), standstill = ["speed", "metres"].includes(unit) ? 0 : null;
+    const known = [...visible.map((index) => series[key][index]), limit, standstill].filter(isKnown);
     const [low, high] = [Math.min, Math.max].map((pick) => known.reduce((a, b) => pick(a, b), known[0] ?? 0));
     const y = (value) => top + 18 + (Timeline.LANE - 26) * (high > low ? (high - value) / (high - low) : 0.5);
     pen.fillStyle = colour("text");
     pen.fillText(title + (isKnown(limit) ? `, limit ${format(limit)}` : ""), Timeline.LEFT + 4, top + 11);
     pen.fillStyle = colour("quiet");
     for (const value of new Set([low, high])) pen.fillText(format(value), 0, y(value) + 4);
-    const gapEnds = new Set(summary.doubts.filter((doubt) => doubt.is_gap).map((gap) => gap.end.toFixed(3)));
+    const gapEnds = new Set(data.gaps.map(([, end]) => end.toFixed(3)));
     const vertices = visible.flatMap((index) => {
       const [time, value] = [series.time[index], series[key][index]], vertex = isKnown(value) && [this.x(time), y(value)];
       return gapEnds.has(time.toFixed(3)) ? [false, vertex] : [vertex];

@@ -1,132 +1,141 @@
-const VOID = 255, WHITE = [255, 255, 255], CERTAIN_ERROR = [255, 235, 0];
-const hasTruth = frames.some((frame) => frame.truth);
-const VIEWS = { camera: "Camera", labels: "Labels", doubt: "Doubt", ...(hasTruth && { truth: "Truth", errors: "Errors" }) };
+const colours = summary.classes.map((kind) => kind.colour);
+const VIEWS = {
+  camera: "Camera", labels: "Labels", doubt: "Doubt",
+  ...(data.frames.some((frame) => frame.outline) && { free: "Free space" }),
+  ...(data.frames.some((frame) => frame.truth) && { truth: "Truth", errors: "Errors" }),
+};
+// What the viewer can show: the frames that were kept, and each silence of the camera.
+const moments = [
+  ...data.frames,
+  ...data.gaps.map(([start, end]) => ({
+    time: start + settings.camera_timeout, start, end, isGap: true, state: "unknown", values: {},
+    reason: `the camera is silent for ${(end - start).toFixed(1)} s, from ${clock(start)} to ${clock(end)}`,
+  })),
+].sort((a, b) => a.time - b.time);
 
-async function pixelsOf(content, kind) {
-  if (!content) return null;
-  const image = Object.assign(new Image(), { src: `data:image/${kind};base64,${content}` });
-  await image.decode();
-  const pen = new OffscreenCanvas(image.width, image.height).getContext("2d", { willReadFrequently: true });
-  pen.drawImage(image, 0, 0);
-  return pen.getImageData(0, 0, image.width, image.height);
-}
-
-// The frame in a view, or null if it has no picture.
-async function composed(frame, view) {
-  const [camera, ...planes] = await Promise.all([
-    pixelsOf(frame.camera, "jpeg"), ...[frame.labels, frame.doubt, frame.truth].map((plane) => pixelsOf(plane, "png")),
-  ]);
-  if (!camera || view === "camera") return camera;
-  const pixels = camera.data, [labels, doubt, truth] = planes.map((plane) => plane?.data);
-  for (let at = 0; at < pixels.length; at += 4) {
-    const known = truth && truth[at] !== VOID, wrong = known && truth[at] !== labels[at];
-    let paint, weight = 0.55;
-    if (view === "labels") paint = doubt[at] ? WHITE : data.colours[labels[at]];
-    else if (view === "truth") paint = known && data.colours[truth[at]];
-    else if (view === "doubt") paint = doubt[at] && WHITE;
-    else if (wrong) [paint, weight] = doubt[at] ? [WHITE, 0.55] : [CERTAIN_ERROR, ((at / 4) % camera.width + Math.floor(at / 4 / camera.width)) % 6 < 4 ? 0.9 : 0];
-    for (let channel = 0; channel < 3; channel++) {
-      pixels[at + channel] = paint ? pixels[at + channel] * (1 - weight) + paint[channel] * weight : pixels[at + channel] * 0.6;
-    }
-  }
-  return camera;
-}
-
-function put(canvas, pixels) {
-  if (pixels) [canvas.width, canvas.height] = [pixels.width, pixels.height];
-  const pen = canvas.getContext("2d");
-  if (pixels) return pen.putImageData(pixels, 0, 0);
-  pen.clearRect(0, 0, canvas.width, canvas.height);
-  Object.assign(pen, { fillStyle: "#fff", font: "16px system-ui, sans-serif", textAlign: "center" });
-  pen.fillText("This frame has no picture", canvas.width / 2, canvas.height / 2);
-}
-
-function showKey(frame, view) {
-  const classes = summary.classes.map(({ name }, index) => [name, data.colours[index]]);
-  const entries = {
+function keyOf(moment, view) {
+  const classes = summary.classes.map(({ name, colour }) => [name, colour]), free = moment.outline ? FREE_SPACE_KEY : [];
+  return {
     camera: [],
-    labels: [...classes, ["uncertain", WHITE]],
-    doubt: [["uncertain: do not trust these pixels", WHITE]],
+    labels: [["uncertain", HATCH], ...free, ...classes],
+    doubt: [["uncertain: do not trust these pixels", HATCH]],
+    free: FREE_SPACE_KEY,
     truth: classes,
-    errors: [["wrong, and certain (striped)", CERTAIN_ERROR], ["wrong, but marked uncertain", WHITE]],
+    errors: [["wrong, and certain", YELLOW], ["wrong, but marked uncertain", HATCH]],
   }[view];
-  const key = byId("key");
-  key.replaceChildren();
-  if (["truth", "errors"].includes(view) && !frame.truth) return add(key, "span", "This frame has no true labels.");
-  for (const [name, rgb] of entries) {
-    const entry = add(key, "span");
-    add(entry, "i").style.background = `rgb(${rgb})`;
-    entry.append(name);
-    key.append(" ");
-  }
 }
 
-function showText(frame) {
-  const moment = byId("moment");
-  moment.replaceChildren();
-  badge(moment, frame.state);
-  add(moment, "b", clock(frame.time, 2));
-  add(moment, "span", `frame ${frame.frame}` + (frame.name && `, ${frame.name}`));
-  byId("reason").textContent = frame.reason;
-  const rows = SIGNALS.filter(({ key }) => isKnown(frame[key])).map(({ key, title, limit, side, format }) => {
-    const isPast = isKnown(limit) && side * (frame[key] - limit) > 0;
-    return [title, format(frame[key]) + (isPast ? " ✕" : ""), isKnown(limit) ? (side > 0 ? "≤ " : "≥ ") + format(limit) : ""];
+function showPicture(moment, view, pixels) {
+  const canvas = byId("picture"), pen = canvas.getContext("2d");
+  if (pixels) put(canvas, pixels);
+  else {
+    pen.clearRect(0, 0, canvas.width, canvas.height);
+    Object.assign(pen, { fillStyle: "#fff", font: `${canvas.width / 22}px system-ui, sans-serif`, textAlign: "center" });
+    pen.fillText(moment.isGap ? "The camera sent no picture" : "This frame has no picture", canvas.width / 2, canvas.height / 2);
+  }
+  if (moment.outline && ["labels", "free"].includes(view)) drawFreeSpace(canvas, moment);
+  Object.assign(canvas.dataset, { frame: moment.frame ?? "none", view });
+  showKey(byId("key"), keyOf(moment, view));
+  if (["truth", "errors"].includes(view) && !moment.truth) byId("key").textContent = "This frame has no true labels.";
+  if (view === "free" && !moment.outline) byId("key").textContent = "This frame has no free space.";
+  Object.keys(VIEWS).forEach((name) => byId("view-" + name).setAttribute("aria-pressed", name === view));
+}
+
+function showText(moment, notice) {
+  const heading = byId("moment");
+  heading.replaceChildren();
+  badge(heading, moment.state);
+  add(heading, "b", clock(moment.time, 2));
+  add(heading, "span", moment.isGap ? "no frame" : `frame ${moment.frame}` + (moment.name && `, ${moment.name}`), { className: "quiet" });
+  byId("reason").textContent = moment.reason;
+  Object.assign(byId("notice"), { textContent: notice, hidden: !notice });
+  const rows = MEASURED.map(({ key, title, unit, limit, low_is_bad }) => {
+    const value = moment.values[key], isPast = isKnown(limit) && isKnown(value) && (low_is_bad ? value < limit : value > limit);
+    return [
+      title,
+      (cell) => add(cell, "span", inUnit(value, unit) + (isPast ? " ✕" : ""), { className: isPast ? "worse" : "" }),
+      isKnown(limit) ? (low_is_bad ? "≥ " : "≤ ") + inUnit(limit, unit) : " ",
+    ];
   });
-  if (isKnown(frame.certain_errors)) rows.push(["Wrong, and certain", percent(frame.certain_errors), ""]);
-  fillTable(byId("signals"), ["Signal", "Now", "Limit"], rows);
+  fillTable(byId("signals"), ["", "Now", "Limit"], rows);
+}
+
+// The moment to show for a time, and a notice if that is not the frame of this time.
+function momentAt(time) {
+  time = Math.max(0, Math.min(time, figures.duration));
+  const after = Math.min(moments.length - 1, firstFrom(moments.length, (index) => moments[index].time, time));
+  const gap = [after - 1, after].find((index) => moments[index]?.isGap && moments[index].start < time && time < moments[index].end);
+  if (isKnown(gap)) return [gap, ""];
+  const [first, second] = [moments[after - 1], moments[after]];
+  const index = first && time - first.time < second.time - time ? after - 1 : after, away = moments[index].time - time;
+  const neighbour = moments[index - Math.sign(away)] ?? moments[index];
+  const step = Math.abs((neighbour.time - moments[index].time) / (neighbour.frame - moments[index].frame));
+  if (!(Math.abs(away) > step / 2)) return [index, ""];
+  const state = data.states[series.state[Math.max(0, firstFrom(series.time.length, (at) => series.time[at], time + 1e-3) - 1)]];
+  const where = `${Math.abs(away).toFixed(Math.abs(away) < 1 ? 2 : 1)} s ${away < 0 ? "earlier" : "later"}`;
+  return [index, `The page does not keep the frame at ${clock(time, 2)} (${STATE_WORDS[state].slice(2)}). This one is ${where}.`];
+}
+
+function momentNumbered(number) {
+  const index = moments.findIndex((moment) => moment.frame >= number), found = index < 0 ? moments.length - 1 : index;
+  return [found, moments[found].frame === number ? "" : `The page does not keep frame ${number}. This is frame ${moments[found].frame}.`];
+}
+
+function skipped(from, to) {
+  const count = Math.abs(moments[to].frame - moments[from].frame) - 1;
+  return count > 0 ? `Skipped ${counted(count, "frame")} that the page does not keep.` : "";
 }
 
 class Viewer {
   constructor() {
-    [this.pinned, this.view, this.request] = [0, "labels", 0];
+    [this.pinned, this.notice, this.view, this.request] = [0, "", "labels", 0];
     this.timeline = new Timeline(
       byId("timeline"),
-      (time) => this.playing || this.show(time === null ? this.pinned : this.nearest(time), false),
-      (time) => this.pin(this.nearest(time)),
+      (time) => this.playing || this.show(...(time === null ? [this.pinned, this.notice] : momentAt(time)), false),
+      (time) => this.pin(...momentAt(time)),
     );
     for (const [view, title] of Object.entries(VIEWS)) {
       add(byId("views"), "button", title, { id: "view-" + view }).onclick = () => this.switchTo(view);
     }
   }
 
-  nearest(time) {
-    const after = Math.min(frames.length - 1, firstFrom(frames.length, (index) => frames[index].time, time));
-    return after && time - frames[after - 1].time < frames[after].time - time ? after - 1 : after;
+  get link() {
+    const moment = moments[this.pinned];
+    return (moment.isGap ? `#t=${moment.time.toFixed(3)}` : `#frame=${moment.frame}`) + `&view=${this.view}`;
   }
-
-  get link() { return `#frame=${frames[this.pinned].frame}&view=${this.view}`; }
 
   // The text is set with the picture, never before it, so that the two are always of one frame.
-  async show(index, follow) {
-    const request = ++this.request, frame = frames[index], view = this.view;
-    this.timeline.point(frame.time, follow);
-    const pixels = await composed(frame, view);
+  async show(index, notice, follow) {
+    const request = ++this.request, moment = moments[index], view = this.view;
+    this.timeline.point(moment.time, follow);
+    const pixels = await composed(moment, view, colours);
     if (request !== this.request) return;
-    put(byId("picture"), pixels);
-    Object.assign(byId("picture").dataset, { frame: frame.frame, view });
-    showText(frame);
-    showKey(frame, view);
-    Object.keys(VIEWS).forEach((name) => byId("view-" + name).setAttribute("aria-pressed", name === view));
+    showPicture(moment, view, pixels);
+    showText(moment, notice);
   }
 
-  pin(index, keepPlaying = false) {
+  pin(index, notice = "", keepPlaying = false) {
     if (!keepPlaying) this.pause();
-    this.pinned = Math.max(0, Math.min(frames.length - 1, index));
-    byId("link").href = this.link;
+    [this.pinned, this.notice] = [index, notice];
+    byId("linked").hidden = true;
     if (!keepPlaying) history.replaceState(null, "", this.link);
-    return this.show(this.pinned, true);
+    return this.show(index, notice, true);
+  }
+
+  step(direction) {
+    const next = this.pinned + direction;
+    if (moments[next]) this.pin(next, skipped(this.pinned, next));
   }
 
   switchTo(view) {
     this.view = view;
-    if (!this.playing) this.pin(this.pinned);
+    if (!this.playing) this.pin(this.pinned, this.notice);
   }
 
   open(hash, otherwise) {
-    const asked = new URLSearchParams(hash.slice(1)), number = Number(asked.get("frame") ?? NaN);
+    const asked = new URLSearchParams(hash.slice(1)), [number, time] = ["frame", "t"].map((name) => Number(asked.get(name) ?? NaN));
     if (Object.hasOwn(VIEWS, asked.get("view"))) this.view = asked.get("view");
-    const time = Number(asked.get("t") ?? NaN), index = firstFrom(frames.length, (at) => frames[at].frame, number);
-    this.pin(Number.isFinite(number) ? index : this.nearest(Number.isFinite(time) ? time : otherwise));
+    this.pin(...(Number.isFinite(number) ? momentNumbered(number) : momentAt(Number.isFinite(time) ? time : otherwise)));
   }
 
   pause() {
@@ -136,12 +145,12 @@ class Viewer {
 
   async play() {
     if (this.playing) return this.pin(this.pinned);
-    const run = (this.playing = {});
+    const run = (this.playing = {}), first = this.pinned === moments.length - 1 ? 0 : this.pinned;
     byId("play").textContent = "Pause";
-    let index = this.pinned === frames.length - 1 ? 0 : this.pinned;
-    for (; this.playing === run && index < frames.length; index++) {
-      const seconds = Math.min(0.4, (frames[index + 1]?.time ?? 0) - frames[index].time);
-      await Promise.all([this.pin(index, true), new Promise((done) => setTimeout(done, 1000 * seconds))]);
+    for (let index = first; this.playing === run && index < moments.length; index++) {
+      const seconds = Math.min(0.4, (moments[index + 1]?.time ?? 0) - moments[index].time);
+      const shown = this.pin(index, index > first ? skipped(index - 1, index) : "", true);
+      await Promise.all([shown, new Promise((done) => setTimeout(done, 1000 * seconds))]);
     }
     if (this.playing === run) this.pin(this.pinned);
   }
