@@ -78,11 +78,12 @@ def _coco_runs(outline: Any, size: tuple[int, ...]) -> Any:
     if isinstance(outline, dict):
         if tuple(outline["size"]) != size:
             raise ValueError(f"an annotation has the size {outline['size']}, unlike its image")
-        if not isinstance(outline["counts"], list):
-            return outline
-        if sum(outline["counts"]) != size[0] * size[1] or min(outline["counts"]) < 0:
-            raise ValueError("an annotation's run lengths do not add up to its image")
-        return rle.frPyObjects(outline, *size)
+        if isinstance(counts := outline["counts"], list):
+            if sum(counts) == size[0] * size[1] and min(counts) >= 0:
+                return rle.frPyObjects(outline, *size)
+        elif rle.encode(rle.decode(outline))["counts"].decode() == counts:
+            return outline  # the library does not notice by itself that runs end early
+        raise ValueError("an annotation's run lengths do not add up to its image")
     rings = outline if isinstance(outline[0], list) else [outline]
     # The library takes two corners for a box, and cannot draw one corner.
     flat = [corners.ravel().tolist() for ring in rings if len(corners := _corners(ring, size)) > 2]

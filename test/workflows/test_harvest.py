@@ -1,0 +1,57 @@
+import csv
+import shutil
+import zipfile
+
+import numpy as np
+import pytest
+from messages import stamped, write_bag
+from PIL import Image
+
+from uncert_seg_ros.perception.image_files import find_images, read_rgb
+from uncert_seg_ros.replay.results import read_summary
+
+
+def test_it_picks_the_doubtful_frames_without_near_copies(cli, tmp_path, folder_of, clear, foggy):
+    frames, out = folder_of(clear[:10] + foggy[:1] * 5 + clear[10:12] + foggy[:1]), tmp_path / "out"
+    cli("harvest", frames, "--out", out, "--count", 4, "--masks")
+    rows = csv.DictReader((out / "harvest.csv").read_text().splitlines())
+    picked = [int(row["frame"]) for row in rows]
+    assert len(picked) == 4
+    assert sum(index in (10, 11, 12, 13, 14, 17) for index in picked) == 1
+    with zipfile.ZipFile(out / "cvat_masks.zip") as archive:
+        names = archive.read("ImageSets/Segmentation/default.txt").decode().split()
+        assert find_images(out) == [out / "images" / f"{name}.png" for name in names]
+        assert "road:128,64,128::" in archive.read("labelmap.txt").decode()
+        mask = read_rgb(archive.read(f"SegmentationClass/{names[0]}.png"))
+    assert mask[-5, 320].tolist() == [128, 64, 128]
+
+
+def test_replay_reads_its_masks_packed_unpacked_or_alone(cli, tmp_path, clear, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    for name, pictures in (("day 1", clear[:1]), ("day 2", clear[9:10]), ("day 3", clear[:1])):
+        write_bag(tmp_path / name, stamped(pictures))
+    cli("harvest", "day 1", "day 2", "--masks", "--out", "set")
+    shutil.unpack_archive("set/cvat_masks.zip", "unpacked")
+    shutil.copytree("unpacked/SegmentationClass", "unpacked/SegmentationObject")
+    shutil.copytree("unpacked/SegmentationClass", "alone")
+    first, second = find_images(tmp_path / "alone")
+    erased = np.array(read_rgb(first))
+    erased[:100] = 0
+    Image.fromarray(erased).save(first)
+    Image.fromarray(read_rgb(second)).quantize().save(second)  # as an optimiser leaves it
+    for source, labels, frames in (
+        ("set/images", "set/cvat_masks.zip", 2),
+        ("set/images", "unpacked", 2),
+        ("set/images", "alone", 2),
+        ("set/images/1_day_2", "unpacked/SegmentationClass", 1),
+        ("day 2", "alone", 1),
+    ):
+        cli("replay", source, "--labels", labels, "--out", "out")
+        figures = read_summary(tmp_path / "out")["figures"]
+        assert (figures["labelled_frames"], figures["accuracy"]) == (frames, pytest.approx(1))
+    text = cli("replay", "day 2", "day 3", "--labels", "set/cvat_masks.zip", "--out", "fleet")
+    assert text.count("accuracy 1,") == text.count("it has no labels") == 1
+    flat = "alone/0_day_1"
+    assert "folder of its name" in cli(
+        "replay", "day 1", "day 2", "--labels", flat, "--out", "x", status=2
+    )
