@@ -19,7 +19,7 @@ from uncert_seg_ros.perception.classes import UNCERTAIN_ID, VOID_ID
 from uncert_seg_ros.perception.model_file import ModelFile
 
 log = logging.getLogger(__name__)
-_MAX_SET_FRAMES, _MAX_CHANCE_FRAMES = 400, 120
+_MAX_SET_FRAMES = 400
 
 
 def thinned(image_set: ImageSet, most: int = _MAX_SET_FRAMES) -> ImageSet:
@@ -77,23 +77,17 @@ def _with_unknown_marked(
                 yield sample.read_image(), truth
 
 
-def fitted_chance_map(
-    model: ModelFile, held_out: Sequence[ImageSet], unknown_things: Sequence[ImageSet]
-) -> tuple[ChanceMap, dict[str, str]]:
-    """For a graph that has the identity map; and what it was fitted on, for the model's record."""
-    segmenter, classes = on_cpu(model), model.info.class_names
-    sets = [thinned(image_set, _MAX_CHANCE_FRAMES) for image_set in held_out]
-    count = _frame_count(sets)
-    chance_map = fit_class_chances(segmenter, _labelled(sets, classes), count)
-    record = {"chances_from": f"{count} held-out frames"}
-    if not model.info.has_unknown:
+def _unknown_map(
+    segmenter: Segmenter, held_out: Sequence[ImageSet], unknown_things: Sequence[ImageSet]
+) -> tuple[float, float] | None:
+    info = segmenter.model.info
+    if not info.has_unknown:
         if unknown_things:
             raise InputError("--unknown-things needs a run with network.unknown_head")
-        return chance_map, record
-    sources = unknown_things or held_out
-    if platt := fit_unknown_chance(segmenter, _with_unknown_marked(sources, classes)):
-        record["unknown_from"] = ", ".join(image_set.spec.title for image_set in sources)
-        return replace(chance_map, unknown_slope=platt[0], unknown_shift=platt[1]), record
+        return None
+    frames = _with_unknown_marked(unknown_things or held_out, info.class_names)
+    if fitted := fit_unknown_chance(segmenter, frames):
+        return fitted
     cause = "no mask marks an unknown thing that the model tells from the rest"
     if unknown_things:
         raise InputError(f"--unknown-things: {cause}")
@@ -102,4 +96,25 @@ def fitted_chance_map(
         "'unknown_ids', or name a set with --unknown-things",
         cause,
     )
-    return chance_map, record
+    return None
+
+
+def fitted_chance_map(
+    model: ModelFile, held_out: Sequence[ImageSet], unknown_things: Sequence[ImageSet]
+) -> tuple[ChanceMap, dict[str, str]]:
+    """For a graph that has the identity map; and what it was fitted on, for the model's record."""
+    segmenter, classes, record = on_cpu(model), model.info.class_names, {}
+    if unknown := _unknown_map(segmenter, held_out, unknown_things):
+        record["unknown_from"] = ", ".join(s.spec.title for s in unknown_things or held_out)
+    unknown = unknown or (1, 0)
+    # Other sets draw the classes' borders elsewhere: India's two-wheelers are vehicles.
+    sets = [
+        image_set
+        for image_set in held_out
+        if image_set.common_classes(classes)[0] == classes and not image_set.spec.trusted
+    ]
+    frames, count = (labelled[:2] for labelled in _labelled(sets, classes)), _frame_count(sets)
+    if fitted := fit_class_chances(segmenter, frames, count, unknown):
+        return fitted, record | {"chances_from": f"{count} held-out frames"}
+    log.warning("the chances are not calibrated: hold out masks that have the model's own classes")
+    return ChanceMap.identity(len(classes), unknown), record

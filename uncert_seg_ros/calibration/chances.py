@@ -9,7 +9,6 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from uncert_seg_ros.calibration.score_fitting import Labelled
 from uncert_seg_ros.perception.classes import UNCERTAIN_ID
 from uncert_seg_ros.perception.segmenter import Segmenter
 
@@ -18,6 +17,7 @@ _MAX_PIXELS_A_FRAME = 2000
 _LEAST_PIXELS = 100  # of a class; with fewer, its chance is not fitted
 _STEPS, _BATCH, _RATE = 500, 1024, 0.03
 _PRIOR_FRAMES = 0.5  # how hard the matrix is held at a plain temperature
+_LEAST_UNKNOWN_LOGIT = -2  # below, the missed middles of a few large things would set the slope
 _TINY = 1e-30
 
 
@@ -31,8 +31,8 @@ class ChanceMap:
     unknown_shift: float = 0
 
     @classmethod
-    def identity(cls, classes: int) -> "ChanceMap":
-        return cls(np.eye(classes, dtype=np.float32), np.zeros(classes, np.float32))
+    def identity(cls, classes: int, unknown: tuple[float, float] = (1, 0)) -> "ChanceMap":
+        return cls(np.eye(classes, dtype=np.float32), np.zeros(classes, np.float32), *unknown)
 
 
 @dataclass(frozen=True)
@@ -40,11 +40,18 @@ class _Pixels:
     """A pixel's chance is a mix of its four nearest cells', so the fit sees all four."""
 
     logits: np.ndarray  # N×4×K, less their mean over the classes
-    shares: np.ndarray  # N×4
-    right: np.ndarray  # N×K: the classes that its label allows; several, in a coarser vocabulary
+    shares: np.ndarray  # N×4, each times its cell's chance of being a known thing
+    truth: np.ndarray  # N×K, one-hot
 
     def __getitem__(self, rows: np.ndarray | slice) -> "_Pixels":
-        return _Pixels(self.logits[rows], self.shares[rows], self.right[rows])
+        return _Pixels(self.logits[rows], self.shares[rows], self.truth[rows])
+
+    def mixed(self, chances: np.ndarray) -> np.ndarray:
+        return np.asarray((self.shares[:, None] @ chances)[:, 0].clip(1e-4, 1 - 1e-4))
+
+
+def _sigmoid(logits: np.ndarray) -> np.ndarray:
+    return np.asarray(0.5 + 0.5 * np.tanh(logits / 2))
 
 
 def _softmax(logits: np.ndarray) -> np.ndarray:
@@ -61,49 +68,50 @@ def _nearest_cells(pixels: np.ndarray, side: int, cells: int) -> tuple[np.ndarra
 
 
 def _sampled(
-    chances: np.ndarray, labelled: Labelled, count: int, rng: np.random.Generator
+    chances: np.ndarray, known: np.ndarray, truth: np.ndarray, count: int, rng: np.random.Generator
 ) -> _Pixels:
     """Mostly where the model doubts or sees a rare class. The truth has no say, so no bias."""
-    (_, truth, from_model), classes = labelled, len(chances)
-    drawn = [rng.integers(side, size=20 * count) for side in truth.shape]
-    (rows, row_shares), (columns, column_shares) = (
-        _nearest_cells(*axis) for axis in zip(drawn, truth.shape, chances.shape[1:], strict=True)
+    drawn, classes = (
+        tuple(rng.integers(side, size=20 * count) for side in truth.shape),
+        len(chances),
     )
-    cells = rows[:, 0], columns[:, 0]
-    best, doubt = chances.argmax(axis=0)[cells], 1 - (chances.max(axis=0) / chances.sum(axis=0))
-    interest = (doubt[cells] + 0.03) / np.sqrt(np.bincount(best)[best])
-    right = from_model[:classes] == truth[tuple(drawn)][:, None]
-    kept = (rng.random(len(best)) < count * interest / interest.sum()) & right.any(axis=1)
-    near = chances[:, rows[kept, :, None], columns[kept, None, :]].reshape(classes, -1, 4)
-    logits = np.log(near.transpose(1, 2, 0))
-    shares = (row_shares[kept, :, None] * column_shares[kept, None, :]).reshape(-1, 4)
-    return _Pixels(logits - logits.mean(axis=2, keepdims=True), shares, right[kept])
-
-
-def _chance_of_truth(pixels: _Pixels, chances: np.ndarray) -> np.ndarray:
-    return np.asarray(np.einsum("nc,nck,nk->n", pixels.shares, chances, pixels.right) + 1e-6)
+    (rows, row_shares), (columns, column_shares) = (
+        _nearest_cells(*axis) for axis in zip(drawn, truth.shape, known.shape, strict=True)
+    )
+    nearest = chances[:, rows[:, 0], columns[:, 0]]
+    best, doubt = nearest.argmax(axis=0), 1 - nearest.max(axis=0) / nearest.sum(axis=0)
+    interest = (doubt + 0.03) / np.sqrt(np.bincount(best)[best])
+    kept = (rng.random(len(best)) < count * interest / interest.sum()) & (truth[drawn] < classes)
+    around = rows[kept, :, None], columns[kept, None, :]
+    logits = np.log(chances.transpose(1, 2, 0)[around].reshape(-1, 4, classes))
+    shares = row_shares[kept, :, None] * column_shares[kept, None, :] * known[around]
+    one_hot = truth[drawn][kept, None] == np.arange(classes)
+    return _Pixels(logits - logits.mean(axis=2, keepdims=True), shares.reshape(-1, 4), one_hot)
 
 
 def _best_sharpness(pixels: _Pixels) -> float:
-    some, tried = pixels[:: len(pixels.right) // 5000 + 1], np.geomspace(0.05, 50, 40).tolist()
-    fits = [np.log(_chance_of_truth(some, _softmax(s * some.logits))).sum() for s in tried]
+    some, tried = pixels[:: len(pixels.truth) // 5000 + 1], np.geomspace(0.05, 50, 40).tolist()
+    fits = [np.log(some.mixed(_softmax(s * some.logits))[some.truth]).sum() for s in tried]
     return float(tried[int(np.argmax(fits))])
 
 
 def _fitted_change(pixels: _Pixels, frames: int, rng: np.random.Generator) -> np.ndarray:
-    """K×(K+1), from the identity and no bias: Adam on the log-likelihood."""
-    classes = pixels.right.shape[1]
+    """K×(K+1), from the identity and no bias: Adam on each class's binary cross-entropy.
+
+    Unlike the softmax's own, that loss makes up for what the unknown takes from a class.
+    """
+    classes = pixels.truth.shape[1]
     spread = pixels.logits.std() * np.sqrt(classes)
     units = np.append(np.full(classes, 1 / spread), 1).astype(np.float32)
     change, mean, square = np.zeros((3, classes, classes + 1), np.float32)
     for step in range(1, _STEPS + 1):
-        batch = pixels[rng.integers(len(pixels.right), size=_BATCH)]
+        batch = pixels[rng.integers(len(pixels.truth), size=_BATCH)]
         logits = batch.logits.reshape(-1, classes)
         inputs = np.pad(logits, ((0, 0), (0, 1)), constant_values=1) * units
         chances = _softmax(logits + inputs @ change.T).reshape(batch.logits.shape)
-        right = batch.right[:, None]
-        pull = chances * ((chances * right).sum(axis=2, keepdims=True) - right)
-        pull *= (batch.shares / _chance_of_truth(batch, chances)[:, None])[..., None]
+        mixed = batch.mixed(chances)
+        pull = ((mixed - batch.truth) / (mixed * (1 - mixed)))[:, None] * batch.shares[..., None]
+        pull = chances * (pull - (pull * chances).sum(axis=2, keepdims=True))
         slope = pull.reshape(-1, classes).T @ inputs / _BATCH
         slope += change * _PRIOR_FRAMES / (frames * classes**2)
         mean, square = 0.9 * mean + 0.1 * slope, 0.99 * square + 0.01 * slope**2
@@ -112,26 +120,39 @@ def _fitted_change(pixels: _Pixels, frames: int, rng: np.random.Generator) -> np
     return np.asarray(change * units)
 
 
-def fit_class_chances(segmenter: Segmenter, frames: Iterable[Labelled], count: int) -> ChanceMap:
-    """`segmenter` has the identity map, and there are `count` frames."""
+def fit_class_chances(
+    segmenter: Segmenter,
+    frames: Iterable[tuple[np.ndarray, np.ndarray]],
+    count: int,
+    unknown: tuple[float, float] = (1, 0),
+) -> ChanceMap | None:
+    """From `count` frames with their class ids; None if they hold too few labelled pixels.
+
+    `segmenter` has the identity map, and `unknown` is the slope and shift that it will get.
+    """
     classes, rng = len(segmenter.model.info.class_names), np.random.default_rng(0)
-    each, parts = min(_MAX_PIXELS_A_FRAME, _VALUES // (4 * classes * count) + 1), []
-    for labelled in frames:
-        chances = segmenter(labelled[0]).grid_chances
-        assert chances is not None
-        parts.append(vars(_sampled(chances[:classes] + np.float32(_TINY), labelled, each, rng)))
+    each, parts = min(_MAX_PIXELS_A_FRAME, _VALUES // (4 * classes * max(count, 1)) + 1), []
+    for rgb, truth in frames:
+        chances = np.asarray(segmenter(rgb).grid_chances) + np.float32(_TINY)
+        known = np.ones_like(chances[0])
+        if len(chances) > classes:
+            logit = np.log(chances[classes]) - np.log(chances[:classes].sum(axis=0))
+            known -= _sigmoid(unknown[0] * logit + unknown[1])
+        parts.append(vars(_sampled(chances[:classes], known, truth, each, rng)))
+    if not parts:
+        return None
     pixels = _Pixels(**{key: np.concatenate([part[key] for part in parts]) for key in parts[0]})
     # Or a class that these frames happen to lack would lose all its chance.
-    is_seen = pixels.right.sum(axis=0) >= _LEAST_PIXELS
+    is_seen = pixels.truth.sum(axis=0) >= _LEAST_PIXELS
     pixels = pixels[is_seen[pixels.logits.argmax(axis=2)].all(axis=1)]
-    if len(pixels.right) < _LEAST_PIXELS:
-        return ChanceMap.identity(classes)
+    if len(pixels.truth) < _LEAST_PIXELS:
+        return None
     sharpness = _best_sharpness(pixels)
     pixels.logits[:] *= sharpness
     change = _fitted_change(pixels, count, rng)
     change[~is_seen] = change[is_seen].mean(axis=0)
     matrix = sharpness * (np.eye(classes) + change[:, :-1]) @ (np.eye(classes) - 1 / classes)
-    return ChanceMap(matrix.astype(np.float32), change[:, -1])
+    return ChanceMap(matrix.astype(np.float32), change[:, -1], *unknown)
 
 
 def fit_unknown_chance(
@@ -142,21 +163,19 @@ def fit_unknown_chance(
     Only frames that show an unknown thing count, so the chance does not rest on how rare they are.
     None if there are none, or if the model does not tell them from the rest.
     """
-    edges, counts = np.linspace(-16, 16, 129), np.zeros((2, 128))
+    edges, counts = np.linspace(_LEAST_UNKNOWN_LOGIT, 16, 73), np.zeros((2, 72))
     for rgb, truth in frames:
         if (truth == UNCERTAIN_ID).any():
-            chances = segmenter(rgb).unknown
-            assert chances is not None
-            chances = chances.clip(2e-7, 1 - 2e-7)
+            chances = np.asarray(segmenter(rgb).unknown).clip(2e-7, 1 - 2e-7)
             logits = np.log(chances / (1 - chances))
             for row, where in enumerate([truth < UNCERTAIN_ID, truth == UNCERTAIN_ID]):
-                counts[row] += np.histogram(logits[where], 128, (-16, 16))[0] / truth.size
+                counts[row] += np.histogram(logits[where], edges)[0] / truth.size
     if not counts.any(axis=1).all():
         return None
-    inputs = np.stack([(edges[1:] + edges[:-1]) / 2, np.ones(128)], axis=1)
+    inputs = np.stack([(edges[1:] + edges[:-1]) / 2, np.ones(72)], axis=1)
     fitted, (unknown, total) = np.zeros(2), np.stack([counts[1], counts.sum(axis=0)]) / counts.sum()
     for _ in range(50):  # Newton's method; the small ridge keeps a perfect split finite
-        chance = 0.5 + 0.5 * np.tanh(inputs @ fitted / 2)
+        chance = _sigmoid(inputs @ fitted)
         curvature = inputs.T * (total * chance * (1 - chance)) @ inputs + 1e-5 * np.eye(2)
         fitted += np.linalg.solve(curvature, inputs.T @ (unknown - total * chance) - 1e-5 * fitted)
     return (float(fitted[0]), float(fitted[1])) if fitted[0] > 0 else None
