@@ -104,7 +104,7 @@ def test_a_refused_run_loses_nothing_and_leaves_nothing(cli, tmp_path, out, fold
 
 def test_results_of_a_newer_release_are_refused(cli, out):
     out.mkdir()
-    (out / "summary.json").write_text(json.dumps({"format_version": 2, "figures": {"frames": 1}}))
+    (out / "summary.json").write_text(json.dumps({"format_version": 3, "figures": {"frames": 1}}))
     assert "upgrade" in cli("compare", out, out, status=2)
 
 

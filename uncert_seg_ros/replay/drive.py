@@ -14,6 +14,7 @@ from uncert_seg_ros.recordings.incidents import read_incident
 from uncert_seg_ros.replay.advice import command_templates
 from uncert_seg_ros.replay.drive_summary import DriveSummary
 from uncert_seg_ros.replay.exits import read_exits, score_alarms
+from uncert_seg_ros.replay.figures import EXIT_FIGURES
 from uncert_seg_ros.replay.incident_settings import incident_parameters
 from uncert_seg_ros.replay.judging import judge_frames
 from uncert_seg_ros.replay.labels import NO_MATCH
@@ -21,18 +22,18 @@ from uncert_seg_ros.replay.node_topics import NodeTopicsBag
 from uncert_seg_ros.replay.options import ReplayOptions, open_segmenter
 from uncert_seg_ros.replay.report import ReportData
 from uncert_seg_ros.replay.results import (
-    EXIT_FIGURES,
     RESULT_FORMAT_VERSION,
     SUMMARY_FILE,
     first_release_files,
     read_summary,
 )
+from uncert_seg_ros.replay.samples import SampleFile
 from uncert_seg_ros.replay.sensors import Sensors
 from uncert_seg_ros.replay.sinks import FramesCsv, MaskFiles, OverlayVideo, Sink
 
 
 def _fault_notes(watch: OddWatch, figures: dict[str, float]) -> list[str]:
-    notes = [watch.uncalibrated] * bool(watch.uncalibrated)
+    notes = watch.notices()
     if unreadable := figures["unreadable_frames"]:
         notes.append(f"{unreadable} frames are unreadable: frames.csv says why")
     return notes + [
@@ -71,7 +72,11 @@ def replay(path: Path, out: Path, options: ReplayOptions, job: str = "") -> dict
         drive, report = DriveSummary(model.info, options.void, parameters.monitor), ReportData()
         with ExitStack() as stack:
             sinks: list[Sink] = [stack.enter_context(closing(FramesCsv(folder)))]
-            for wanted, kind in ((options.masks, MaskFiles), (options.video, OverlayVideo)):
+            for wanted, kind in (
+                (True, SampleFile),
+                (options.masks, MaskFiles),
+                (options.video, OverlayVideo),
+            ):
                 sinks += [stack.enter_context(closing(kind(folder)))] if wanted else []
             if options.bag:
                 topics = NodeTopicsBag(folder, recording, options, parameters, watch.meter.ignored)
@@ -107,15 +112,11 @@ def replay(path: Path, out: Path, options: ReplayOptions, job: str = "") -> dict
             "input": recording.name,
             "topic": recording.topic,
             "figures": figures,
-            "verdict": drive.verdict(),
-            "states": drive.states,
-            "events": drive.events,
-            "doubts": drive.doubts,
+            "verdict": drive.verdict(odd),
+            **drive.stored(),
             "odd": odd,
             "stamp_faults": watch.stamp_faults,
             "notes": notes + recording.notes + _fault_notes(watch, figures),
-            "classes": drive.classes(),
-            "curves": drive.curves(),
             "settings": settings | vars(parameters.monitor),
             "files": sorted([SUMMARY_FILE, "report.html", *(p.name for p in folder.iterdir())]),
         }

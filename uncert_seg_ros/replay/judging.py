@@ -2,18 +2,18 @@
 
 import math
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass
-from typing import Any
+from dataclasses import dataclass, replace
 
 import numpy as np
 from tqdm import tqdm
 
 from uncert_seg_ros.errors import InferenceError, InputError, exhausted
+from uncert_seg_ros.geometry.free_space import FreeSpace
 from uncert_seg_ros.odd.frame_clock import FrameClock
 from uncert_seg_ros.odd.status import OddStatus
 from uncert_seg_ros.overlap import in_order
 from uncert_seg_ros.perception.prediction import Prediction
-from uncert_seg_ros.pipeline import Capture, Pipeline
+from uncert_seg_ros.pipeline import Capture, Outcome, Pipeline
 from uncert_seg_ros.recordings.recording import Frame, Recording
 
 
@@ -28,10 +28,27 @@ class Judged:
     truth: np.ndarray | None = None
     accuracy: float = math.nan  # these two need the truth
     certain_errors: float = math.nan  # as a share of its labelled pixels
-    free_space: Any = None
-    speed_limit: float = math.nan  # these three need the camera's geometry
+    free_space: FreeSpace | None = None  # from here on, they need the camera's geometry
+    clear_path: np.ndarray | None = None  # a polygon in shares of the picture
+    speed_limit: float = math.nan
     clear_distance: float = math.nan
     person_distance: float = math.nan
+    speed_reason: str = ""
+
+
+def _judged(index: int, time: float, frame: Frame, outcome: Outcome) -> Judged:
+    judged = Judged(index, time, frame, outcome.status, outcome.rgb, outcome.prediction)
+    if (speed := outcome.speed) is None:
+        return judged
+    return replace(
+        judged,
+        free_space=outcome.free_space,
+        clear_path=speed.outline(outcome.free_space) if outcome.free_space else None,
+        speed_limit=speed.speed_limit,
+        clear_distance=speed.clear_distance,
+        person_distance=speed.person_distance,
+        speed_reason=speed.reason,
+    )
 
 
 def timed_frames(recording: Recording) -> Iterator[tuple[int, float, Frame]]:
@@ -57,7 +74,7 @@ def judge_frames(
             first_fault = first_fault or outcome.status.reason
         else:
             raise error
-        yield Judged(index, time, frame, outcome.status, outcome.rgb, outcome.prediction)
+        yield _judged(index, time, frame, outcome)
     if not judged_any:
         causes = "; ".join(filter(None, [first_fault, *recording.notes]))
         raise InputError(f"{recording.name} has no usable frame" + (causes and f": {causes}"))

@@ -9,6 +9,7 @@ import numpy as np
 
 from uncert_seg_ros.errors import InputError
 from uncert_seg_ros.geometry.clouds import Clouds, cloud_fields
+from uncert_seg_ros.geometry.depth import misfit
 from uncert_seg_ros.odd.status import LEVELS, OddStatus
 from uncert_seg_ros.parameters import Parameters
 from uncert_seg_ros.perception.outputs import IMAGE_OUTPUTS, JPEG_FORMAT, image_output, overlay_jpeg
@@ -16,7 +17,7 @@ from uncert_seg_ros.perception.prediction import Prediction
 from uncert_seg_ros.recordings.bag_writer import BagWriter, header, image_message, message
 from uncert_seg_ros.recordings.recording import Recording
 from uncert_seg_ros.replay.judging import Judged
-from uncert_seg_ros.replay.options import ReplayOptions, follow
+from uncert_seg_ros.replay.options import DEPTH_KINDS, ReplayOptions, follow
 from uncert_seg_ros.settings import NODE_NAME
 
 
@@ -54,7 +55,7 @@ class NodeTopicsBag:
         ignored: np.ndarray | None,
     ) -> None:
         self._info = follow(recording, options.camera_info, "CameraInfo")
-        self._depth = follow(recording, options.depth, "/Image")
+        self._depth = follow(recording, options.depth, *DEPTH_KINDS)
         if self._info and not (self._depth or parameters.clouds.camera_height):
             raise InputError("clouds need --depth, or camera_height in --params")
         self._parameters, self._ignored, self._notes = parameters, ignored, recording.notes
@@ -78,12 +79,16 @@ class NodeTopicsBag:
             outputs["overlay/compressed"] = message(
                 "sensor_msgs/CompressedImage", header=stamped, format=JPEG_FORMAT, data=jpeg
             )
-            for name, points in self._clouds(prediction, frame.stamp).items():
+            for name, points in self._clouds(
+                prediction, frame.stamp, stamped.frame_id, blank
+            ).items():
                 outputs[name] = _cloud_message(points, stamped)
         for name, content in outputs.items():
             self._bag.write(f"/{NODE_NAME}/{name}", frame.arrival, content)
 
-    def _clouds(self, prediction: Prediction, stamp: float) -> dict[str, np.ndarray]:
+    def _clouds(
+        self, prediction: Prediction, stamp: float, frame_id: str, blank: bool
+    ) -> dict[str, np.ndarray]:
         if self._info is None:
             return {}
         settings, info = self._parameters.clouds, self._info.nearest(stamp)
@@ -91,12 +96,14 @@ class NodeTopicsBag:
         try:
             if info is None or (self._depth and depth is None):
                 raise InputError("no depth lies within max_depth_gap" if info else "no camera_info")
-            return Clouds(settings, prediction.info.class_names, self._ignored)(
-                prediction, info, depth
-            )
+            clouds = Clouds(settings, prediction.info.class_names, self._ignored)
+            points = clouds(prediction, info, depth, not blank)
         except InputError as error:
             self._faults[str(error)] += 1
             return {}
+        if (doubt := misfit(info, depth, frame_id)) and doubt not in self._notes:
+            self._notes.append(doubt)
+        return points
 
     def close(self) -> None:
         self._bag.close()

@@ -7,11 +7,14 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Protocol
 
+from uncert_seg_ros.odd.signals.table import SIGNALS
 from uncert_seg_ros.perception.drawing import overlay, with_state
 from uncert_seg_ros.perception.image_files import write_rgb
 from uncert_seg_ros.perception.scaling import network_size
 from uncert_seg_ros.recordings.video import VideoWriter
 from uncert_seg_ros.replay.judging import Judged
+
+DRIVING_OUTPUTS = ("speed_limit", "clear_distance", "person_distance")
 
 
 class Sink(Protocol):
@@ -22,7 +25,7 @@ class Sink(Protocol):
 
 def _cell(value: object) -> object:
     if isinstance(value, float):
-        return f"{value:.6f}" if math.isfinite(value) else ""
+        return f"{value:.6f}" if not math.isnan(value) else ""
     if isinstance(value, str) and value.lstrip().startswith(("=", "+", "-", "@")):
         return f"'{value}"  # a spreadsheet would run it as a formula
     return value
@@ -42,17 +45,23 @@ class CsvFile:
 
 
 class FramesCsv(CsvFile):
-    _STATUS = ("state", "uncertain_fraction", "novelty", "corridor_blob", "evidence", "reason")
+    """Released columns keep their places. The figure of a new signal comes after them."""
+
+    _RELEASED = (
+        *("frame", "stamp", "time", "state", "uncertain_fraction", "novelty", "corridor_blob"),
+        *("evidence", "reason", "file", "expected_accuracy", "accuracy", *DRIVING_OUTPUTS),
+    )
 
     def __init__(self, folder: Path) -> None:
-        titles = ("frame", "stamp", "time", *self._STATUS, "file", "expected_accuracy", "accuracy")
-        super().__init__(folder / "frames.csv", titles)
+        self._figures = [signal.figure for signal in SIGNALS if signal.figure]
+        self._titles = list(dict.fromkeys([*self._RELEASED, *self._figures]))
+        super().__init__(folder / "frames.csv", self._titles)
 
     def add(self, judged: Judged) -> None:
-        frame, found = judged.frame, judged.status
-        status = (vars(found).get(name, found.figure(name)) for name in self._STATUS)
-        accuracies = judged.status.expected_accuracy, judged.accuracy
-        self.write(judged.index, frame.stamp, judged.time, *status, frame.name, *accuracies)
+        frame, status = judged.frame, judged.status
+        row = vars(judged) | vars(status) | {name: status.figure(name) for name in self._figures}
+        row |= {"frame": judged.index, "stamp": frame.stamp, "file": frame.name}
+        self.write(*(row[title] for title in self._titles))
 
 
 class MaskFiles:

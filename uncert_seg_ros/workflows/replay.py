@@ -10,7 +10,9 @@ from uncert_seg_ros import arguments
 from uncert_seg_ros.metrics.tally import VOID_WORDS
 from uncert_seg_ros.recordings.incidents import each_drive
 from uncert_seg_ros.replay import drive as replaying
-from uncert_seg_ros.replay import fleet, results
+from uncert_seg_ros.replay import fleet
+from uncert_seg_ros.replay.figures import EXIT_FIGURES
+from uncert_seg_ros.replay.gates import DriveGates
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -40,7 +42,7 @@ def _print_drive(name: str, figures: dict[str, Any] | None, notes: list[str]) ->
         return
     inside = f"{figures['in_odd_share']:.0%} in the ODD"
     print(f"{name}: {figures['frames']} frames, {inside}, {figures['alarms']} alarm(s)")
-    shown = ("accuracy", "miou", "auroc", "certain_accuracy", *results.EXIT_FIGURES)
+    shown = ("accuracy", "miou", "auroc", "certain_accuracy", "mean_speed_limit", *EXIT_FIGURES)
     if scores := [f"{key} {figures[key]:.3g}" for key in shown if figures.get(key) is not None]:
         print(f"  {', '.join(scores)}")
     for note in notes:
@@ -49,7 +51,7 @@ def _print_drive(name: str, figures: dict[str, Any] | None, notes: list[str]) ->
 
 def run(args: Namespace) -> int:
     options = arguments.given_options(args)
-    gates = [results.Gate.parse(g, bool(args.labels), bool(args.exits)) for g in args.fail_on]
+    gates = DriveGates(args.fail_on, bool(args.labels), bool(args.exits))
     paths = each_drive(args.inputs)
     if paths != [args.inputs[0].expanduser()] or args.scheduler:
         drives = fleet.replay_many(paths, args.out, options, args.jobs, args.scheduler)
@@ -61,9 +63,7 @@ def run(args: Namespace) -> int:
     for drive in drives:
         name = drive["name"] + " (done before)" * drive.get("skipped", False)
         _print_drive(name, drive["figures"], drive["notes"])
-        for failure in filter(
-            None, (g.failure(drive["figures"]) for g in gates if drive["figures"])
-        ):
+        for failure in gates.failures(drive) if drive["figures"] else ():
             print(f"FAILED {drive['name']}: {failure}")
             failed_gates = True
     if args.labels:
