@@ -6,11 +6,18 @@ import pytest
 import tiny
 import torch
 from one_step import method_and_batch
+from PIL import Image
 
 from training.data.augmentation import Augmentation
 from training.data.corruptions import CORRUPTIONS
+from training.data.image_set import ImageSet, Sample
+from training.data.instances import Instances, instance_bank
+from training.data.pool import ImagePool
+from training.data.unknown import dense_fog
 from training.losses.doubt import doubt_loss
-from training.recipes.data_schema import AugmentSpec
+from training.losses.unknown import unknown_loss
+from training.recipes.data_schema import AugmentSpec, DataSpec, SetSpec
+from uncert_seg_ros import InputError
 
 CLASSES = ["wall", "ground", "person"]
 
@@ -25,6 +32,10 @@ def augmented(**spec):
     augmentation.cutouts = (
         torch.tensor([255, 0, 0, 255]).byte().view(1, 4, 1, 1).repeat(1, 1, 32, 32)
     )
+    person = torch.tensor([0, 0, 255, 255]).byte().view(1, 4, 1, 1).repeat(1, 1, 32, 32)
+    augmentation.set_instances(
+        Instances(person, torch.tensor([[0.4, 0.2, 0.4]]), labels[0, 20, 10:11])
+    )
     batch = {"source": images, "labels": labels, "emphasis": torch.ones(16, 64, 64)}
     return batch, augmentation(batch, np.random.default_rng(0))
 
@@ -37,14 +48,89 @@ def test_a_rare_class_is_pasted_with_its_label():
 
 
 def test_obstacles_lie_on_the_ground_are_unknown_and_weigh_more():
-    before, after = augmented(obstacles=1, ground=["ground"])
+    before, after = augmented(small_outliers=1, ground=["ground"])
     unknown, changed = after["labels"] == 254, (after["source"] != before["source"]).any(dim=3)
     assert unknown.any(dim=2).any(dim=1).all() and not unknown[:, :32].any()
     assert changed[unknown].float().mean() > 0.95
     assert after["emphasis"][unknown].mean() > 1.2 and (after["emphasis"][~unknown] == 1).all()
 
 
-@pytest.mark.parametrize("kind", ["strangers", "turned"])
+def test_an_instance_stands_on_the_ground_with_its_label():
+    _, after = augmented(instances=1, instance_classes=["person"], ground=["ground"])
+    person, (red, _, blue) = after["labels"][1:] == 2, after["source"][1:].unbind(3)
+    assert person[:, 38:].any(dim=2).any(dim=1).all()
+    assert (blue > red + 20)[person].all() and (blue > red + 20)[~person].float().mean() < 0.02
+    assert not (after["labels"] == 254).any()
+
+
+@pytest.mark.parametrize(("kind", "sign"), [("paint", 1), ("shadows", -1)])
+def test_flat_marks_change_only_the_ground_and_keep_its_label(kind, sign):
+    before, after = augmented(ground=["ground"], **{kind: 1})
+    change = (after["source"] - before["source"])[..., 0]
+    assert after["labels"].equal(before["labels"]) and not change[:, :40].any()
+    assert (sign * change).min() >= 0 and (sign * change > 10).float().mean() > 0.003
+
+
+def test_dense_fog_is_unknown_only_where_it_hides_the_scene():
+    before, after = augmented(dense_fog=1)
+    hidden = after["labels"] == 254
+    assert hidden[:, :12].float().mean() > 0.6 and hidden[:, -4:].float().mean() < 0.2
+    assert after["labels"][~hidden].equal(before["labels"][~hidden])
+    black, white = (
+        (torch.manual_seed(1), dense_fog(torch.full((8, 3, 32, 32), x)))[1] for x in (0.0, 1.0)
+    )
+    contrast = (white[0] - black[0]).amax(dim=1)
+    assert contrast[white[1]].max() < 0.031 < contrast[~white[1]].quantile(0.05)
+
+
+def test_a_sidestep_moves_the_ground_with_its_labels_and_leaves_the_rest():
+    images, labels = torch.zeros(8, 64, 64, 3), torch.zeros(8, 64, 64, dtype=torch.uint8)
+    labels[:, 24:] = 1
+    images[:, 24:, 28:36], labels[:, 24:, 28:36] = 255, 2
+    spec = AugmentSpec(sidesteps=1, ground=["ground", "person"])
+    batch = {"source": images, "labels": labels, "emphasis": torch.ones(8, 64, 64)}
+    torch.manual_seed(0)
+    after = Augmentation(spec, CLASSES)(batch, np.random.default_rng(0))
+    stripe, known = after["labels"] == 2, after["labels"] != 255
+    assert after["labels"][:, :24].equal(labels[:, :24]) and not stripe.equal(labels == 2)
+    assert (stripe == (after["source"][..., 0] > 127))[known].float().mean() > 0.995
+
+
+def bank(tmp_path, boxes, photos=()):
+    """From one frame with a red person in each box, and from cut-out photos."""
+    image, labels = np.zeros((100, 100, 3), np.uint8), np.zeros((100, 100), np.uint8)
+    for box in boxes:
+        image[box], labels[box] = (255, 0, 0), 2
+    frames = ImageSet(SetSpec(name="a"), [Sample("a", lambda: image, lambda: labels)], CLASSES)
+    source = ImagePool([frames], DataSpec(source=["a"], size=100, crop=32), CLASSES, tmp_path)
+    samples = [Sample(path.name, None, path=path) for path in photos]
+    return instance_bank(source, [2], {1: [ImageSet(SetSpec(name="b"), samples)]} if photos else {})
+
+
+def test_the_bank_holds_whole_instances_and_cut_out_photos(tmp_path):
+    cut_off, speck = np.s_[60:100, 70:80], np.s_[5:8, 5:8]
+    Image.new("RGBA", (10, 40), (0, 255, 0, 255)).save(tmp_path / "photo.png")
+    found = bank(tmp_path, [np.s_[20:60, 20:40], cut_off, speck], [tmp_path / "photo.png"])
+    assert found.labels.tolist() == [2, 1] and found.shapes[:, 0].tolist() == [0.5, 0.25]
+    assert found.cutouts[:, :, 90, 60].tolist() == [[255, 0, 0, 255], [0, 255, 0, 255]]
+
+
+def test_a_bank_that_cannot_be_filled_says_why(tmp_path):
+    with pytest.raises(InputError, match="no source mask holds a whole instance"):
+        bank(tmp_path / "first", [np.s_[60:100, 70:80]])
+    Image.new("RGB", (10, 40)).save(tmp_path / "photo.jpg")
+    with pytest.raises(InputError, match=r"photo\.jpg has no alpha"):
+        bank(tmp_path / "second", [np.s_[20:60, 20:40]], [tmp_path / "photo.jpg"])
+
+
+def test_the_unknown_loss_is_the_surprise_at_a_pixel_being_known_or_not():
+    logits, labels = torch.tensor([[[[2.0, 2.0, 9.0]]]]), torch.tensor([[[254, 1, 255]]])
+    unknown, known = (math.log1p(math.exp(x)) for x in (-2, 2))
+    found = unknown_loss(logits, labels, torch.tensor([[[3.0, 1.0, 1.0]]]))
+    assert float(found) == pytest.approx((3 * unknown + known) / 4, abs=1e-5)
+
+
+@pytest.mark.parametrize("kind", ["whole_image_outliers", "turned"])
 def test_a_strange_or_turned_picture_is_unknown_throughout(kind):
     assert (augmented(**{kind: 1})[1]["labels"] == 254).all()
 
@@ -69,9 +155,13 @@ def test_the_doubt_loss_is_the_surprise_at_being_right_or_wrong():
 def test_no_step_waits_for_the_device(method, monkeypatch):
     """A tensor on the meta device has no values, so asking for one raises."""
     monkeypatch.setattr(torch, "autocast", lambda *_, **__: nullcontext())  # it knows no meta
-    shares = "hardships: 1, rare_classes: [sign], things: 1, blanks: 1, strangers: 1, turned: 1"
-    found, batch = method_and_batch(tiny.recipe(method, options=f"augment: {{{shares}}}"), raw=True)
-    found.augmentation.cutouts = torch.zeros(2, 4, 32, 32, dtype=torch.uint8)
+    shares = [f"{key}: 1" for key, value in AugmentSpec() if isinstance(value, (int, float))]
+    named = "ground: [road], rare_classes: [sign], instance_classes: [sign]"
+    options = f"augment: {{{named}, {', '.join(shares)}}}"
+    recipe = tiny.recipe(method, "network.unknown_head=true", options=options)
+    found, batch = method_and_batch(recipe, raw=True)
+    found.augmentation.cutouts = cutouts = torch.zeros(2, 4, 32, 32, dtype=torch.uint8)
+    found.augmentation.set_instances(Instances(cutouts, torch.ones(2, 3), cutouts[:, 0, 0, 0]))
     batch = {name: tensor.to("meta") for name, tensor in batch.items()}
     losses = found.to("meta").train().losses(found.prepared(batch, np.random.default_rng(0)))
-    assert all(loss.is_meta for loss in losses.values())
+    assert "unknown" in losses and all(loss.is_meta for loss in losses.values())

@@ -54,6 +54,46 @@ def test_official_layouts_and_ids(tmp_path, name, image, mask, ids):
     assert found.to_classes(recipe.class_names)[known].tolist() == [3, 8, 9]
 
 
+def test_the_named_ids_of_cityscapes_are_unknown_and_its_other_void_stays_void(tmp_path):
+    save(tmp_path / "leftImg8bit/train/ulm/a_leftImg8bit.png", RGB)
+    save(tmp_path / "gtFine/train/ulm/a_gtFine_labelIds.png", np.uint8([[7, 5, 4, 24]] * 2))
+    recipe = tiny.recipe("supervised")
+    found = open_set(SetSpec(name="cityscapes", root=tmp_path, unknown_ids=[5]), recipe)
+    labels = found.to_classes(recipe.class_names)[found.samples[0].labels()]
+    assert labels[0].tolist() == [3, 254, 255, 9]
+    with pytest.raises(InputError, match="takes no unknown_ids"):
+        open_set(SetSpec(name="camvid", root=tmp_path, unknown_ids=[5]), recipe)
+
+
+def test_a_class_that_a_set_is_not_trusted_for_is_void(tmp_path):
+    save(tmp_path / "test/images/a.png", RGB)
+    save(tmp_path / "test/masks/a.png", np.uint8([[3, 4, 1, 8]] * 2))
+    recipe = tiny.recipe("supervised")
+
+    def labels(*trusted):
+        spec = SetSpec(name="on_foot", split="test", root=tmp_path, trusted=list(trusted))
+        found = open_set(spec, recipe)
+        return found.to_classes(recipe.class_names)[found.samples[0].labels()][0].tolist()
+
+    assert labels() == [3, 4, 1, 8] and labels("road", "sidewalk") == [3, 4, 255, 255]
+    with pytest.raises(InputError, match="pavement"):
+        labels("pavement")
+
+
+def test_the_splits_of_on_foot_share_no_frame_and_no_neighbour(tmp_path):
+    for index in range(100):
+        save(tmp_path / f"train/images/{index:03}.png", RGB)
+    recipe = tiny.recipe("supervised")
+    train, val = (
+        [
+            int(s.name)
+            for s in open_set(SetSpec(name="on_foot", split=x, root=tmp_path), recipe).samples
+        ]
+        for x in ("train", "val")
+    )
+    assert len(val) == 70 and min(val) - max(train) > 10
+
+
 def test_depth_layouts(tmp_path):
     depth = np.array([[0, 512, 6400, 65535]] * 2, np.uint16)
     save(tmp_path / "vkitti_1.3.1_rgb/0001/fog/00000.png", RGB)
@@ -127,7 +167,7 @@ def test_a_warm_start_matches_classes_by_name(dropout_run):
 
 @pytest.mark.parametrize(
     ("name", "count", "classes"),
-    [("camvid/val", 50, 11), ("kitti/val", 20, 11), ("idd_lite/val", 104, 7), ("bdd/test", 24, 11)],
+    [("camvid/val", 50, 11), ("kitti/val", 20, 11), ("idd_lite/val", 104, 7), ("bdd/test", 22, 11)],
 )
 def test_the_real_sets(data, name, count, classes):
     recipe = tiny.recipe("supervised")
