@@ -6,9 +6,10 @@ from dataclasses import Field, asdict, dataclass, field, fields
 from pathlib import Path
 from typing import Any
 
+from uncert_seg_ros.driving.settings import DrivingSettings
 from uncert_seg_ros.errors import InputError
 from uncert_seg_ros.files import read_yaml
-from uncert_seg_ros.geometry.settings import CloudSettings
+from uncert_seg_ros.geometry.settings import CloudSettings, FreeSpaceSettings
 from uncert_seg_ros.odd.settings import MonitorSettings
 from uncert_seg_ros.perception.backends.interface import BackendSettings
 from uncert_seg_ros.perception.model_file import ModelFile
@@ -44,6 +45,7 @@ class NodeSettings(Settings):
     incident_folder: str = setting("", "Save the frames around each ODD exit here; empty: off.")
     incident_before: float = setting(5.0, "Seconds saved before an exit.", (0.0, 60.0))
     incident_after: float = setting(2.0, "Seconds saved after an exit.", (0.0, 60.0))
+    incident_full_size: bool = setting(False, "Also save each frame as a JPEG, to be labelled.")
     incident_cap_mb: int = setting(2000, "Disk for incidents; the oldest go first.", (1, 10**7))
 
     def __post_init__(self) -> None:
@@ -73,31 +75,26 @@ class NodeSettings(Settings):
         return (self.output_height, self.output_width) if self.output_width else None
 
 
-PARAMETER_FIELDS: dict[str, Field[Any]] = {
-    spec.name: spec
-    for group in (NodeSettings, BackendSettings, MonitorSettings, CloudSettings)
-    for spec in fields(group)
-}
-
-
 @dataclass(frozen=True)
 class Parameters:
     node: NodeSettings = field(default_factory=NodeSettings)
     backend: BackendSettings = field(default_factory=BackendSettings)
     monitor: MonitorSettings = field(default_factory=MonitorSettings)
     clouds: CloudSettings = field(default_factory=CloudSettings)
+    free_space: FreeSpaceSettings = field(default_factory=FreeSpaceSettings)
+    driving: DrivingSettings = field(default_factory=DrivingSettings)
 
     @classmethod
     def of(cls, values: Mapping[str, Any]) -> "Parameters":
-        return cls(
-            NodeSettings.pick(values),
-            BackendSettings.pick(values),
-            MonitorSettings.pick(values),
-            CloudSettings.pick(values),
-        )
+        return cls(**{name: group.pick(values) for name, group in vars(cls()).items()})
 
     def values(self) -> dict[str, Any]:
         return {key: value for group in asdict(self).values() for key, value in group.items()}
+
+
+PARAMETER_FIELDS: dict[str, Field[Any]] = {
+    spec.name: spec for group in vars(Parameters()).values() for spec in fields(group)
+}
 
 
 def misspelt(keys: Mapping[str, Any], ours: Iterable[str] = PARAMETER_FIELDS) -> list[str]:

@@ -9,12 +9,11 @@ pytest.importorskip("rclpy", reason="no ROS 2 is sourced, and its wheels are for
 
 from nav_msgs.msg import Odometry
 from rclpy.qos import qos_profile_sensor_data
-from rig import raw_image, values
+from rig import IMAGE_OUTPUTS, raw_image, values
 from sensor_msgs.msg import CompressedImage
 from std_msgs.msg import Float32
 
 from uncert_seg_ros.perception.image_files import find_images, open_image, read_rgb
-from uncert_seg_ros.perception.outputs import IMAGE_OUTPUTS
 from uncert_seg_ros.perception.scaling import scale_image
 from uncert_seg_ros.synthetic.harmless import noisy
 

@@ -18,14 +18,14 @@ def faulty_run(self, images):
     if fault == "raise":
         raise RuntimeError("the GPU fell off the bus")
     time.sleep(0.15 if fault == "slow" else 0)
-    labels, score, descriptor = sound_run(self, images)
-    return labels, score * float("nan") if fault == "nan" else score, descriptor
+    labels, score, *others = sound_run(self, images)
+    return labels, score * float("nan") if fault == "nan" else score, *others
 
 
-def faulty_frame(self, outcome, header):
+def faulty_frame(self, topics, header):
     if FAULT.read_text() == f"bug in {self._node.get_namespace().rpartition('/')[2]}":
         raise KeyError("a bug")
-    sound_frame(self, outcome, header)
+    sound_frame(self, topics, header)
 
 
 Cpu.run, Publishers.frame = faulty_run, faulty_frame

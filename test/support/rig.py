@@ -10,14 +10,17 @@ from collections import defaultdict
 from pathlib import Path
 
 from diagnostic_msgs.msg import DiagnosticArray
+from messages import camera_info
 from rclpy.executors import SingleThreadedExecutor
 from rclpy.node import Node
-from sensor_msgs.msg import Image
+from rclpy.qos import DurabilityPolicy, QoSProfile
+from sensor_msgs.msg import CameraInfo, Image
 from std_msgs.msg import Bool, Header
 
-from uncert_seg_ros.perception.outputs import IMAGE_OUTPUTS
 from uncert_seg_ros.ros.messages import image_message
+from uncert_seg_ros.topics import LABEL_TOPICS
 
+IMAGE_OUTPUTS = (*LABEL_TOPICS, "overlay")
 FAULTY_NODE = [str(Path(__file__).with_name("faulty_node.py"))]
 _NAMESPACES = (f"/rig{os.getpid()}_{number}" for number in itertools.count())
 
@@ -71,6 +74,14 @@ class Rig(Node):
         if self.camera:
             self.destroy_publisher(self.camera)
         self.camera = self.create_publisher(kind, topic, qos)
+
+    def publish_lens(self, focal, size=(360, 640)):
+        """Once and latched, as some drivers do."""
+        fields = camera_info(size, focal)
+        lists = {name: fields[name].tolist() for name in "dkrp"}
+        latched = QoSProfile(depth=1, durability=DurabilityPolicy.TRANSIENT_LOCAL)
+        lens = self.create_publisher(CameraInfo, "camera_info", latched)
+        lens.publish(CameraInfo(**fields | lists))
 
     def listen(self, seconds):
         end = time.monotonic() + seconds

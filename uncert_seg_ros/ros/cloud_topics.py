@@ -1,14 +1,15 @@
-"""`~/points` and `~/obstacle_points`, built on their own thread and only while they are wanted."""
+"""The point clouds, built on their own thread and only while they are wanted."""
 
 from collections.abc import Callable, Iterator
 from typing import Any
 
 from uncert_seg_ros.errors import InputError
 from uncert_seg_ros.geometry.clouds import Clouds
-from uncert_seg_ros.perception.prediction import Prediction
+from uncert_seg_ros.geometry.depth import misfit
 from uncert_seg_ros.pipeline import Capture
 from uncert_seg_ros.ros.handover import Worker
 from uncert_seg_ros.ros.messages import cloud_message
+from uncert_seg_ros.topics import FrameTopics
 
 
 class CloudTopics:
@@ -17,9 +18,7 @@ class CloudTopics:
     ) -> None:
         self._publishers, self._clouds, self._warn = publishers, clouds, warn
         self._state = "no frame yet"
-        self.worker: Worker[tuple[Capture, Prediction, Any, bool]] = Worker(
-            "clouds", 1, self._build
-        )
+        self.worker: Worker[tuple[Capture, FrameTopics, Any]] = Worker("clouds", 1, self._build)
         self.worker.start()
 
     @property
@@ -30,20 +29,23 @@ class CloudTopics:
     def state(self) -> str:
         return self._state if self.wanted else "nobody subscribes"
 
-    def offer(self, frame: Capture, prediction: Prediction, header: Any, blank: bool) -> None:
+    def offer(self, frame: Capture, topics: FrameTopics, header: Any) -> None:
         if self.wanted:
-            self.worker.put((frame, prediction, header, blank))
+            self.worker.put((frame, topics, header))
 
-    def _publish(self, frame: Capture, prediction: Prediction, header: Any, blank: bool) -> str:
+    def _publish(self, frame: Capture, topics: FrameTopics, header: Any) -> str:
         if frame.camera_info is None:
             raise InputError("camera_info is missing: remap it to the camera's")
         depth = frame.depth()
-        for name, points in self._clouds(prediction, frame.camera_info, depth).items():
+        clouds = self._clouds(topics.prediction, frame.camera_info, depth, not topics.blank)
+        for name, points in clouds.items():
             if not self.worker.closed and self._publishers[name].get_subscription_count():
                 self._publishers[name].publish(cloud_message(points, header))
+        if doubt := misfit(frame.camera_info, depth, header.frame_id):
+            raise InputError(doubt)
         return "from flat ground" if depth is None else "from depth"
 
-    def _build(self, frames: Iterator[tuple[Capture, Prediction, Any, bool]]) -> None:
+    def _build(self, frames: Iterator[tuple[Capture, FrameTopics, Any]]) -> None:
         for frame in frames:
             try:
                 self._state = self._publish(*frame)

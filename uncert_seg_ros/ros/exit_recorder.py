@@ -8,11 +8,11 @@ from typing import Any
 from uncert_seg_ros.odd.status import ALARMS
 from uncert_seg_ros.parameters import Parameters
 from uncert_seg_ros.pipeline import Capture, Outcome, Pipeline
-from uncert_seg_ros.recordings.incidents import IncidentRecorder, SeenFrame
+from uncert_seg_ros.recordings.incidents import IncidentRecorder, SeenFrame, full_size_jpeg
 
 
 class ExitRecorder(IncidentRecorder):
-    """Its methods run under the lock that guards the pipeline's state."""
+    """All but `encode` run under the lock that guards the pipeline's state."""
 
     def __init__(
         self, pipeline: Pipeline, parameters: Parameters, log: Callable[[str], object]
@@ -22,23 +22,50 @@ class ExitRecorder(IncidentRecorder):
         super().__init__(folder, node.incident_before, node.incident_after, cap, log)
         self._pipeline, self._model_sha256 = pipeline, pipeline.segmenter.model.sha256
         self._alarmed = False
+        self._states: tuple[dict[str, Any], dict[str, Any]] | None = None
 
     def before_frame(self) -> None:
-        self._watch_before = self._pipeline.watch.snapshot()
+        self._states = self._pipeline.watch.snapshot(), self._pipeline.limiter.snapshot()
 
-    def after_frame(self, frame: Capture, header: Any, outcome: Outcome) -> None:
-        status, prediction, watch = outcome.status, outcome.prediction, self._pipeline.watch
-        if prediction is None:
+    def encode(self, outcome: Outcome) -> bytes:
+        is_wanted = self._pipeline.parameters.node.incident_full_size
+        return full_size_jpeg(outcome.rgb) if is_wanted and outcome.rgb is not None else b""
+
+    def after_frame(self, frame: Capture, header: Any, outcome: Outcome, jpeg: bytes) -> None:
+        status, prediction, parameters = (
+            outcome.status,
+            outcome.prediction,
+            self._pipeline.parameters,
+        )
+        if prediction is None or self._states is None:
             return
-        seen = prediction.coarse_image, header.stamp.sec * 10**9 + header.stamp.nanosec
-        self.add(SeenFrame(*seen, header.frame_id, frame.arrival, self._watch_before, frame.moving))
+        seen = SeenFrame(
+            prediction.coarse_image,
+            header.stamp.sec * 10**9 + header.stamp.nanosec,
+            header.frame_id,
+            frame.arrival,
+            watch_before=self._states[0],
+            driving_before=self._states[1],
+            moving=frame.moving,
+            jpeg=jpeg,
+            odometry=frame.odometry,
+            camera_info=frame.camera_info,
+            speed_limit=outcome.speed.speed_limit,
+        )
+        self.add(seen)
         if status.state in ALARMS and not self._alarmed:
+            groups = parameters.clouds, parameters.free_space, parameters.driving
             about = {
                 "model_sha256": self._model_sha256,
-                "monitor": asdict(watch.settings),
+                "monitor": asdict(parameters.monitor),
+                "parameters": {k: v for group in groups for k, v in asdict(group).items()},
                 "reason": status.reason,
                 "input_size": prediction.info.input_size,
             }
-            self.mark_exit(frame.arrival, about, watch.meter.ignored)
+            self.mark_exit(frame.arrival, about, self._pipeline.watch.meter.ignored)
         if status.state != "unknown":
             self._alarmed = status.state in ALARMS
+
+    def restart(self) -> None:
+        super().restart()
+        self._states = None  # a frame that is under way was judged with the old settings

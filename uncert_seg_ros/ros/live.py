@@ -26,8 +26,10 @@ from uncert_seg_ros.ros.health import CauseLog, Counters
 from uncert_seg_ros.ros.network import Network
 from uncert_seg_ros.ros.publishers import Announcement, Publishers
 from uncert_seg_ros.ros.sensors import Sensors
+from uncert_seg_ros.topics import FrameTopics
 
 _WAITING_PACKETS = 30
+_NO_FRAME = "no frame yet"
 _FRESH_ODOMETRY = 0.3  # seconds for which it says how the robot moves, and not only whether
 
 Packet = tuple[int, Any, tuple[Capture, Header]]
@@ -58,6 +60,8 @@ class LivePipeline:
         self._lock, self._counters = threading.Lock(), Counters()
         self._latest: tuple[OddStatus | None, Any] = None, None
         self._last_arrival, self._packets, self._incidents = -math.inf, 0, None
+        self._why_no_free_space = _NO_FRAME
+        self._log_notices()
         if node.incident_folder:
             self._incidents = ExitRecorder(self._pipeline, parameters, lambda x: logger.warning(x))
         classes, ignored = network.model.info.class_names, self._pipeline.watch.meter.ignored
@@ -89,6 +93,7 @@ class LivePipeline:
             camera_info=sensors.camera_info,
             depth=partial(sensors.depth, stamp_seconds(own.stamp)),
             age=lambda: steady_now() - now + age,
+            transit=self._last_arrival - now + age,
         )
         self._counters.count("received")
         if frame.encoded:
@@ -99,19 +104,26 @@ class LivePipeline:
 
     def change(self, parameters: Parameters) -> None:
         with self._lock:
-            self._pipeline.watch.change_settings(parameters.monitor)
+            self._pipeline.change(parameters)
             if self._incidents:
                 self._incidents.restart()
+        self._log_notices()
 
     def beat(self, why_silent: Callable[[], str], with_diagnostics: bool) -> None:
-        self._sensors.follow(self._clouds.wanted)
+        wanted = self._clouds.wanted or self._publishers.free_space_is_wanted
+        # On flat ground the free space is always followed: it remembers what has left the picture.
+        is_flat = bool(self._pipeline.parameters.clouds.camera_height)
+        self._sensors.follow(camera_info=wanted or is_flat, depth=wanted)
         reason = self._why_no_verdict(why_silent)
         diagnostics = self._diagnostics() if with_diagnostics else None
         with self._lock:
             now = steady_now()
             status = self._pipeline.watch.status(now, reason)
             header = self._latest[1] if status is self._latest[0] else None
-            self._announcer.put(Announcement(status, header, True, diagnostics))
+            speed = self._pipeline.limiter.limit(status, now)
+            if diagnostics:
+                diagnostics["speed_limit"] = f"{speed.speed_limit:.2f} m/s: {speed.reason}"
+            self._announcer.put(Announcement(status, speed, header, True, diagnostics))
             if self._incidents:
                 self._incidents.tick(now)
 
@@ -151,9 +163,7 @@ class LivePipeline:
             is_unreadable = outcome.error and not isinstance(outcome.error, InferenceError)
             if not is_unreadable:  # after which the last verdict stands
                 self._latest = outcome.status, header
-                self._announcer.put(Announcement(outcome.status, header))
-            if self._incidents:
-                self._incidents.after_frame(frame, header, outcome)
+                self._announcer.put(Announcement(outcome.status, outcome.speed, header))
         if outcome.error:
             self._counters.count("unreadable" if is_unreadable else "failed")
             self._counters.last_fault = one_line(outcome.error)
@@ -164,15 +174,24 @@ class LivePipeline:
             self._publish(frame, header, outcome)
 
     def _publish(self, frame: Capture, header: Header, outcome: Outcome) -> None:
-        assert outcome.prediction is not None
-        self._clouds.offer(frame, outcome.prediction, header, self._publishers.blanks(outcome))
-        self._publishers.frame(outcome, header)
+        topics = FrameTopics(outcome, self._pipeline.parameters)
+        self._why_no_free_space = outcome.why_no_free_space
+        self._clouds.offer(frame, topics, header)
+        self._publishers.frame(topics, header)
+        if self._incidents:
+            jpeg = self._incidents.encode(outcome)
+            with self._lock:
+                self._incidents.after_frame(frame, header, outcome, jpeg)
 
     def _announce(self, announcements: Iterator[Announcement]) -> None:
         for announcement in announcements:
             if not announcement.is_outdated:
                 self._publishers.announce(announcement)
                 self._log.status(announcement.status)
+
+    def _log_notices(self) -> None:
+        for notice in self._pipeline.watch.notices():
+            self._log.fault(notice)
 
     def _moving(self) -> bool | None:
         settings = self._pipeline.watch.settings
@@ -192,10 +211,16 @@ class LivePipeline:
         doubts, faults = list(self._builtin.doubts), dict(self._pipeline.watch.stamp_faults)
         for doubt in doubts:
             self._log.fault(doubt)
+        free_space = self._why_no_free_space
+        if not self._publishers.free_space_is_wanted:
+            free_space = "nobody subscribes"
+        elif free_space not in ("", _NO_FRAME):
+            self._log.fault(f"no free space, so the speed limit falls to 0: {free_space}")
         return {
             "backend": self._network.backend.name,
             "ambiguous": "; ".join(doubts),
             "points": self._clouds.state,
+            "free_space": free_space or "measured",
             "odom": "none, or a crawl" if self._moving() is None else "fresh",
             **self._counters.report(),
             **{f"stamps_{kind}": str(count) for kind, count in faults.items()},

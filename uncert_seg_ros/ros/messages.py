@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 from diagnostic_msgs.msg import DiagnosticArray, DiagnosticStatus, KeyValue
-from sensor_msgs.msg import Image, PointCloud2, PointField
+from sensor_msgs.msg import Image, LaserScan, PointCloud2, PointField
 
 from uncert_seg_ros.geometry.clouds import cloud_fields
 from uncert_seg_ros.odd.status import LEVELS
@@ -28,6 +28,11 @@ def cloud_message(points: np.ndarray, header: Any) -> PointCloud2:
     fields = cloud_fields(points)
     fields["fields"] = [PointField(**field) for field in fields["fields"]]
     return with_data(PointCloud2(header=header, **fields), points.view(np.uint8))
+
+
+def scan_message(fields: Mapping[str, Any], header: Any) -> LaserScan:
+    arrays = {name: array.array("f", fields[name].tobytes()) for name in ("ranges", "intensities")}
+    return LaserScan(header=header, **{**fields, **arrays})
 
 
 def diagnostic_message(

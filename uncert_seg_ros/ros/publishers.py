@@ -1,7 +1,8 @@
 """The node's topics."""
 
+import math
 import time
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 from importlib.util import find_spec
 from typing import Any
 
@@ -9,25 +10,27 @@ from diagnostic_msgs.msg import DiagnosticArray
 from rclpy.node import Node
 from rclpy.qos import DurabilityPolicy, QoSProfile
 from rclpy.qos_overriding_options import QoSOverridingOptions
-from sensor_msgs.msg import CompressedImage, Image, PointCloud2
+from sensor_msgs.msg import CompressedImage, Image, LaserScan, PointCloud2
 from std_msgs.msg import Bool, Float32, Header
 
+from uncert_seg_ros.driving.speed_limit import SpeedLimit
 from uncert_seg_ros.geometry.clouds import CLOUD_NAMES
 from uncert_seg_ros.odd.status import OddStatus
 from uncert_seg_ros.parameters import Parameters
 from uncert_seg_ros.perception.classes import UNCERTAIN_ID
-from uncert_seg_ros.perception.outputs import IMAGE_OUTPUTS, JPEG_FORMAT, image_output, overlay_jpeg
-from uncert_seg_ros.pipeline import Outcome
 from uncert_seg_ros.ros.handover import steady_now
-from uncert_seg_ros.ros.messages import diagnostic_message, image_message, with_data
+from uncert_seg_ros.ros.messages import diagnostic_message, image_message, scan_message, with_data
+from uncert_seg_ros.topics import IMAGE_TOPICS, JPEG_FORMAT, SPEED_TOPICS, FrameTopics, scan_frame
 
 BEATS_A_SECOND = 12  # so that no second has fewer than ten
 _LONGEST_WAIT = 0.3  # seconds; DDS can block for one, and an old all-clear is then no news
+_STOPPED = SpeedLimit(0.0, math.nan, math.nan, "there is no verdict")
 
 
 @dataclass(frozen=True)
 class Announcement:
     status: OddStatus
+    speed: SpeedLimit = _STOPPED
     header: Any = None  # that of the frame behind the status
     heartbeat: bool = False
     diagnostics: dict[str, str] | None = None
@@ -35,7 +38,8 @@ class Announcement:
 
     @property
     def is_outdated(self) -> bool:
-        return self.status.state == "in_odd" and steady_now() - self.made > _LONGEST_WAIT
+        lets_go = self.status.state == "in_odd" or self.speed.speed_limit > 0
+        return lets_go and steady_now() - self.made > _LONGEST_WAIT
 
 
 class Publishers:
@@ -46,10 +50,12 @@ class Publishers:
         def output(kind: type, name: str) -> Any:
             return node.create_publisher(kind, f"~/{name}", 2, qos_overriding_options=options)
 
-        self._images = {name: output(Image, name) for name in IMAGE_OUTPUTS}
+        self._images = {name: output(Image, name) for name in IMAGE_TOPICS}
         self.clouds = {name: output(PointCloud2, name) for name in CLOUD_NAMES}
         self._jpeg = output(CompressedImage, "overlay/compressed")
         self._accuracy = output(Float32, "expected_accuracy")
+        self._scan = output(LaserScan, "free_space")
+        self._speed = {x: node.create_publisher(Float32, f"~/{x}", 1) for x in SPEED_TOPICS}
         self._leaving = node.create_publisher(Bool, "~/leaving_odd", 1)
         self._status = node.create_publisher(DiagnosticArray, "~/odd_status", 10)
         self._diagnostics = node.create_publisher(DiagnosticArray, "/diagnostics", 10)
@@ -64,6 +70,10 @@ class Publishers:
     def _now(self) -> Header:
         return Header(stamp=self._node.get_clock().now().to_msg())
 
+    @property
+    def free_space_is_wanted(self) -> bool:
+        return any(x.get_subscription_count() for x in (self._scan, *self._speed.values()))
+
     def label_info(self, class_names: list[str]) -> None:
         if self._label_info:
             from vision_msgs.msg import LabelInfo, VisionClass
@@ -77,6 +87,9 @@ class Publishers:
     def announce(self, news: Announcement) -> None:
         status, header, heartbeat = news.status, news.header, news.heartbeat
         changed, self._state = status.state != self._state, status.state
+        for name, publisher in self._speed.items():
+            if publisher.get_subscription_count():
+                publisher.publish(Float32(data=float(getattr(news.speed, name))))
         if changed or heartbeat:
             self._leaving.publish(Bool(data=status.state != "in_odd"))
         if changed or not heartbeat or time.monotonic() - self._status_sent > 1.5 / BEATS_A_SECOND:
@@ -89,19 +102,18 @@ class Publishers:
             about = {"state": status.state, "reason": status.reason, **news.diagnostics}
             self._diagnostics.publish(diagnostic_message(self._now(), name, status.state, about))
 
-    def blanks(self, outcome: Outcome) -> bool:
-        return self._parameters.node.blank_outside_odd and outcome.status.state != "in_odd"
-
-    def frame(self, outcome: Outcome, header: Any) -> None:
-        rgb, prediction, status = outcome.rgb, outcome.prediction, outcome.status
-        assert rgb is not None and prediction is not None
+    def frame(self, topics: FrameTopics, header: Any) -> None:
+        """The scan goes first: a collision monitor waits for it."""
+        if self._scan.get_subscription_count() and (fields := topics.scan_fields()):
+            level = Header(
+                stamp=header.stamp, frame_id=scan_frame(self._parameters, header.frame_id)
+            )
+            self._scan.publish(scan_message(fields, level))
         if self._accuracy.get_subscription_count():
-            self._accuracy.publish(Float32(data=status.expected_accuracy))
-        blank, size = self.blanks(outcome), self._parameters.node.output_size
-        sized = replace(prediction, size=size) if size else prediction
+            self._accuracy.publish(Float32(data=topics.outcome.status.expected_accuracy))
         for name, publisher in self._images.items():
-            if publisher.get_subscription_count():
-                publisher.publish(image_message(image_output(name, rgb, sized, blank), header))
+            if publisher.get_subscription_count() and (pixels := topics.image(name)) is not None:
+                publisher.publish(image_message(pixels, header))
         if self._jpeg.get_subscription_count():
             message = CompressedImage(header=header, format=JPEG_FORMAT)
-            self._jpeg.publish(with_data(message, overlay_jpeg(rgb, prediction)))
+            self._jpeg.publish(with_data(message, topics.overlay_jpeg()))

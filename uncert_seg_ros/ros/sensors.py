@@ -28,8 +28,7 @@ class Sensors:
         self._node, self._settings = node, settings
         self._odometry: tuple[Any, float] = None, -math.inf
         self.camera_info: Any = None
-        self._info_feed: Feed | None = None
-        self._depth_feed: Feed | None = None
+        self._feeds: dict[str, Feed] = {}
         self._depths: list[Any] = []
         self._depth_came, self._last_depth = threading.Condition(), -math.inf
         self._depth_topic = node.resolve_topic_name("depth")
@@ -43,20 +42,17 @@ class Sensors:
         else:
             node.get_logger().info("nav_msgs is not installed, so odom is not read")
 
-    def follow(self, wanted: bool) -> None:
-        """Subscribes to camera_info and depth only while they are `wanted`."""
-        if wanted and not self._depth_feed:
-            node, info_topic = self._node, self._node.resolve_topic_name("camera_info")
-            kind = CompressedImage if self._depth_topic.endswith("/compressedDepth") else Image
-            self._depth_feed = Feed(node, kind, self._depth_topic, self._on_depth, depth=2)
-            self._info_feed = Feed(node, CameraInfo, info_topic, self._on_info, takes_latched=True)
-        for feed in filter(None, (self._depth_feed, self._info_feed)):
-            if wanted:
-                feed.follow_publishers()
-            else:
-                feed.close()
-        if not wanted:
-            self._depth_feed, self._info_feed, self._depths = None, None, []
+    def follow(self, camera_info: bool, depth: bool) -> None:
+        """Subscribes to each only while it is wanted."""
+        for name, wanted in (("camera_info", camera_info), ("depth", depth)):
+            if wanted and name not in self._feeds:
+                self._feeds[name] = self._open(name)
+            elif not wanted and name in self._feeds:
+                self._feeds.pop(name).close()
+        for feed in self._feeds.values():
+            feed.follow_publishers()
+        if not depth:
+            self._depths = []
 
     def odometry(self, max_age: float) -> Any:
         message, arrival = self._odometry
@@ -85,6 +81,13 @@ class Sensors:
         if (gap := abs(_stamp(nearest) - stamp)) > self._settings.max_depth_gap:
             raise InputError(f"depth is stale: the nearest is {gap:.2f} s off, past max_depth_gap")
         return nearest
+
+    def _open(self, name: str) -> Feed:
+        topic = self._node.resolve_topic_name(name)
+        if name == "camera_info":
+            return Feed(self._node, CameraInfo, topic, self._on_info, takes_latched=True)
+        kind = CompressedImage if topic.endswith("/compressedDepth") else Image
+        return Feed(self._node, kind, topic, self._on_depth, depth=2)
 
     def _on_odometry(self, message: Any) -> None:
         self._odometry = message, steady_now()

@@ -58,7 +58,7 @@ class Wiring:
         if self._camera:
             self._camera.close()
         self._camera = None
-        self._sensors.follow(wanted=False)
+        self._sensors.follow(camera_info=False, depth=False)
 
     def clean_up(self) -> None:
         self.deactivate()
@@ -116,4 +116,4 @@ class Wiring:
         else:
             status = OddStatus("unknown", self._why_idle or "the node is not active")
             diagnostics: dict[str, str] | None = {} if with_diagnostics else None
-            self._publishers.announce(Announcement(status, None, True, diagnostics))
+            self._publishers.announce(Announcement(status, heartbeat=True, diagnostics=diagnostics))
