@@ -17,6 +17,7 @@ from uncert_seg_ros.errors import InputError
 from uncert_seg_ros.metrics.thresholds import gamma_for_precision
 from uncert_seg_ros.perception.classes import UNCERTAIN_ID, VOID_ID
 from uncert_seg_ros.perception.model_file import ModelFile
+from uncert_seg_ros.perception.segmenter import Segmenter
 
 log = logging.getLogger(__name__)
 _MAX_SET_FRAMES = 400
