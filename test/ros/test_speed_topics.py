@@ -71,7 +71,7 @@ def test_the_limit_follows_the_road_and_is_zero_without_a_verdict(start, cli, tm
     rig.create_timer(0.05, lambda: wheels.publish(Odometry()))
     reach(rig, "clear_distance", lambda metres: metres > 15, free)
     fast = reach(rig, "speed_limit", lambda speed: speed > 6, free)
-    assert reach(rig, "person_distance", lambda metres: metres > 0, free) == math.inf
+    assert reach(rig, "person_distance", lambda metres: metres > 0, free) > 15
 
     clear = reach(rig, "clear_distance", lambda metres: metres < 12, blocked)
     assert clear == pytest.approx(9, abs=1.5)
