@@ -38,6 +38,16 @@ def test_a_plain_exit_is_quick_and_recovery_deliberate(rate):
     assert found[-1] == ("in_odd", pytest.approx(10, abs=0.25))
 
 
+@pytest.mark.parametrize(("bad", "period"), [(1, 2), (7, 14), (1, 3)])
+def test_good_frames_do_not_cancel_a_high_share_of_bad_ones(bad, period):
+    found = changes(lambda t: 9 if t >= 5 and round(30 * t - 150) % period < bad else -9, 30)
+    assert [state for state, _ in found] == ["in_odd", "leaving_odd"] and found[1][1] <= 6
+
+
+def test_one_bad_frame_in_ten_raises_nothing():
+    assert len(changes(lambda t: 9 if round(30 * t) % 10 == 9 else -9, 30)) == 1
+
+
 @given(st.lists(st.tuples(st.floats(0.001, 1e6), st.floats(0, 5)), min_size=1))
 def test_frames_past_the_limit_never_earn_in_odd(frames):
     monitor = Monitor()
@@ -62,6 +72,16 @@ def test_arrival_stands_in_for_faulty_stamps():
         (0.25, True),
     ]
     assert clock.faults == {"repeated": 1, "zero": 1, "backward": 1}
+
+
+def test_stamps_are_believed_in_slow_playback_and_in_bursts_but_not_when_they_creep():
+    def second_step(stamp_step, arrival_step):
+        clock = FrameClock(stamp=9.0, arrival=0.0)
+        return clock.advance(9 + stamp_step, arrival_step)[0]
+
+    assert second_step(1 / 30, 1) == pytest.approx(1 / 30)
+    assert second_step(0.01, 0.0001) == pytest.approx(0.01)
+    assert second_step(1e-6, 0.1) == second_step(0.01, 0.1) == 0.1
 
 
 @pytest.mark.parametrize(

@@ -1,5 +1,6 @@
 from dataclasses import replace
 
+import cv2
 import numpy as np
 import pytest
 
@@ -73,11 +74,28 @@ def test_a_failure_is_unknown_at_once_and_until_frames_settle(watch, seen):
     assert [s.state for s in feed(watch, seen[:3], start=1)] == ["unknown", "unknown", "in_odd"]
 
 
-def test_a_looped_bag_does_not_latch_the_alarm(watch, segmenter, foggy, seen):
+def test_after_a_backward_jump_an_alarm_ends_as_late_as_any_other(watch, segmenter, foggy, seen):
     assert feed(watch, map(segmenter, foggy[:6]), start=1)[-1].state == "out_of_odd"
-    assert [watch.observe(p, 3 + i / 10, 1.6 + i / 10) for i, p in enumerate(seen[:5])][
-        -1
-    ].state == "in_odd"
+    states = [watch.observe(p, 3 + i / 10, 1.6 + i / 10).state for i, p in enumerate(seen * 3)]
+    assert 20 <= states.index("in_odd") <= 22
+
+
+def test_creeping_stamps_do_not_stop_the_monitors_time(watch, segmenter):
+    black = segmenter(np.zeros((90, 160, 3), np.uint8))
+    states = [watch.observe(black, 50.9 + i * 1e-6, 0.9 + i / 10).state for i in range(1, 6)]
+    assert states[-1] == "out_of_odd" and watch.stamp_faults == {"creeping": 5}
+
+
+@pytest.mark.parametrize("rate", [10, 30])
+@pytest.mark.parametrize("fault", ["upside down", "black under a clock"])
+def test_every_second_frame_bad_is_not_in_odd_for_a_second(
+    watch, segmenter, clear, seen, fault, rate
+):
+    black = cv2.putText(clear[0] * 0, "2024-05-01 12:00:00", (10, 30), 0, 1, (255,) * 3, 2)
+    bad = [segmenter(rgb[::-1] if fault == "upside down" else black) for rgb in clear[:5]]
+    frames = [seen[i // 2 % 10] if i % 2 else bad[i // 2 % 5] for i in range(3 * rate)]
+    states = [watch.observe(p, 51 + i / rate, 1 + i / rate).state for i, p in enumerate(frames)]
+    assert "in_odd" not in states[rate - 1 :]
 
 
 def with_doubt(prediction, window):

@@ -3,11 +3,14 @@
 from dataclasses import dataclass, field
 
 _JUMP = 1.0
+# Stamps creep when they advance by less than a frame at 50 Hz, and at under a quarter of the pace
+# of arrival. Slow playback and a slow simulator do only the second, and are believed.
+_SHORT_STEP, _SLOW_PACE = 0.02, 0.25
 
 
 @dataclass
 class FrameClock:
-    """A zero, repeated or backward stamp is counted, and the time of arrival stands in."""
+    """A zero, repeated, creeping or backward stamp is counted, and the arrival stands in."""
 
     stamp: float | None = None
     arrival: float | None = None
@@ -21,9 +24,12 @@ class FrameClock:
             if stamp == 0 and arrival != 0:
                 self.faults["zero"] = 1
             return 0.0, False
-        if stamp > last_stamp and (last_stamp != 0 or stamp < _JUMP):
-            return stamp - last_stamp, False
-        if stamp <= last_stamp:
-            kind = "zero" if stamp == 0 else "repeated" if stamp == last_stamp else "backward"
-            self.faults[kind] = self.faults.get(kind, 0) + 1
-        return max(0.0, arrival - last_arrival), stamp != 0 and stamp < last_stamp - _JUMP
+        step, waited = stamp - last_stamp, max(0.0, arrival - last_arrival)
+        if step >= _JUMP and last_stamp == 0:
+            return waited, False  # the first stamp after zeros
+        if step > 0 and step >= min(_SHORT_STEP, _SLOW_PACE * waited):
+            return step, False
+        kinds = {"zero": stamp == 0, "repeated": step == 0, "backward": step < 0, "creeping": True}
+        kind = next(kind for kind, applies in kinds.items() if applies)
+        self.faults[kind] = self.faults.get(kind, 0) + 1
+        return waited, stamp != 0 and step < -_JUMP

@@ -10,6 +10,7 @@ from uncert_seg_ros.odd.settings import MonitorSettings
 State = Literal["in_odd", "leaving_odd", "out_of_odd", "unknown"]
 ALARMS = ("leaving_odd", "out_of_odd")
 _ROUNDING = 1e-3
+_FORGIVING = 0.125  # seconds of bad frames that one second of good frames makes up for
 
 
 @dataclass
@@ -20,10 +21,11 @@ class Monitor:
     evidence: float = 0.0
     watched: float = 0.0
     calm: float = 0.0
+    lapses: float = 0.0  # like the evidence, but good frames drain it slowly
 
     @property
     def is_drained(self) -> bool:
-        return self.evidence <= 0
+        return self.evidence <= 0 and self.lapses <= 0
 
     def update(self, excess: float, elapsed: float, settings: MonitorSettings) -> State:
         """`excess` is in spreads over the limit, and negative inside the ODD."""
@@ -31,8 +33,10 @@ class Monitor:
         # However slow the camera, one frame stays short of a warning.
         gained = strength * min(elapsed, 0.8 * settings.warn_after)
         self.evidence = max(0.0, min(settings.alarm_after, self.evidence + gained))
+        lapsed = gained if strength > 0 else -_FORGIVING * elapsed
+        self.lapses = max(0.0, min(settings.warn_after, self.lapses + lapsed))
         self.watched += elapsed
-        warned = self.evidence >= settings.warn_after - _ROUNDING
+        warned = max(self.evidence, self.lapses * (strength > 0)) >= settings.warn_after - _ROUNDING
         self.calm = 0.0 if warned else self.calm + min(elapsed, 1.0)
 
         if self.evidence >= settings.alarm_after - _ROUNDING:

@@ -86,10 +86,8 @@ class OddWatch:
     ) -> OddStatus:
         after_silence = self.silent_for(arrival) > self.settings.camera_timeout
         elapsed, went_back = self._clock.advance(stamp, arrival)
-        if went_back:
-            self._judge.monitor, elapsed = Monitor(), 0.0
-        elif after_silence:
-            self._judge.monitor.interrupt(settle_again=False)
+        if went_back or after_silence:
+            self._judge.monitor.interrupt(settle_again=went_back)
         fault = self._camera.fault(frame, elapsed, moving, self.settings)
         self._latest, self._unreadable = self._verdict(frame, elapsed, fault), ""
         return self._latest

@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 from uncert_seg_ros.odd.camera.fault import Fault, Sight
 from uncert_seg_ros.odd.settings import MonitorSettings
 
-_DROPOUT_SECONDS = 0.7
+_DROPOUT_SECONDS = 1.2  # two that begin within this are a fault, for as long again
 
 
 @dataclass
