@@ -16,12 +16,13 @@ def main(argv: Sequence[str] | None = None) -> int:
     parser.add_argument("overrides", nargs="*", metavar="key=value", help="for every recipe")
     parser.add_argument("--plan", default="light", help="a YAML file, or a name in config/tables")
     parser.add_argument("--out", type=Path, default=Path("runs/table"))
+    parser.add_argument("--jobs", type=int, default=1, help="runs at once, on a core each")
     args = parser.parse_intermixed_args(argv)
 
     def command() -> None:
         configure_logging()
         plan = validated(Plan, recipe_content(args.plan, [], "config/tables"), args.plan)
-        make_table(plan, args.out, args.overrides)
+        make_table(plan, args.out, args.overrides, args.jobs)
 
     return exit_status(command)
 

@@ -1,4 +1,5 @@
 import json
+from functools import partial
 
 import numpy as np
 import pytest
@@ -9,11 +10,15 @@ from scipy.stats import multivariate_normal
 
 from training import table
 from training.comparison.baselines import SCORERS
-from training.comparison.bootstrap import intervals
+from training.comparison.bootstrap import half_interval, merged_bins, resampled_figures
 from training.comparison.feature_models import GaussianMixture, Mahalanobis, Vim
 from training.comparison.perturbation import odin_confidence
+from training.comparison.scoring import evaluate
+from training.comparison.table_report import Row, gain
 from training.comparison.threshold_studies import across_domains, few_labels
+from training.engine.jobs import Job, run_jobs
 from training.networks.build import build_network
+from uncert_seg_ros.metrics.detection import Detection
 from uncert_seg_ros.metrics.tally import PixelCounter
 
 
@@ -76,8 +81,42 @@ def tallies(shift, count=30):
 def test_the_bootstrap_interval_is_that_of_a_mean_over_images():
     images = tallies(0.3)
     accuracies = [tally.figures()["accuracy"] for tally in images]
-    low, high = intervals(images)["accuracy"]
-    assert (high - low) / 2 == pytest.approx(1.96 * np.std(accuracies) / 30**0.5, rel=0.25)
+    half = half_interval(resampled_figures(images)["accuracy"])
+    assert half == pytest.approx(1.96 * np.std(accuracies) / 30**0.5, rel=0.25)
+
+
+def test_merging_bins_keeps_the_auroc_and_the_average_precision():
+    histograms = np.stack([tally.histogram for tally in tallies(0.9, 200)])
+    fine, merged = (Detection.sweep(x.sum(axis=0)) for x in (histograms, merged_bins(histograms)))
+    assert len(merged.recall) < 520
+    assert (merged.auroc(), merged.aupr()) == pytest.approx((fine.auroc(), fine.aupr()), abs=1e-3)
+
+
+def test_a_gain_is_paired_over_images_and_counts_the_seeds_spread():
+    by_image = np.random.default_rng(0).normal(0, 0.1, 200)
+
+    def row(*means, against=()):
+        seeds = [{"figures": {"x": m}, "resamples": {"x": m + by_image}} for m in means]
+        return Row(seeds, None, against=against)
+
+    rows = {"weak": row(0.1), "strong": row(0.5)}
+    rows["steady"] = row(0.6, 0.6, against=("weak", "strong"))
+    rows["erratic"] = row(0.4, 0.8, against=("strong",))
+    assert gain(rows, "steady", dict, "x") == pytest.approx((0.1, 0))
+    assert gain(rows, "erratic", dict, "x") == pytest.approx((0.1, 0.2))
+
+
+def test_jobs_wait_for_what_they_need_and_outlive_anothers_failure(tmp_path):
+    (tmp_path / "a").write_text("")
+    jobs = {
+        "fails": Job((tmp_path / "none").unlink),
+        "needs it": Job((tmp_path / "never").touch, ["fails"]),
+        "first": Job(partial((tmp_path / "a").rename, tmp_path / "b")),
+        "second": Job(partial((tmp_path / "b").rename, tmp_path / "c"), ["first"]),
+    }
+    with pytest.raises(FileNotFoundError, match="none"):
+        run_jobs(jobs, 2)
+    assert [path.name for path in tmp_path.iterdir()] == ["c"]
 
 
 def test_the_threshold_studies_find_a_misplaced_gamma():
@@ -94,8 +133,8 @@ def test_the_table_scores_every_baseline_and_resumes(tmp_path, capsys):
     plain = [*tiny.overrides("supervised", 40, options), "network.dropout=0.2"]
     few = [{"name": "rendered", "split": "test", "frames": 2}]
     plan = {
+        "starts": {"a": {"recipe": "rendered", "overrides": plain}},
         "runs": {
-            "a": {"recipe": "rendered", "overrides": plain},
             "b": {"recipe": "rendered", "overrides": [*plain, "stages.only.steps=10"], "init": "a"},
         },
         "rows": {
@@ -103,6 +142,7 @@ def test_the_table_scores_every_baseline_and_resumes(tmp_path, capsys):
                 "runs": ["a", "b"] if "ensemble" in name else ["a"],
                 "scorer": name,
                 "plot": True,
+                "against": ["softmax"],
             }
             for name in SCORERS
         },
@@ -117,6 +157,10 @@ def test_the_table_scores_every_baseline_and_resumes(tmp_path, capsys):
     aurocs = sorted(s["domains"]["Clear"]["figures"]["auroc"] for s in scores)
     assert aurocs[len(aurocs) // 2] > 0.7 and len(set(aurocs)) >= len(SCORERS) - 1
     assert (tmp_path / "curves.png").exists() and (tmp_path / "examples.png").exists()
-    capsys.readouterr()
+    own = json.loads(next(tmp_path.glob("scores/a-own-*.json")).read_bytes())["domains"]["Clear"]
+    (one_by_one,) = evaluate(tmp_path / "a", [json.dumps(few[0])])["results"]
+    for figure in ("accuracy", "auroc"):
+        assert own["figures"][figure] == pytest.approx(one_by_one[figure], abs=0.01)
+    assert "AUROC over the best control" in capsys.readouterr().out
     assert table.main(arguments) == 0
     assert capsys.readouterr().out.strip() == (tmp_path / "table.md").read_text().strip()

@@ -1,9 +1,10 @@
-"""Every baseline as a function from trained networks to candidate Predictors."""
+"""Every baseline as a function from trained networks to candidate Scorers."""
 
 from collections.abc import Callable, Iterator, Sequence
 from copy import deepcopy
 from dataclasses import dataclass
 from functools import cached_property, partial
+from pathlib import Path
 
 import numpy as np
 import torch
@@ -11,24 +12,42 @@ from torch import Tensor
 
 from training.comparison.feature_models import GaussianMixture, Mahalanobis, Vim
 from training.comparison.perturbation import odin_confidence, perturbed
+from training.comparison.scored_frames import ScoredFrames
 from training.data.catalogue import open_set
-from training.data.image_set import ImageSet
 from training.data.pool import ImagePool
-from training.deployment.predictor import Predictor, image_tallies, total
+from training.deployment.predictor import Predictor, total
 from training.networks.backbone import LinearHead, resize
 from training.networks.dropout import set_dropout
 from training.networks.frames import frame_tensor
 from training.networks.sampled import class_probabilities, entropy, mutual_information
 from training.networks.segmentation import SegmentationNetwork
+from training.recipes.data_schema import SetSpec
 from training.recipes.schema import Recipe
 from uncert_seg_ros.errors import InputError
-from uncert_seg_ros.perception.classes import VOID_ID
+from uncert_seg_ros.metrics.score_bins import ScoreScale
+from uncert_seg_ros.metrics.tally import PixelCounter, Tally
+from uncert_seg_ros.perception.classes import UNCERTAIN_ID, VOID_ID
 from uncert_seg_ros.perception.scaling import scale_nearest
 
 _FIT_IMAGES, _PIXELS_PER_IMAGE, _DROPOUT_SAMPLES = 100, 600, 8
 _STEPS = (0.1, 0.5, 2.0)  # grey levels
 
-Candidates = Iterator[tuple[str, Predictor]]  # each with the words for its settings
+
+@dataclass(frozen=True)
+class Scorer:
+    """`decide` maps a batch to its labels and scores. A backward pass counts as a pass."""
+
+    decide: Callable[[Tensor], tuple[Tensor, Tensor]]
+    passes: int = 1
+    scale: ScoreScale = "unbounded"
+    gamma: float = float("nan")
+
+    def for_the_host(self, images: Tensor) -> tuple[Tensor, Tensor]:
+        labels, score = self.decide(images)
+        return labels.byte(), score.float()
+
+
+Candidates = Iterator[tuple[str, Scorer]]  # each with the words for its settings
 
 
 @dataclass
@@ -37,13 +56,25 @@ class Trained:
 
     networks: Sequence[SegmentationNetwork]
     recipe: Recipe
+    cache: Path
 
-    def predictor(
-        self, decide: Callable[[Tensor], tuple[Tensor, Tensor]], passes: int
-    ) -> Predictor:
-        return Predictor.of_tensors(
-            decide, self.networks[0], self.recipe.data.size, "unbounded", passes=passes
-        )
+    def predictor(self, scorer: Scorer) -> Predictor:
+        network, size = self.networks[0], self.recipe.data.size
+        return Predictor.of_tensors(scorer.decide, network, size, scorer.scale, scorer.gamma)
+
+    def frames(self, spec: SetSpec) -> ScoredFrames:
+        image_set = open_set(spec, self.recipe)
+        return ScoredFrames(image_set, self.networks[0], self.recipe.data.size, self.cache)
+
+    def tallies(self, scorer: Scorer, frames: ScoredFrames) -> Iterator[tuple[Tally, Tally]]:
+        """Each frame's, with void pixels left out and with them counted as errors."""
+        names, from_truth, from_model = frames.image_set.common_classes(self.recipe.class_names)
+        count = PixelCounter(len(names), scorer.scale, scorer.gamma, "error")
+        for own, labels, score in frames.outputs(scorer.for_the_host):
+            truth, labels = from_truth[own], from_model[labels]
+            void = truth == VOID_ID
+            known, voids = (count(truth[x], labels[x], score[x]) for x in (~void, void))
+            yield known, known + voids
 
     @cached_property
     @torch.no_grad()
@@ -55,20 +86,20 @@ class Trained:
         ]
         features, labels = [], []
         for image, truth in ImagePool(
-            [open_set(s, recipe) for s in specs], recipe.data, recipe.class_names
+            [open_set(s, recipe) for s in specs], recipe.data, recipe.class_names, self.cache
         ):
             assert truth is not None
             maps = (
                 network.encode(frame_tensor(image, network, recipe.data.size)).features[0].float()
             )
             truth = scale_nearest(truth, (maps.shape[1], maps.shape[2])).ravel()
-            chosen = rng.permutation(np.flatnonzero(truth != VOID_ID))[:_PIXELS_PER_IMAGE]
+            chosen = rng.permutation(np.flatnonzero(truth < UNCERTAIN_ID))[:_PIXELS_PER_IMAGE]
             features.append(maps.flatten(1).T[chosen])
             labels.append(torch.tensor(truth[chosen], device=maps.device))
         return torch.cat(features), torch.cat(labels)
 
 
-def _by_features(trained: Trained, model: Callable[[Tensor], Tensor], step: float = 0) -> Predictor:
+def _by_features(trained: Trained, model: Callable[[Tensor], Tensor], step: float = 0) -> Scorer:
     network = trained.networks[0]
 
     def confidence(images: Tensor) -> Tensor:
@@ -82,7 +113,7 @@ def _by_features(trained: Trained, model: Callable[[Tensor], Tensor], step: floa
             score = model(encoded.features.float().permute(0, 2, 3, 1))
         return network.decide(encoded, size, "softmax")[0], resize(score[:, None], size)[:, 0]
 
-    return trained.predictor(decide, 4 if step else 1)
+    return Scorer(decide, 4 if step else 1)
 
 
 def _odin(trained: Trained) -> Candidates:
@@ -98,7 +129,7 @@ def _odin(trained: Trained) -> Candidates:
         for step in _STEPS:
             yield (
                 f"T {temperature}, ε {step}",
-                trained.predictor(partial(decide, temperature, step), 4),
+                Scorer(partial(decide, temperature, step), 4),
             )
 
 
@@ -138,12 +169,18 @@ def _sampling(dropout: bool, information: bool, trained: Trained) -> Candidates:
             mutual_information(samples) if information else entropy(mean)
         )
 
-    yield "", trained.predictor(decide, len(members))
+    yield "", Scorer(decide, len(members))
 
 
 def _network(softmax: bool, trained: Trained) -> Candidates:
-    scoring = "softmax" if softmax else None
-    yield "", Predictor.of_network(trained.networks[0], trained.recipe.data.size, scoring)  # type: ignore[arg-type]
+    network = trained.networks[0]
+    scoring = "softmax" if softmax else network.scoring
+    like = Predictor.of_network(network, trained.recipe.data.size, scoring)
+
+    def decide(images: Tensor) -> tuple[Tensor, Tensor]:
+        return network.decide(network.encode(images), images.shape[2:], scoring)
+
+    yield "", Scorer(decide, 1, like.scale, like.gamma)
 
 
 SCORERS: dict[str, Callable[[Trained], Candidates]] = {
@@ -161,14 +198,12 @@ SCORERS: dict[str, Callable[[Trained], Candidates]] = {
 }
 
 
-def tuned(scorer: str, trained: Trained, validation: Sequence[ImageSet]) -> tuple[str, Predictor]:
-    """The candidate with the best mean AUROC. A backward pass counts as a pass."""
-    candidates = list(SCORERS[scorer](trained))
+def tuned(name: str, trained: Trained, validation: Sequence[SetSpec]) -> tuple[str, Scorer]:
+    """The candidate with the best mean AUROC."""
+    candidates = list(SCORERS[name](trained))
 
-    def auroc(candidate: tuple[str, Predictor]) -> float:
-        tallies = (
-            total(image_tallies(candidate[1], s, trained.recipe.class_names)) for s in validation
-        )
-        return sum(tally.figures()["auroc"] for tally in tallies)
+    def auroc(candidate: tuple[str, Scorer]) -> float:
+        sets = (trained.tallies(candidate[1], trained.frames(spec)) for spec in validation)
+        return sum(total(known for known, _ in pairs).figures()["auroc"] for pairs in sets)
 
     return max(candidates, key=auroc) if len(candidates) > 1 else candidates[0]

@@ -3,46 +3,48 @@
 import hashlib
 import json
 import shutil
-from collections.abc import Sequence
+from collections.abc import Hashable, Sequence
+from functools import partial
 from pathlib import Path
-from typing import Any, Literal
+from typing import Literal
 
-import numpy as np
 import torch
 from pydantic import Field
 
 from training.comparison import table_report
-from training.comparison.anomalies import anomaly_figures
-from training.comparison.baselines import SCORERS, Trained, tuned
-from training.comparison.bootstrap import intervals
-from training.comparison.threshold_studies import across_domains, few_labels
-from training.data.catalogue import open_set
-from training.deployment.predictor import image_tallies, total
+from training.comparison.baselines import SCORERS, Trained
+from training.comparison.row_scores import score_row
 from training.engine.checkpoints import FINAL_CHECKPOINT, load_checkpoint
+from training.engine.jobs import Job, run_jobs
 from training.engine.run import CACHE_FOLDER, train
-from training.networks.frames import best_device, milliseconds
-from training.recipes.data_schema import Section, SetSpec
+from training.networks.frames import best_device
+from training.recipes.data_schema import Count, Section, SetSpec
 from training.recipes.reading import load_recipe
 from training.recipes.schema import Recipe
 from uncert_seg_ros.errors import InputError
-from uncert_seg_ros.files import write_json
-from uncert_seg_ros.metrics.detection import Detection
+from uncert_seg_ros.files import staged, to_json, write_text
+from uncert_seg_ros.perception.image_files import write_rgb
+
+_SCORES_VERSION = 2  # scores of another are made again
 
 
 class RunSpec(Section):
     recipe: str
     overrides: tuple[str, ...] = ()
-    init: str | None = None  # an earlier run
+    init: str | None = None  # an earlier run, or a start
+    seeds: Count | None = None  # only so many of the plan's
 
 
 class RowSpec(Section):
     runs: list[str]
     scorer: str = "own"
     plot: bool = False
+    against: tuple[str, ...] = ()  # rows, the best of which this one is compared with
 
 
 class Plan(Section):
     format_version: Literal[1] = 1
+    starts: dict[str, RunSpec] = Field(default_factory=dict)  # trained once, for all seeds
     runs: dict[str, RunSpec]
     rows: dict[str, RowSpec]
     tune_on: list[SetSpec]
@@ -52,57 +54,43 @@ class Plan(Section):
     seeds: tuple[int, ...] = ()  # the whole plan is repeated with each
 
 
-def _recipes(plan: Plan, out: Path, overrides: Sequence[str]) -> dict[str, Recipe]:
+def _check(plan: Plan) -> None:
+    known: set[str] = set()
+    for name, run in (*plan.starts.items(), *plan.runs.items()):
+        if name in known or (run.init and run.init not in known):
+            raise InputError(f"run '{name}' needs a name of its own, and an earlier run as init")
+        known.add(name)
     for title, row in plan.rows.items():
-        if row.scorer not in SCORERS or not row.runs or set(row.runs) - set(plan.runs):
+        if row.scorer not in SCORERS or not row.runs or set(row.runs) - known:
             raise InputError(
                 f"row '{title}' needs runs of the plan, and one of {', '.join(SCORERS)}"
             )
-    recipes = {}
+        if strange := set(row.against) - set(plan.rows):
+            raise InputError(f"row '{title}' is against '{min(strange)}', which is not a row")
+
+
+def _folders(plan: Plan, out: Path) -> dict[str, list[Path]]:
+    """Of each run, for each seed that it has."""
+    seeded = [out / f"seed_{seed}" for seed in plan.seeds] or [out]
+    folders = {name: [out / name] for name in plan.starts}
     for name, run in plan.runs.items():
-        init = [f"init={json.dumps(str(out.resolve() / run.init))}"] if run.init else []
-        recipes[name] = load_recipe(
-            run.recipe, [*plan.overrides, *run.overrides, *overrides, *init]
-        )
-    return recipes
+        most = len(folders[run.init]) if run.init in plan.runs and run.init else None
+        folders[name] = [folder / name for folder in seeded[:most][: run.seeds]]
+    return folders
 
 
-def _score_row(
-    row: RowSpec, plan: Plan, recipe: Recipe, out: Path, examples: Path
-) -> dict[str, Any]:
-    checkpoints = [load_checkpoint(out / name) for name in row.runs]
-    networks = [c.network().to(best_device()).requires_grad_(False) for c in checkpoints]
-    torch.manual_seed(0)
-    validation = [open_set(spec, recipe) for spec in plan.tune_on]
-    settings, predictor = tuned(row.scorer, Trained(networks, recipe), validation)
-    domains, wholes, masks = {}, {}, []
-    for domain, specs in plan.test_on.items():
-        sets = [open_set(spec, recipe) for spec in specs]
-        tallies = [t for s in sets for t in image_tallies(predictor, s, recipe.class_names)]
-        wholes[domain] = whole = total(tallies)
-        domains[domain] = {
-            "figures": whole.figures(),
-            "intervals": None if plan.seeds else intervals(tallies),
-            "curves": Detection.sweep(whole.histogram).curves(),
-            "few_labels": None if np.isnan(predictor.gamma) else few_labels(tallies),
-        }
-        masks.append(
-            table_report.example(predictor, sets[0].samples[0].read_image(), whole, recipe)
-        )
-    table_report.save_examples(masks, examples)
-    frame = np.zeros((360, 640, 3), np.uint8)
-    return {
-        "settings": settings,
-        "passes": predictor.passes,
-        "ms": milliseconds(lambda: predictor.predict(frame)),
-        "collapse": checkpoints[0].collapse,
-        "domains": domains,
-        "anomalies": {
-            name: anomaly_figures(predictor, open_set(spec, recipe), recipe.class_names)
-            for name, spec in plan.anomalies.items()
-        },
-        "across_domains": None if np.isnan(predictor.gamma) else across_domains(wholes),
-    }
+def _repeats(plan: Plan, row: RowSpec, out: Path) -> list[list[Path]]:
+    """The row's runs, for each seed that they all have."""
+    folders = _folders(plan, out)
+    count = min((len(folders[name]) for name in row.runs if name in plan.runs), default=1)
+    return [[folders[n][i * (n in plan.runs)] for n in row.runs] for i in range(count)]
+
+
+def _scores_path(plan: Plan, row: RowSpec, runs: Sequence[Path]) -> Path:
+    written = [(run / FINAL_CHECKPOINT).stat().st_mtime_ns for run in runs]
+    sets = plan.tune_on, plan.test_on, plan.anomalies
+    key = hashlib.sha256(repr((_SCORES_VERSION, row.runs, row.scorer, sets, written)).encode())
+    return runs[0].parent / "scores" / f"{row.runs[0]}-{row.scorer}-{key.hexdigest()[:12]}.json"
 
 
 def _precision(recipe: Recipe) -> torch.autocast:
@@ -111,32 +99,49 @@ def _precision(recipe: Recipe) -> torch.autocast:
     return torch.autocast(best_device().type, torch.bfloat16, enabled=mixed)
 
 
-def _results(plan: Plan, out: Path, overrides: Sequence[str], cache: Path) -> dict[str, Any]:
-    recipes, results = _recipes(plan, out, overrides), {}
-    for name, recipe in recipes.items():
-        train(recipe, out / name, cache)
+def _score(plan: Plan, title: str, runs: Sequence[Path], cache: Path) -> None:
+    row = plan.rows[title]
+    if (path := _scores_path(plan, row, runs)).exists():
+        return
+    print(f"scoring {title}", flush=True)
+    checkpoints = list(map(load_checkpoint, runs))
+    networks = [c.network().to(best_device()).requires_grad_(False) for c in checkpoints]
+    trained = Trained(networks, checkpoints[0].recipe, cache)
+    torch.manual_seed(0)
+    with _precision(trained.recipe):
+        scores, masks = score_row(trained, row.scorer, plan.tune_on, plan.test_on, plan.anomalies)
+    with staged(path.with_suffix(".png")) as draft:
+        write_rgb(draft, masks)
+    write_text(path, to_json(scores | {"collapse": checkpoints[0].collapse}))
+
+
+def _jobs(plan: Plan, out: Path, overrides: Sequence[str]) -> dict[Hashable, Job]:
+    """Each row is scored as soon as its runs are trained, so a stopped plan has results."""
+    folders, cache = _folders(plan, out), out / CACHE_FOLDER
+    unscored = [(t, runs) for t, row in plan.rows.items() for runs in _repeats(plan, row, out)]
+    jobs: dict[Hashable, Job] = {}
+    for name, run in (plan.starts | plan.runs).items():
+        for index, folder in enumerate(folders[name]):
+            changes = [*plan.overrides, *run.overrides, *overrides]
+            if plan.seeds and name in plan.runs:
+                changes.append(f"seed={plan.seeds[index]}")
+            inits = [folders[run.init][index * (run.init in plan.runs)]] if run.init else []
+            changes += [f"init={json.dumps(str(init.resolve()))}" for init in inits]
+            recipe = load_recipe(run.recipe, changes)
+            jobs[folder] = Job(partial(train, recipe, folder, cache), inits)
+            for title, runs in unscored:
+                if folder in runs and all(x in jobs for x in runs):
+                    jobs[title, folder] = Job(partial(_score, plan, title, runs, cache), runs)
+    return jobs
+
+
+def make_table(plan: Plan, out: Path, overrides: Sequence[str], at_once: int = 1) -> None:
+    _check(plan)
+    run_jobs(_jobs(plan, out, overrides), at_once)
+    shutil.rmtree(out / CACHE_FOLDER, ignore_errors=True)
+    rows = {}
     for title, row in plan.rows.items():
-        written = [(out / name / FINAL_CHECKPOINT).stat().st_mtime_ns for name in row.runs]
-        sets = plan.tune_on, plan.test_on, plan.anomalies
-        key = hashlib.sha256(repr((row.runs, row.scorer, sets, written)).encode())
-        path = out / "scores" / f"{key.hexdigest()[:16]}.json"
-        if not path.exists():
-            print(f"scoring {title}", flush=True)
-            recipe = recipes[row.runs[0]]
-            with _precision(recipe):
-                write_json(path, _score_row(row, plan, recipe, out, path.with_suffix(".png")))
-        results[title] = json.loads(path.read_bytes()) | {
-            "examples": path.with_suffix(".png"),
-            "plot": row.plot,
-        }
-    return results
-
-
-def make_table(plan: Plan, out: Path, overrides: Sequence[str]) -> None:
-    cache = out / CACHE_FOLDER
-    seeded = {out / f"seed_{seed}": [f"seed={seed}"] for seed in plan.seeds} or {out: []}
-    repeats = [
-        _results(plan, folder, [*overrides, *seed], cache) for folder, seed in seeded.items()
-    ]
-    shutil.rmtree(cache, ignore_errors=True)
-    print(table_report.write(repeats, out))
+        paths = [_scores_path(plan, row, runs) for runs in _repeats(plan, row, out)]
+        seeds = [json.loads(path.read_bytes()) for path in paths]
+        rows[title] = table_report.Row(seeds, paths[0].with_suffix(".png"), row.plot, row.against)
+    print(table_report.write(rows, out))

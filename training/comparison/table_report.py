@@ -1,40 +1,59 @@
 """The table's text, plots and sheet of example masks."""
 
-from collections.abc import Mapping, Sequence
+import zlib
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass
+from functools import reduce
+from itertools import product
+from operator import getitem
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 from tabulate import tabulate
 
+from training.comparison.bootstrap import half_interval, over_seeds
 from training.comparison.plots import panels
 from training.deployment.predictor import Predictor
 from training.recipes.palette import class_colours
 from training.recipes.schema import Recipe
-from uncert_seg_ros.files import staged, write_text
+from uncert_seg_ros.files import write_text
 from uncert_seg_ros.metrics.detection import Detection
-from uncert_seg_ros.metrics.tally import Tally
+from uncert_seg_ros.metrics.tally import VOID_WORDS, Tally
 from uncert_seg_ros.metrics.thresholds import threshold_at
 from uncert_seg_ros.perception.classes import UNCERTAIN_ID
 from uncert_seg_ros.perception.drawing import colour_labels
-from uncert_seg_ros.perception.image_files import read_rgb, write_rgb
+from uncert_seg_ros.perception.image_files import read_rgb
 from uncert_seg_ros.perception.scaling import scale_image, scale_nearest
 
-Results = Mapping[str, dict[str, Any]]
 _EXAMPLE_SIZE = (120, 180)
-_FIGURES = {
+FIGURES = {
     "accuracy": "Accuracy",
     "miou": "mIoU",
     "auroc": "AUROC",
     "aupr": "AUPR",
-    "best_f05": "F0.5",
+    "best_f05": "F0.5 @ p(a,c)",
 }
+_ANOMALY_FIGURES = {"average_precision": "AP", "fpr95": "FPR95"}
+_COMPARED = ("miou", "auroc", "average_precision")
 _CURVES = (
     ("false_positive_rate", "recall"),
     ("recall", "precision"),
     ("p_ac", "f05"),
     ("p_ac", "a_md"),
 )
+
+
+@dataclass(frozen=True)
+class Row:
+    seeds: Sequence[dict[str, Any]]  # what `score_row` gave for each
+    examples: Path
+    plot: bool = False
+    against: Sequence[str] = ()
+
+
+Rows = Mapping[str, Row]
+Part = Callable[[dict[str, Any]], dict[str, Any]]  # picks one set's figures from a seed's scores
 
 
 def example(predictor: Predictor, rgb: np.ndarray, domain: Tally, recipe: Recipe) -> np.ndarray:
@@ -49,109 +68,122 @@ def example(predictor: Predictor, rgb: np.ndarray, domain: Tally, recipe: Recipe
     )
 
 
-def save_examples(examples: Sequence[np.ndarray], path: Path) -> None:
-    with staged(path) as draft:
-        write_rgb(draft, np.hstack(examples))
+def _number(value: float | None, sign: str = "") -> str:
+    return "-" if value is None or np.isnan(value) else f"{value:{sign}.3f}".replace("0.", ".", 1)
 
 
-def _number(value: float | None) -> str:
-    return "-" if value is None else f"{value:.3f}".replace("0.", ".", 1)
+def estimate(rows: Rows, title: str, part: Part, figure: str) -> tuple[float, np.ndarray]:
+    """The mean over the seeds, and its resamples."""
+    parts = list(map(part, rows[title].seeds))
+    mean = float(np.array([x["figures"][figure] for x in parts], float).mean())
+    return mean, over_seeds([x["resamples"][figure] for x in parts], zlib.crc32(title.encode()))
 
 
-def _over_seeds(values: Sequence[float | None]) -> str:
-    known = np.array(values, float)
-    spread = f" ±{_number(known.std(ddof=1))}" if len(known) > 1 else ""
-    return "-" if np.isnan(known).any() else _number(known.mean()) + spread
+def gain(rows: Rows, title: str, part: Part, figure: str) -> tuple[float, float]:
+    """Over the best of the row's controls, and half of that difference's paired interval."""
+    own, resamples = estimate(rows, title, part, figure)
+    controls = (estimate(rows, name, part, figure) for name in rows[title].against)
+    best, its_resamples = max(controls, key=lambda found: found[0])
+    return own - best, half_interval(resamples - its_resamples)
 
 
-def _cell(repeats: Sequence[dict[str, Any]], figure: str) -> str:
-    text = _over_seeds([domain["figures"][figure] for domain in repeats])
-    if intervals := repeats[0]["intervals"]:
-        low, high = intervals[figure]
-        text += f" ±{_number(None if low is None else (high - low) / 2)}"
+def _cell(rows: Rows, title: str, part: Part, figure: str) -> str:
+    mean, resamples = estimate(rows, title, part, figure)
+    text = f"{_number(mean)} ±{_number(half_interval(resamples))}"
     if figure == "best_f05":
-        text += f" @ {_number(np.mean([d['figures']['best_f05_p_ac'] for d in repeats]))}"
+        shares = [part(seed)["figures"]["best_f05_p_ac"] for seed in rows[title].seeds]
+        text += f" @ {_number(np.array(shares, float).mean())}"
     return text
 
 
-def _anomaly_table(repeats: Sequence[Results]) -> list[str]:
-    names = next(iter(repeats[0].values()))["anomalies"]
-    figures = {"average_precision": "AP", "fpr95": "FPR95"}
-    columns = [(name, figure) for name in names for figure in figures]
-    rows = [
-        [title, *(_over_seeds([r[title]["anomalies"][n][f] for r in repeats]) for n, f in columns)]
-        for title in repeats[0]
-    ]
-    headers = ["Method", *(f"{name} {figures[figure]}" for name, figure in columns)]
-    return [_markdown("Unknown objects", headers, rows)] if names else []
+def _gain_cell(rows: Rows, title: str, part: Part, figure: str) -> str:
+    if not rows[title].against:
+        return ""
+    difference, half = gain(rows, title, part, figure)
+    return f"{_number(difference, '+')} ±{_number(half)}"
 
 
 def _markdown(title: str, headers: Sequence[str], rows: Sequence[Sequence[object]]) -> str:
     return f"### {title}\n\n{tabulate(rows, headers, 'github', disable_numparse=True)}\n"
 
 
-def _tables(repeats: Sequence[Results], domains: Sequence[str]) -> list[str]:
-    results = repeats[0]
-    costs = [
-        [title, row["passes"], f"{row['ms']:.0f}", row["settings"], row["collapse"] or "no"]
-        for title, row in results.items()
-    ]
-    tables = [_markdown("Cost", ["Method", "Passes", "ms a frame", "Tuned to", "Collapsed"], costs)]
-    for name in domains:
-        rows = [
-            [title, *(_cell([r[title]["domains"][name] for r in repeats], f) for f in _FIGURES)]
-            for title in results
+def _set_table(rows: Rows, heading: str, part: Part, figures: Mapping[str, str]) -> str:
+    compared = [f for f in figures if f in _COMPARED and any(r.against for r in rows.values())]
+    cells = [
+        [
+            title,
+            *(_cell(rows, title, part, figure) for figure in figures),
+            *(_gain_cell(rows, title, part, figure) for figure in compared),
         ]
-        tables.append(
-            _markdown(name, ["Method", *list(_FIGURES.values())[:-1], "F0.5 @ p(a,c)"], rows)
-        )
-    tables += _anomaly_table(repeats)
-    for title, row in results.items():
-        if row["across_domains"]:
-            counts = ["0", "1", "5", "20", "all"]
-            few = {name: row["domains"][name]["few_labels"] for name in domains}
-            rows = [
-                [name, *(" ±".join(map(_number, found[n])) if n in found else "-" for n in counts)]
-                for name, found in few.items()
-            ]
-            tables.append(
-                _markdown(f"{title}: A_MD by labelled images that set γ", ["Domain", *counts], rows)
-            )
-            rows = [
-                [origin, *map(_number, lost.values())]
-                for origin, lost in row["across_domains"].items()
-            ]
-            tables.append(
-                _markdown(f"{title}: F0.5 lost to a γ from elsewhere", ["γ from", *domains], rows)
-            )
+        for title in rows
+    ]
+    gains = (f"{figures[figure]} over the best control" for figure in compared)
+    return _markdown(heading, ["Method", *figures.values(), *gains], cells)
+
+
+def _part(*keys: str) -> Part:
+    return lambda scores: reduce(getitem, keys, scores)
+
+
+def _gamma_tables(title: str, scores: dict[str, Any]) -> list[str]:
+    counts, domains = ["0", "1", "5", "20", "all"], scores["domains"]
+    few = {name: domain["few_labels"] for name, domain in domains.items()}
+    by_count = [
+        [name, *(" ±".join(map(_number, found[n])) if n in found else "-" for n in counts)]
+        for name, found in few.items()
+    ]
+    lost = [[origin, *map(_number, x.values())] for origin, x in scores["across_domains"].items()]
+    return [
+        _markdown(f"{title}: A_MD by labelled images that set γ", ["Domain", *counts], by_count),
+        _markdown(f"{title}: F0.5 lost to a γ from elsewhere", ["γ from", *domains], lost),
+    ]
+
+
+def _tables(rows: Rows) -> list[str]:
+    firsts = {title: row.seeds[0] for title, row in rows.items()}
+    costs = [
+        [
+            *(title, len(rows[title].seeds), x["passes"], f"{x['ms']:.0f}", x["settings"]),
+            next((seed["collapse"] for seed in rows[title].seeds if seed["collapse"]), "no"),
+        ]
+        for title, x in firsts.items()
+    ]
+    headers = ["Method", "Seeds", "Passes", "ms a frame", "Tuned to", "Collapsed"]
+    tables, first = [_markdown("Cost", headers, costs)], next(iter(firsts.values()))
+    for name in first["domains"]:
+        with_void = _part("domains", name, "void_as_error")
+        tables.append(_set_table(rows, name, _part("domains", name), FIGURES))
+        tables.append(_set_table(rows, f"{name}, {VOID_WORDS['error']}", with_void, FIGURES))
+    for name in first["anomalies"]:
+        tables.append(_set_table(rows, name, _part("anomalies", name), _ANOMALY_FIGURES))
+    for title, scores in firsts.items():
+        tables += _gamma_tables(title, scores) if scores["across_domains"] else []
     return tables
 
 
-def write(repeats: Sequence[Results], out: Path) -> str:
-    """One `Results` for each seed. Plots, costs and the studies of γ are the first's."""
-    results = repeats[0]
-    domains = list(next(iter(results.values()))["domains"])
+def _plot(rows: Rows, out: Path) -> None:
+    domains = list(next(iter(rows.values())).seeds[0]["domains"])
     with panels(out / "curves.png", len(domains), len(_CURVES)) as axes:
-        for axis, (name, (x, y)) in zip(
-            axes, ((d, c) for d in domains for c in _CURVES), strict=True
-        ):
-            for title, row in results.items():
-                if row["plot"]:
-                    curves = row["domains"][name]["curves"]
+        for axis, (name, (x, y)) in zip(axes, product(domains, _CURVES), strict=True):
+            for title, row in rows.items():
+                if row.plot:
+                    curves = row.seeds[0]["domains"][name]["curves"]
                     axis.plot(*(np.array(curves[key], float) for key in (x, y)), label=title)
             axis.set(title=name, xlabel=x, ylabel=y)
-    sheet = [read_rgb(row["examples"]) for row in results.values()]
+    sheet = [read_rgb(row.examples) for row in rows.values()]
     with panels(out / "examples.png", 1, 1) as (axis,):
         axis.imshow(np.vstack(sheet))
-        axis.set(
-            xticks=[],
-            yticks=(np.arange(len(sheet)) + 0.5) * _EXAMPLE_SIZE[0],
-            yticklabels=list(results),
-        )
+        ticks = (np.arange(len(sheet)) + 0.5) * _EXAMPLE_SIZE[0]
+        axis.set(xticks=[], yticks=ticks, yticklabels=list(rows))
         axis.figure.set_size_inches(4 * len(domains) + 3, 1.35 * len(sheet) + 0.5)  # type: ignore[union-attr]
-    spread = "half of a 95% bootstrap interval over images"
-    if len(repeats) > 1:
-        spread = f"the standard deviation over {len(repeats)} seeds"
-    text = f"Void pixels are left out. ± is {spread}.\n\n" + "\n".join(_tables(repeats, domains))
+
+
+def write(rows: Rows, out: Path) -> str:
+    """Plots, costs and the studies of γ are the first seed's."""
+    _plot(rows, out)
+    text = (
+        "Void pixels are left out unless a heading says otherwise. ± is half of a 95% bootstrap "
+        "interval over images and seeds; a difference's is paired over the images.\n\n"
+    ) + "\n".join(_tables(rows))
     write_text(out / "table.md", text)
     return text
