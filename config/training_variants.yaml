@@ -80,6 +80,133 @@ light/void_class:
   stages:
     source: {objective: void_class}
 
+# The rest of protocol/ needs protocol/start as init. Each step costs about 28 crops: this one's are
+# all of the source, and the others' 12 of the source and two views of 12 of the target.
+protocol/source:
+  base: start.yaml
+  data: {held_out: []}
+  network: {frozen: stem}
+  trainer: {workers: 0, precision: 32-true}
+  stages:
+    source: null
+    adapt: &further
+      <<: &schedule
+        steps: 500
+        batch_size: 28
+        learning_rate: 5e-4
+        encoder_rate_scale: 0.4
+        schedule: one_cycle
+        max_class_weight: 2
+        loss_stride: 2
+      method: gamma_ssl
+      temperature: 0.1
+      weights: {consistency: 0, uniformity: 0, prototype_supervised: 1}
+
+protocol/self_training:
+  base: source.yaml
+  stages:
+    adapt:
+      <<: &on_the_targets
+        batch_size: 12
+        target: &targets
+          - idd_lite/unlabelled
+          - {name: kitti, split: train, weight: 5}
+          - {name: camvid, split: dusk_unlabelled, weight: 8}
+          - {name: wide, weight: 0.5}
+        zoom: [0.6, 0.9]
+        warm_up_steps: 50
+      method: self_training
+      weights: {consistency: null, uniformity: null}
+
+protocol/gamma_ssl:
+  base: source.yaml
+  stages:
+    adapt: &gamma_ssl
+      <<: [*on_the_targets, *further]
+      detach_head_view: true
+      uniformity_form: log_mean
+      prototype_momentum: 0.9
+      weights: {consistency: 1, uniformity: 0, prototype_supervised: 1}
+
+# §6.6.2: the near targets first.
+protocol/curriculum:
+  base: gamma_ssl.yaml
+  stages:
+    adapt: {steps: 200, target: [kitti/train, {name: camvid, split: dusk_unlabelled, weight: 1.6}]}
+    far: {<<: *gamma_ssl, steps: 300, warm_up_steps: 0}
+
+# Chapter 6's losses, weights, views and class means.
+protocol/as_published:
+  base: source.yaml
+  network: {learnt_prototypes: false}
+  stages:
+    adapt: {batch_size: 12, target: *targets, temperature: null, weights: null}
+
+protocol/oodcon:
+  base: source.yaml
+  stages:
+    adapt: {method: oodcon, target: [outliers], outlier_share: 0.25, weights: null}
+
+protocol/dino_start:
+  base: start.yaml
+  data: {held_out: [], size: 224, crop: 196, scales: [0.88, 1.3]}
+  network: {name: dinov2, width: 128, learnt_prototypes: false, frozen: stem}
+  stages:
+    source:
+      method: supervised
+      steps: 1000
+      batch_size: 24
+      learning_rate: 1e-3
+      encoder_rate_scale: 0.03
+      temperature: null
+      weights: null
+
+protocol/dino_source:
+  base: dino_start.yaml
+  trainer: {workers: 0}
+  stages:
+    source: {steps: 250, batch_size: 21, learning_rate: 4e-4}
+
+protocol/masked_ssl:
+  base: dino_source.yaml
+  stages:
+    source: {method: masked_ssl, batch_size: 8, target: *targets, restart: false, warm_up_steps: 25}
+
+sampling/carla:
+  format_version: 1
+  description: the simulated streets of IDDA
+  terms: research and evaluation only, as the training data's terms require
+  classes: street
+  data: {source: [carla], size: 192, crop: 160, scales: [0.85, 1.5], jitter: 0.5}
+  network: {name: pyramid, width: 64, frozen: stem}
+  trainer: {checkpoint_every: 1000, log_every: 100}
+  stages:
+    source:
+      {method: supervised, steps: 800, batch_size: 12, learning_rate: 2e-3, encoder_rate_scale: 0.1,
+       schedule: one_cycle, max_class_weight: 2, loss_stride: 2}
+
+sampling/carla_dropout:
+  base: carla.yaml
+  network: {dropout: 0.2}
+
+# It costs as much as `carla`, and sees Cityscapes' training images without their labels.
+sampling/carla_gamma_ssl:
+  base: carla.yaml
+  network: {learnt_prototypes: true}
+  stages:
+    source:
+      method: gamma_ssl
+      steps: 450
+      temperature: 0.1
+      weights: {consistency: 0, uniformity: 0, prototype_supervised: 1}
+    adapt:
+      <<: *gamma_ssl
+      steps: 300
+      batch_size: 6
+      encoder_rate_scale: 0.1
+      target: [cityscapes/train]
+      weights: {consistency: 1, agreement: 2, uniformity: 0, prototype_supervised: 1}
+
 sampling/quick:
   base: rendered.yaml
   data:

@@ -1,7 +1,7 @@
 """Whole frames as a network's input, scaled just as `Segmenter` scales them."""
 
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 
 import numpy as np
 import torch
@@ -33,6 +33,14 @@ def milliseconds(action: Callable[[], object]) -> float:
     return 1000 * float(np.median(times))
 
 
+def frames_tensor(
+    rgbs: Sequence[np.ndarray], network: SegmentationNetwork, short_side: int
+) -> Tensor:
+    """For frames of one size."""
+    size = network_size(rgbs[0].shape[:2], short_side, network.backbone.multiple)
+    scaled = np.stack([scale_image(rgb, size) for rgb in rgbs])
+    return channels_first(torch.from_numpy(scaled).to(network.gamma.device))
+
+
 def frame_tensor(rgb: np.ndarray, network: SegmentationNetwork, short_side: int) -> Tensor:
-    size = network_size(rgb.shape[:2], short_side, network.backbone.multiple)
-    return channels_first(torch.tensor(scale_image(rgb, size)[None], device=network.gamma.device))
+    return frames_tensor([rgb], network, short_side)

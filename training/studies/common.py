@@ -104,6 +104,7 @@ def study_main(
     parser.add_argument("--quick", action="store_true", help="a minute's version")
     parser.add_argument("--seed", type=int, default=0)
     if recipe:
+        parser.add_argument("--jobs", type=int, default=1, help="runs at once, on a core each")
         parser.add_argument("--recipe", default=recipe)
         parser.add_argument("overrides", nargs="*", metavar="key=value")
     args = parser.parse_intermixed_args(argv)

@@ -3,6 +3,7 @@
 import sys
 from argparse import Namespace
 from collections.abc import Callable, Sequence
+from functools import partial
 from pathlib import Path
 
 import numpy as np
@@ -10,6 +11,7 @@ import torch
 from torch import Tensor
 
 from training.comparison.plots import panels
+from training.engine.jobs import Job, run_jobs
 from training.networks.dropout import set_dropout
 from training.networks.frames import best_device
 from training.recipes.reading import recipe_content, validated
@@ -81,21 +83,29 @@ def _plot_curves(rows: Sequence[Row], path: Path) -> None:
         calibration.set(xlabel="nominal coverage", ylabel="observed coverage")
 
 
+def _train_only(training: Callable[[], object]) -> None:
+    training()  # the network stays in its checkpoint, as it cannot leave another process's GPU
+
+
 def run(args: Namespace) -> None:
     content = recipe_content(args.recipe, _QUICK * args.quick + args.overrides, "config/depth")
     recipe, setting = validated(DepthRecipe, content, args.recipe), QUICK if args.quick else FULL
     folder = args.out / f"depth_{Path(args.recipe).stem}{'_quick' * args.quick}_seed{args.seed}"
     frames, first_seed = recipe.open(training=False), 1000 * args.seed
-    networks = (
-        train_depth(recipe, False, first_seed + i, folder / f"member{i}.ckpt")
+    plain = [
+        partial(train_depth, recipe, False, first_seed + i, folder / f"member{i}.ckpt")
         for i in range(setting.pool)
-    )
-    members = np.stack([_at_test_pixels(network, frames) for network in networks])
+    ]
+    with_dropout = [
+        partial(train_depth, recipe, True, first_seed + 500 + i, folder / f"dropout{i}.ckpt")
+        for i in range(setting.repeats)
+    ]
+    trainings = enumerate([*plain, *with_dropout])
+    run_jobs({i: Job(partial(_train_only, training)) for i, training in trainings}, args.jobs)
+    members = np.stack([_at_test_pixels(trained(), frames) for trained in plain])
     masked = []
-    for repeat in range(setting.repeats):
-        network = train_depth(
-            recipe, True, first_seed + 500 + repeat, folder / f"dropout{repeat}.ckpt"
-        )
+    for repeat, trained in enumerate(with_dropout):
+        network = trained()
         set_dropout(network, active=True)
         torch.manual_seed(repeat)
         masked.append(np.stack([_at_test_pixels(network, frames) for _ in range(setting.most)]))
@@ -106,10 +116,10 @@ def run(args: Namespace) -> None:
         ):
             rows.append({"method": "ensemble", "M": size, **score(members[chosen])})
             rows.append({"method": "MC dropout", "M": size, **score(samples[:size])})
-    plain = _at_test_pixels(
+    interpolated = _at_test_pixels(
         lambda _, sparse: (rough := filled(sparse), 2 * (rough / 20).log()), frames
     )
-    rows.append({"method": "interpolation, σ = 5%", "M": 1, **score(plain[None])})
+    rows.append({"method": "interpolation, σ = 5%", "M": 1, **score(interpolated[None])})
     write_results(folder, "depth", sorted(rows, key=lambda row: row["method"]), _FIGURES)
     _plot_curves(rows, folder / "depth_curves.png")
 

@@ -29,6 +29,29 @@ class DepthFrame:
         return self.depth * (rng.random(self.depth.shape, np.float32) < SPARSE_SHARE)
 
 
+def lidar_returns(depth: np.ndarray, rng: np.random.Generator) -> np.ndarray:
+    """What a spinning lidar beside the camera measures of this depth.
+
+    Its beams draw lines, and it sees past the edges of near things, where the camera does not.
+    """
+    rows, columns = np.indices(depth.shape)
+    slope, spacing = rng.uniform(-0.03, 0.03), rng.uniform(4, 7)
+    on_a_beam = (rows + slope * columns + rng.uniform(0, spacing)) % spacing < 1
+    hit = on_a_beam & (rng.random(depth.shape) < rng.uniform(0.2, 0.45)) & (depth > 0)
+    y, x = np.nonzero(hit)
+    near = depth[y, x]
+    # The sensor's offset times the focal length. It is mounted above the camera.
+    up, aside = rng.uniform(20, 120) / near, rng.uniform(-120, 120) / near
+    past = depth[
+        np.clip(y - up, 0, depth.shape[0] - 1).astype(int),
+        np.clip(x + aside, 0, depth.shape[1] - 1).astype(int),
+    ]
+    sees_past = (past > 1.25 * near) & (rng.random(len(near)) < 0.5)
+    sparse = np.zeros_like(depth)
+    sparse[y, x] = np.where(sees_past, past, near) + rng.normal(0, 0.02, len(near))
+    return sparse
+
+
 DepthSet = list[Callable[[], DepthFrame]]
 
 

@@ -51,6 +51,43 @@ class LightDepth(nn.Module):
         return rough * (1 + 0.1 * change), 2 * (log_variance + (rough / _METRES).log())
 
 
+class BlendingDepth(nn.Module):
+    """At each pixel it blends the interpolation with the nearest and farthest depths around it.
+
+    It sees only their ratios, so what it learns of edges holds at any range.
+    """
+
+    def __init__(self, dropout: float) -> None:
+        super().__init__()
+        self.fine = nn.Sequential(nn.Conv2d(7, 16, 4, 2, 1), nn.ReLU(), conv_block(16, 16))
+        self.coarse = nn.Sequential(
+            nn.AvgPool2d(2),
+            conv_block(16, 32),
+            nn.Dropout2d(dropout),
+            conv_block(32, 32, dilation=2),
+            conv_block(32, 16, 1),
+        )
+        self.out = nn.Sequential(conv_block(16, 16), nn.Conv2d(16, 7, 3, padding=1))
+
+    def forward(self, grey: Tensor, sparse: Tensor) -> tuple[Tensor, Tensor]:
+        rough, measured = filled(sparse), sparse > 0
+        candidates = [rough]
+        for signed in (torch.where(measured, 1 / sparse, 0), sparse):
+            for window in (7, 13):
+                extreme = functional.max_pool2d(signed, (window, 1), 1, (window // 2, 0))
+                extreme = functional.max_pool2d(extreme, (1, window), 1, (0, window // 2))
+                depth = extreme if signed is sparse else 1 / extreme
+                candidates.append(torch.where(extreme > 0, depth, rough))
+        stacked = torch.cat(candidates, dim=1)
+        ratios = torch.cat([stacked[:, 1:], torch.where(measured, sparse, rough)], dim=1) / rough
+        inputs = torch.cat([5 * ratios.log(), 3.0 * measured, grey / 128 - 1], dim=1)
+        fine = self.fine(inputs.contiguous(memory_format=torch.channels_last))
+        outputs = self.out(fine + resize(self.coarse(fine), fine.shape[2:])).float().contiguous()
+        shares, change, log_variance = resize(outputs, grey.shape[2:]).split([5, 1, 1], dim=1)
+        mean = (shares.softmax(dim=1) * stacked).sum(dim=1, keepdim=True) * (1 + 0.01 * change)
+        return mean, 2 * (log_variance + (rough / _METRES).log())
+
+
 class ResNetDepth(nn.Module):
     """A ResNet-34 encoder and decoder with skips, trained from scratch."""
 

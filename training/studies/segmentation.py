@@ -1,8 +1,10 @@
 """Street segmentation under a change of domain: ensembles, MC dropout and one pass of γ-SSL."""
 
+import shutil
 import sys
 from argparse import Namespace
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Hashable, Sequence
+from functools import cache, partial
 from pathlib import Path
 from typing import Literal
 
@@ -11,9 +13,11 @@ import torch
 from torch import Tensor
 
 from training.comparison.plots import panels
+from training.comparison.scored_frames import ScoredFrames
 from training.data.catalogue import open_set
 from training.engine.checkpoints import load_checkpoint
-from training.engine.run import train
+from training.engine.jobs import Job, run_jobs
+from training.engine.run import CACHE_FOLDER, train
 from training.networks.backbone import resize
 from training.networks.dropout import set_dropout
 from training.networks.frames import best_device, frame_tensor, milliseconds
@@ -22,7 +26,7 @@ from training.networks.segmentation import SegmentationNetwork
 from training.recipes.data_schema import Section, SetSpec
 from training.recipes.reading import load_recipe, recipe_content, validated
 from training.recipes.schema import Recipe
-from training.recipes.stages import GammaSslStage
+from training.recipes.stages import BranchStage
 from training.studies.common import (
     FULL,
     QUICK,
@@ -51,39 +55,42 @@ class Plan(Section):
     test: SetSpec
 
 
+@cache
+def _places(pixels: int, frames: int) -> np.ndarray:
+    return np.random.default_rng(0).permutation(pixels)[: _TEST_PIXELS // frames]
+
+
 class _TestPixels:
     """The same random labelled pixels for every network."""
 
-    def __init__(self, spec: SetSpec, recipe: Recipe) -> None:
-        image_set, rng = open_set(spec, recipe), np.random.default_rng(0)
+    def __init__(
+        self, spec: SetSpec, recipe: Recipe, network: SegmentationNetwork, folder: Path
+    ) -> None:
+        image_set = open_set(spec, recipe)
         self.names, from_truth, from_model = image_set.common_classes(recipe.class_names)
         self._merge = torch.eye(len(self.names))[from_model[: len(recipe.classes)].tolist()].T
-        self._samples, self._size, self._places, truths = (
-            image_set.samples,
-            recipe.data.size,
-            [],
-            [],
+        self._frames = ScoredFrames(image_set, network, recipe.data.size, folder)
+        self._count, self._size = len(image_set.samples), recipe.data.size
+        rows = self._frames.outputs(lambda _: ())
+        truth = np.concatenate(
+            [from_truth[x.ravel()[_places(x.size, self._count)]] for (x,) in rows]
         )
-        for sample in image_set.samples:
-            truth = from_truth[sample.labels()]
-            known = rng.permutation(np.argwhere(truth != VOID_ID))[
-                : _TEST_PIXELS // len(self._samples)
-            ]
-            self._places.append((known + 0.5) / truth.shape)
-            truths.append(truth[tuple(known.T)])
-        self.truth = np.concatenate(truths)
+        self._known = truth != VOID_ID
+        self.truth = truth[self._known]
 
     @torch.no_grad()
     def run(
         self, network: SegmentationNetwork, predict: Callable[..., Tensor]
     ) -> tuple[Tensor, float]:
         """The K×pixels outputs of `predict(network, images)`, and its milliseconds a frame."""
-        columns = []
-        for sample, places in zip(self._samples, self._places, strict=True):
-            images = frame_tensor(sample.read_image(), network, self._size)
-            rows, across = (places * images.shape[2:]).astype(int).T
-            columns.append(predict(network, images)[0].cpu()[:, rows, across])
-        return torch.cat(columns, dim=1), milliseconds(lambda: predict(network, images))
+
+        def sampled(images: Tensor) -> tuple[Tensor]:
+            maps = predict(network, images).flatten(2)
+            return (maps[..., _places(maps.shape[2], self._count)],)
+
+        columns = np.hstack([x for _, x in self._frames.outputs(sampled)])[:, self._known]
+        frame = frame_tensor(self._frames.image_set.samples[0].read_image(), network, self._size)
+        return torch.from_numpy(columns), milliseconds(lambda: predict(network, frame))
 
     def score(self, probabilities: Tensor, cost: float, confidence: Tensor | None = None) -> Row:
         """Errors are Brier scores, ranked by `confidence` or else by entropy."""
@@ -133,14 +140,21 @@ def run(args: Namespace) -> None:
     )
     folder = args.out / f"segmentation_{Path(name).stem}_seed{args.seed}"
 
-    def trained(kind: str, index: int) -> tuple[SegmentationNetwork, Recipe]:
-        recipe = load_recipe(
-            getattr(plan, kind), [*args.overrides, f"seed={1000 * args.seed + index}"]
-        )
-        final = train(recipe, folder / f"{kind}_{index}")
-        return load_checkpoint(final).network().to(best_device()), recipe
+    decoded, counts = folder / CACHE_FOLDER, {"plain": setting.pool}
+    jobs: dict[Hashable, Job] = {}
+    for kind in ("gamma_ssl", "dropout", "plain"):
+        for index in range(counts.get(kind, setting.repeats)):
+            changes = [*args.overrides, f"seed={1000 * args.seed + index}"]
+            recipe, out = load_recipe(getattr(plan, kind), changes), folder / f"{kind}_{index}"
+            jobs[out] = Job(partial(train, recipe, out, decoded))
+    run_jobs(jobs, args.jobs)
 
-    pixels, rows = _TestPixels(plan.test, load_recipe(plan.plain, args.overrides)), []
+    def trained(kind: str, index: int) -> tuple[SegmentationNetwork, Recipe]:
+        checkpoint = load_checkpoint(folder / f"{kind}_{index}")
+        return checkpoint.network().to(best_device()), checkpoint.recipe
+
+    network, recipe = trained("plain", 0)
+    pixels, rows = _TestPixels(plan.test, recipe, network, decoded), []
     members = [pixels.run(trained("plain", i)[0], class_probabilities) for i in range(setting.pool)]
     masked = []
     for repeat in range(setting.repeats):
@@ -160,13 +174,13 @@ def run(args: Namespace) -> None:
                 rows.append(
                     {"method": method, "M": size, **pixels.score(mean, sum(ms for _, ms in passes))}
                 )
-    network, recipe = trained("gamma_ssl", 0)
-    assert isinstance(recipe.last_stage, GammaSslStage)
-    cosines, cost = pixels.run(network, _cosines)
-    probabilities = (cosines / recipe.last_stage.temperature).softmax(dim=0)
-    rows.append(
-        {"method": "γ-SSL", "M": 1, **pixels.score(probabilities, cost, cosines.amax(dim=0) - 1)}
-    )
+    for repeat in range(setting.repeats):
+        network, recipe = trained("gamma_ssl", repeat)
+        assert isinstance(recipe.last_stage, BranchStage)
+        cosines, cost = pixels.run(network, _cosines)
+        chances = (cosines / recipe.last_stage.temperature).softmax(dim=0)
+        rows.append({"method": "γ-SSL", "M": 1, **pixels.score(chances, cost, cosines.amax(0) - 1)})
+    shutil.rmtree(decoded)
     rows.sort(key=lambda row: row["method"])
     write_results(folder, "segmentation", rows, ("mIoU", "AUROC", "AUSE", "ECE", "ms"), ("M", "ms"))
     _plot_curves(rows, folder / "segmentation_curves.png")

@@ -1,0 +1,24 @@
+# The start of docs/results.md: the shipped network with learnt prototypes, on Cityscapes alone.
+format_version: 1
+classes: street
+data:
+  source: [cityscapes/train]
+  held_out: [{name: cityscapes, split: val, limit: 60}]
+  size: 192
+  crop: 160
+  scales: [0.85, 1.3]
+  class_centred_crops: 0.4
+network: {name: mobile, width: 48, learnt_prototypes: true}
+trainer: {workers: 2, precision: bf16-mixed, checkpoint_every: 3000, log_every: 100}
+stages:
+  source:
+    method: gamma_ssl
+    steps: 3000
+    batch_size: 48
+    learning_rate: 3e-3
+    encoder_rate_scale: 0.4
+    schedule: one_cycle
+    max_class_weight: 2
+    loss_stride: 2
+    temperature: 0.1
+    weights: {consistency: 0, uniformity: 0, spread: 1, prototype_supervised: 1}
