@@ -10,12 +10,17 @@ from pathlib import Path
 from typing import Any
 
 from uncert_seg_ros.errors import InputError
-from uncert_seg_ros.parameters import read_parameter_file
+from uncert_seg_ros.parameters import PARAMETER_FIELDS, read_parameter_file
 from uncert_seg_ros.perception.backends.interface import BACKEND_NAMES
 from uncert_seg_ros.replay.options import ReplayOptions
 
 INPUT_HELP = "a rosbag2 folder, .db3, .mcap, ROS 1 .bag, video, image folder or image"
-_PARAMETER_FLAGS = ("model", "backend", "input_size", "channel_order", "bit_depth")
+_DRIVING_FLAGS = (
+    *("camera_fov", "camera_height", "camera_pitch", "drivable_classes", "people_classes"),
+    *("min_drivable_chance", "robot_width", "robot_front", "braking", "reaction_time"),
+    *("stop_margin", "max_speed", "slow_signals", "cautious_speed"),
+)
+_PARAMETER_FLAGS = ("model", "backend", "input_size", "channel_order", "bit_depth", *_DRIVING_FLAGS)
 
 
 def between(kind: type, least: float, most: float) -> Callable[[str], Any]:
@@ -89,6 +94,18 @@ def label_options(parser: argparse.ArgumentParser) -> None:
     )
 
 
+def driving_options(parser: argparse.ArgumentParser) -> None:
+    group = parser.add_argument_group("the node's parameters for the free space and speed limit")
+    for name in _DRIVING_FLAGS:
+        about = PARAMETER_FIELDS[name].metadata
+        group.add_argument(
+            f"--{name.replace('_', '-')}",
+            type=between(float, *about["limits"]) if about["limits"] else str,
+            metavar="X" if about["limits"] else "NAME,...",
+            help=about["description"].replace("%", "%%"),
+        )
+
+
 def drives_in(parser: argparse.ArgumentParser, out: str) -> None:
     parser.add_argument("inputs", nargs="+", type=Path, metavar="INPUT", help=INPUT_HELP)
     parser.add_argument("--out", type=Path, required=True, help=out)
@@ -98,7 +115,9 @@ def drives_in(parser: argparse.ArgumentParser, out: str) -> None:
 
 
 def given_parameters(args: Namespace) -> dict[str, Any]:
-    flags = {name: value for name in _PARAMETER_FLAGS if (value := vars(args).get(name))}
+    flags = {
+        name: value for name in _PARAMETER_FLAGS if (value := vars(args).get(name)) is not None
+    }
     return (read_parameter_file(args.params) if vars(args).get("params") else {}) | flags
 
 

@@ -11,7 +11,9 @@ from messages import ENCODINGS, encoded, file_bytes, gradient
 
 from uncert_seg_ros import InputError
 from uncert_seg_ros.perception.decoding import decode
-from uncert_seg_ros.perception.outputs import IMAGE_OUTPUTS, image_fields
+from uncert_seg_ros.perception.drawing import overlay
+from uncert_seg_ros.perception.outputs import image_fields
+from uncert_seg_ros.topics import LABEL_TOPICS
 
 RGB = gradient()
 
@@ -131,7 +133,7 @@ def test_parity_with_cv_bridge():
 
 
 def test_cv_bridge_reads_every_output(segmenter):
-    outputs = [make(RGB, segmenter(RGB)) for make in IMAGE_OUTPUTS.values()]
+    outputs = [*(getattr(segmenter(RGB), x) for x in LABEL_TOPICS), overlay(RGB, segmenter(RGB))]
     messages = [
         SimpleNamespace(data=pixels.tobytes(), **image_fields(pixels)) for pixels in outputs
     ]

@@ -1,8 +1,10 @@
-"""What the first release stored still opens, and gives the same verdicts."""
+"""What both releases stored still opens, and gives the same verdicts."""
 
 import csv
 import os
 import shutil
+import subprocess
+from pathlib import Path
 
 import pytest
 
@@ -49,3 +51,34 @@ def test_its_result_is_replaced_only_while_untouched(cli, tmp_path, released):
         edited / "frames.csv", (later := (edited / "summary.json").stat().st_mtime + 60, later)
     )
     assert "frames.csv" in cli("replay", frame, "--out", edited, status=2)
+
+
+@pytest.fixture(scope="module")
+def second(released):
+    return released.with_name("4f8b21d")
+
+
+@pytest.fixture(scope="module")
+def second_model(tmp_path_factory):
+    path = tmp_path_factory.mktemp("released") / "street.onnx"
+    command = ["git", "-C", Path(__file__).parent, "show", "4f8b21d:models/street.onnx"]
+    path.write_bytes(subprocess.check_output(command))
+    return path
+
+
+def test_the_second_releases_incident_repeats_its_verdicts(cli, tmp_path, second, second_model):
+    text = cli("replay", second / "incident", "--model", second_model, "--out", tmp_path / "out")
+    assert states(tmp_path / "out/frames.csv") == states(second / "incident_frames.csv")
+    assert "resumes" in text
+
+
+def test_the_second_releases_result_is_repeated_replaced_and_compared(
+    cli, tmp_path, second, second_model
+):
+    out = shutil.copytree(second / "replay", tmp_path / "out", copy_function=shutil.copyfile)
+    out.chmod(0o755)
+    cli("replay", second / "drive", "--model", second_model, "--input-size", 192, "--out", out)
+    assert states(out / "frames.csv") == states(second / "replay/frames.csv")
+    old, new = ((x / "frames.csv").read_text().split()[0] for x in (second / "replay", out))
+    assert new.startswith(old)
+    assert "in_odd_share" in cli("compare", second / "replay", out)

@@ -3,11 +3,16 @@ import json
 
 import numpy as np
 import pytest
+from incident import lens
 from messages import stamped, write_bag
 
 from uncert_seg_ros.files import shipped
 from uncert_seg_ros.perception.image_files import read_rgb
+from uncert_seg_ros.recordings.bags import Bag
 from uncert_seg_ros.recordings.inputs import open_recording
+from uncert_seg_ros.replay import judging
+from uncert_seg_ros.replay.drive import replay
+from uncert_seg_ros.replay.options import ReplayOptions
 from uncert_seg_ros.replay.results import read_summary
 from uncert_seg_ros.synthetic.street_renderer import render_street
 
@@ -141,3 +146,46 @@ def test_a_gap_in_the_camera_counts_as_time_outside_in_odd(cli, out, tmp_path, c
     write_bag(tmp_path / "gap", late)
     cli("replay", tmp_path / "gap", "--out", out, "--fail-on", "in_odd_share<0.95", status=1)
     assert read_summary(out)["figures"]["in_odd_share"] == pytest.approx(2.4 / 32, abs=1e-4)
+
+
+def test_without_the_cameras_geometry_there_is_no_speed_limit(cli, out, folder_of, clear):
+    frames = folder_of(clear[:1])
+    assert "--camera-height" in cli("replay", frames, "--out", out, "--camera-fov", 1.2)
+    assert rows(out)[0]["speed_limit"] == rows(out)[0]["clear_distance"] == ""
+    assert "set camera_fov" in cli("replay", frames, "--out", out, "--camera-height", 1.5)
+    assert float(rows(out)[0]["speed_limit"]) == 0
+
+
+def test_the_free_space_and_the_chances_reach_every_file(cli, tmp_path, out, clear, segmenter):
+    info = lens(clear[0].shape[:2], 400)
+    records = [("/camera/camera_info", 10**18, info), *stamped(clear[:5], "/camera/image")]
+    robot = "--camera-height", 1.5, "--max-speed", 0.75, "--stop-margin", 0
+    cli("replay", write_bag(tmp_path / "bag", records), "--out", out, "--masks", "--bag", *robot)
+    table, bag = rows(out), Bag(out / "bag")
+    assert [float(row["speed_limit"]) for row in table] == [0, 0, 0, 0.75, 0.75]
+    assert read_summary(out)["settings"]["stop_margin"] == 0
+    for name in ("speed_limit", "clear_distance", "person_distance"):
+        sent = [x.data for x in bag.sound_messages(f"/uncert_seg/{name}")]
+        assert sent == pytest.approx([float(row[name]) for row in table], abs=1e-4)
+    scan = next(bag.sound_messages("/uncert_seg/free_space"))
+    assert scan.header.frame_id == "camera_scan" and scan.ranges[len(scan.ranges) // 2] > 5
+    found = segmenter(clear[0])
+    chances = {"drivable": found.chance_of("road"), "unknown": found.unknown}
+    for name, chance in (chances | {"people": found.chance_of("pedestrian", "cyclist")}).items():
+        assert (chance is None) == (f"/uncert_seg/{name}" not in bag.topics)
+        if chance is not None:
+            sent = next(bag.sound_messages(f"/uncert_seg/{name}")).data.reshape(found.size)
+            assert np.array_equal(sent, read_rgb(out / name / "000000.png")[..., 0])
+            assert np.abs(sent - 255 * chance).max() < 2
+
+
+def test_overlapping_frames_give_the_results_of_one_at_a_time(
+    tmp_path, folder_of, clear, foggy, monkeypatch
+):
+    frames = folder_of(clear[:5] + foggy[:4])
+    (frames / "frame2.png").write_text("damaged")
+    values = {"input_size": 192, "camera_height": 1.5, "camera_fov": 1.3, "threads": 2}
+    replay(frames, tmp_path / "overlapping", ReplayOptions(values))
+    monkeypatch.setattr(judging, "in_order", lambda work, items: ((x, work(x, int)) for x in items))
+    replay(frames, tmp_path / "serial", ReplayOptions(values))
+    assert rows(tmp_path / "overlapping") == rows(tmp_path / "serial")

@@ -153,7 +153,7 @@ def test_running_out_of_room_has_one_line_and_its_own_status(
 
     cli("replay", frames, "--out", out)
     before = sorted(out.parent.rglob("*"))
-    monkeypatch.setattr(sinks, "write_rgb", fail)
+    monkeypatch.setattr(sinks, "write_png", fail)
     assert main(["replay", str(frames), "--out", str(out), "--masks", "--backend", "cpu"]) == 3
     (line,) = capsys.readouterr().err.splitlines()
     assert words in line and sorted(out.parent.rglob("*")) == before

@@ -59,6 +59,8 @@ class SeenFrame:
     camera_info: Any = None
     speed_limit: float = math.nan
     driving_before: dict[str, Any] = field(default_factory=dict)
+    transit: float = 0.0  # its age on arrival, in seconds
+    age: float = 0.0  # and at its verdict
 
     @property
     def size(self) -> int:
@@ -190,6 +192,7 @@ class IncidentRecorder:
                     "watch": frames[0].watch_before,
                     "driving": frames[0].driving_before,
                     "moving": [frame.moving for frame in frames],
+                    "ages": [(frame.transit, frame.age) for frame in frames],
                 }
                 write_json(draft / INCIDENT_FILE, about | state)
             self._log(f"saved the frames around the ODD exit to {self._folder / name}")

@@ -1,21 +1,22 @@
 """Replaying one recording into a folder of results."""
 
-from contextlib import ExitStack, closing
+from collections.abc import Iterator
+from contextlib import ExitStack, closing, contextmanager
 from pathlib import Path
 from typing import Any
 
 from uncert_seg_ros.errors import InputError
 from uncert_seg_ros.files import write_json
-from uncert_seg_ros.odd.watch import OddWatch
 from uncert_seg_ros.ownership import owned_folder
 from uncert_seg_ros.parameters import Parameters
 from uncert_seg_ros.pipeline import Pipeline
 from uncert_seg_ros.recordings.incidents import read_incident
+from uncert_seg_ros.recordings.recording import Recording
 from uncert_seg_ros.replay.advice import command_templates
 from uncert_seg_ros.replay.drive_summary import DriveSummary
 from uncert_seg_ros.replay.exits import read_exits, score_alarms
 from uncert_seg_ros.replay.figures import EXIT_FIGURES
-from uncert_seg_ros.replay.incident_settings import incident_parameters
+from uncert_seg_ros.replay.incident_settings import incident_parameters, resume
 from uncert_seg_ros.replay.judging import judge_frames
 from uncert_seg_ros.replay.labels import NO_MATCH
 from uncert_seg_ros.replay.node_topics import NodeTopicsBag
@@ -32,16 +33,6 @@ from uncert_seg_ros.replay.sensors import Sensors
 from uncert_seg_ros.replay.sinks import FramesCsv, MaskFiles, OverlayVideo, Sink
 
 
-def _fault_notes(watch: OddWatch, figures: dict[str, float]) -> list[str]:
-    notes = watch.notices()
-    if unreadable := figures["unreadable_frames"]:
-        notes.append(f"{unreadable} frames are unreadable: frames.csv says why")
-    return notes + [
-        f"{count} {kind} stamps: their time of recording was used instead"
-        for kind, count in watch.stamp_faults.items()
-    ]
-
-
 def replay(path: Path, out: Path, options: ReplayOptions, job: str = "") -> dict[str, Any]:
     """`job` names a fleet's work, so that a rerun can skip it. Returns the summary as stored."""
     if out.resolve() in (path.resolve(), *path.resolve().parents):
@@ -49,63 +40,25 @@ def replay(path: Path, out: Path, options: ReplayOptions, job: str = "") -> dict
     if options.labels and out.resolve() in Path(options.labels).resolve().parents:
         raise InputError(f"--out {out} holds the --labels: name another folder")
     recording, incident = options.open(path), read_incident(path) or {}
-    parameters, notes = Parameters.of(options.parameters), []
+    parameters, notes = Parameters.of(options.parameters), list[str]()
     if incident:
         parameters, notes = incident_parameters(incident, options.parameters)
     exits = read_exits(options.exits) if options.exits else None
     earlier = first_release_files(out)
     with owned_folder(out, "replay", options.overwrite, earlier, SUMMARY_FILE) as folder:
-        segmenter = open_segmenter(parameters)
-        pipeline = Pipeline(segmenter, parameters)
-        model, watch = segmenter.model, pipeline.watch
-        if incident and incident.get("model_sha256") == model.sha256:
-            watch.restore(incident["watch"])
-            notes.append("the monitor resumes from the incident's recorded state and settings")
-            # Only the network's own frames repeat the verdicts, but masks are drawn at full size.
-            recording = options.open(path, full_size=bool(options.labels))
-        elif incident:
-            notes.append(
-                "the incident was recorded with another model, so the monitor starts afresh"
-            )
-        info = model.info
-        truth = options.open_labels(recording, info.class_names, info.class_colours, bool(job))
-        drive, report = DriveSummary(model.info, options.void, parameters.monitor), ReportData()
-        with ExitStack() as stack:
-            sinks: list[Sink] = [stack.enter_context(closing(FramesCsv(folder)))]
-            for wanted, kind in (
-                (True, SampleFile),
-                (options.masks, MaskFiles),
-                (options.video, OverlayVideo),
-            ):
-                sinks += [stack.enter_context(closing(kind(folder)))] if wanted else []
-            if options.bag:
-                topics = NodeTopicsBag(folder, recording, options, parameters, watch.meter.ignored)
-                sinks.append(stack.enter_context(closing(topics)))
-            sensors = Sensors(recording, options, parameters, incident)
-            for judged in judge_frames(recording, pipeline, sensors):
-                judged = drive.add(judged, truth(judged.index, judged.frame) if truth else None)
-                for sink in (*sinks, report):
-                    sink.add(judged)
-        notes += truth.leftovers() if truth else []
-        if options.labels and not truth:
-            notes.append("--labels has no folder of this drive's name, so it has no labels")
-        if truth and not drive.tally:
-            raise InputError(NO_MATCH)
+        pipeline = Pipeline(open_segmenter(parameters), parameters)
+        if incident and resume(incident, pipeline, notes) and not options.labels:
+            # Only the network's own frames repeat the verdicts. Masks are drawn at full size.
+            recording = options.open(path, full_size=False)
+        sensors, report = Sensors(recording, options, parameters, incident), ReportData()
+        with _sinks(folder, recording, options, pipeline) as sinks:
+            drive = _run(recording, options, pipeline, sensors, [*sinks, report], bool(job))
 
         figures, odd = drive.figures(), None
         if exits is not None:
             alarms = [(event["start"], event["end"]) for event in drive.events]
             odd = score_alarms(alarms, exits, drive.first_stamp, drive.duration)
             figures |= {name: odd[name] for name in EXIT_FIGURES}
-        settings = {
-            "model": parameters.node.model,
-            "input_size": model.info.input_size,
-            "gamma": model.info.gamma,
-            "fps": options.fps,
-            "backend": segmenter.backend.name,
-            "model_sha256": model.sha256,
-            "void": options.void,
-        }
         summary = {
             "format_version": RESULT_FORMAT_VERSION,
             "job": job,
@@ -115,16 +68,80 @@ def replay(path: Path, out: Path, options: ReplayOptions, job: str = "") -> dict
             "verdict": drive.verdict(odd),
             **drive.stored(),
             "odd": odd,
-            "stamp_faults": watch.stamp_faults,
-            "notes": notes + recording.notes + _fault_notes(watch, figures),
-            "settings": settings | vars(parameters.monitor),
+            "stamp_faults": pipeline.watch.stamp_faults,
+            "notes": notes + recording.notes + _fault_notes(pipeline, figures),
+            "settings": _settings(pipeline, options, sensors.sees_ground),
             "files": sorted([SUMMARY_FILE, "report.html", *(p.name for p in folder.iterdir())]),
         }
-        about = {
-            "commands": command_templates(path, recording.topic, options, parameters),
-            "in_fleet": bool(job),
-            "limits": watch.limits(),
-        }
+        commands = command_templates(path, recording.topic, options, parameters)
+        about = {"commands": commands, "in_fleet": bool(job), "limits": pipeline.watch.limits()}
         report.write(folder / "report.html", summary, about)
         write_json(folder / SUMMARY_FILE, summary)
     return read_summary(out)
+
+
+@contextmanager
+def _sinks(
+    folder: Path, recording: Recording, options: ReplayOptions, pipeline: Pipeline
+) -> Iterator[list[Sink]]:
+    wanted = (
+        (True, lambda: FramesCsv(folder)),
+        (True, lambda: SampleFile(folder)),
+        (options.masks, lambda: MaskFiles(folder, pipeline.parameters)),
+        (options.video, lambda: OverlayVideo(folder)),
+        (options.bag, lambda: NodeTopicsBag(folder, recording, options, pipeline)),
+    )
+    with ExitStack() as stack:
+        yield [stack.enter_context(closing(make())) for is_wanted, make in wanted if is_wanted]
+
+
+def _run(
+    recording: Recording,
+    options: ReplayOptions,
+    pipeline: Pipeline,
+    sensors: Sensors,
+    sinks: list[Sink],
+    in_fleet: bool,
+) -> DriveSummary:
+    info, parameters = pipeline.segmenter.model.info, pipeline.parameters
+    truth = options.open_labels(recording, info.class_names, info.class_colours, in_fleet)
+    people = parameters.free_space.people_classes
+    drive = DriveSummary(info, options.void, parameters.monitor, people)
+    for judged in judge_frames(recording, pipeline, sensors):
+        judged = drive.add(judged, truth(judged.index, judged.frame) if truth else None)
+        for sink in sinks:
+            sink.add(judged)
+    if truth:
+        recording.notes += truth.leftovers()
+        if not drive.tally:
+            raise InputError(NO_MATCH)
+    elif options.labels:
+        recording.notes.append("--labels has no folder of this drive's name, so it has no labels")
+    return drive
+
+
+def _fault_notes(pipeline: Pipeline, figures: dict[str, float]) -> list[str]:
+    notes = pipeline.watch.notices()
+    if unreadable := figures["unreadable_frames"]:
+        notes.append(f"{unreadable} frames are unreadable: frames.csv says why")
+    return notes + [
+        f"{count} {kind} stamps: their time of recording was used instead"
+        for kind, count in pipeline.watch.stamp_faults.items()
+    ]
+
+
+def _settings(pipeline: Pipeline, options: ReplayOptions, sees_ground: bool) -> dict[str, Any]:
+    model, parameters = pipeline.segmenter.model, pipeline.parameters
+    settings = {
+        "model": parameters.node.model,
+        "input_size": model.info.input_size,
+        "gamma": model.info.gamma,
+        "fps": options.fps,
+        "backend": pipeline.segmenter.backend.name,
+        "model_sha256": model.sha256,
+        "void": options.void,
+        **vars(parameters.monitor),
+    }
+    for group in (parameters.clouds, parameters.free_space, parameters.driving) * sees_ground:
+        settings |= vars(group)
+    return settings

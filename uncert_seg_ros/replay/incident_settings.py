@@ -1,4 +1,4 @@
-"""The settings that an incident is replayed with, by its own model or by another."""
+"""The settings and the state that an incident is replayed with, by its own model or by another."""
 
 from collections.abc import Mapping
 from contextlib import suppress
@@ -8,6 +8,7 @@ from typing import Any
 from uncert_seg_ros.errors import InputError
 from uncert_seg_ros.odd.watch import OddWatch
 from uncert_seg_ros.parameters import Parameters
+from uncert_seg_ros.pipeline import Pipeline
 
 # A calibration holds only for the values of these that it was fitted with.
 _OF_THE_CALIBRATION = ("input_size", "ignore_mask")
@@ -37,3 +38,15 @@ def incident_parameters(
                 return parameters, notes
             usable.append((parameters, notes))
     return usable[0] if usable else (Parameters.of(recorded | given), [])
+
+
+def resume(incident: Mapping[str, Any], pipeline: Pipeline, notes: list[str]) -> bool:
+    """Returns whether the model is the one that recorded it. Another takes over no state."""
+    if incident.get("model_sha256") != pipeline.segmenter.model.sha256:
+        notes.append("the incident was recorded with another model, so the monitor starts afresh")
+        return False
+    pipeline.watch.restore(incident["watch"])
+    if incident.get("driving"):
+        pipeline.limiter.restore(incident["driving"])
+    notes.append("the monitor resumes from the incident's recorded state and settings")
+    return True

@@ -1,20 +1,27 @@
 """A recording through the node's own Pipeline, with a few frames under way at once."""
 
 import math
-from collections.abc import Callable, Iterator
+from collections import Counter
+from collections.abc import Iterator
 from dataclasses import dataclass, replace
 
 import numpy as np
 from tqdm import tqdm
 
+from uncert_seg_ros.driving.speed_limit import SpeedLimit
 from uncert_seg_ros.errors import InferenceError, InputError, exhausted
 from uncert_seg_ros.geometry.free_space import FreeSpace
 from uncert_seg_ros.odd.frame_clock import FrameClock
 from uncert_seg_ros.odd.status import OddStatus
 from uncert_seg_ros.overlap import in_order
+from uncert_seg_ros.parameters import Parameters
 from uncert_seg_ros.perception.prediction import Prediction
-from uncert_seg_ros.pipeline import Capture, Outcome, Pipeline
+from uncert_seg_ros.pipeline import Outcome, Pipeline
 from uncert_seg_ros.recordings.recording import Frame, Recording
+from uncert_seg_ros.replay.sensors import Sensors
+from uncert_seg_ros.topics import FrameTopics
+
+_NO_SPEED = SpeedLimit(math.nan, math.nan, math.nan, "")
 
 
 @dataclass(frozen=True)
@@ -34,12 +41,19 @@ class Judged:
     clear_distance: float = math.nan
     person_distance: float = math.nan
     speed_reason: str = ""
+    speed: SpeedLimit = _NO_SPEED
+
+    def topics(self, parameters: Parameters) -> FrameTopics:
+        """For a frame that has a prediction."""
+        outcome = Outcome(self.status, self.speed, self.rgb, self.prediction, self.free_space)
+        return FrameTopics(outcome, parameters)
 
 
-def _judged(index: int, time: float, frame: Frame, outcome: Outcome) -> Judged:
+def _judged(index: int, time: float, frame: Frame, outcome: Outcome, sees_ground: bool) -> Judged:
     judged = Judged(index, time, frame, outcome.status, outcome.rgb, outcome.prediction)
-    if (speed := outcome.speed) is None:
+    if not sees_ground:
         return judged
+    speed = outcome.speed
     return replace(
         judged,
         free_space=outcome.free_space,
@@ -48,6 +62,7 @@ def _judged(index: int, time: float, frame: Frame, outcome: Outcome) -> Judged:
         clear_distance=speed.clear_distance,
         person_distance=speed.person_distance,
         speed_reason=speed.reason,
+        speed=speed,
     )
 
 
@@ -60,12 +75,10 @@ def timed_frames(recording: Recording) -> Iterator[tuple[int, float, Frame]]:
         yield index, time, frame
 
 
-def judge_frames(
-    recording: Recording, pipeline: Pipeline, capture: Callable[[int, Frame], Capture]
-) -> Iterator[Judged]:
+def judge_frames(recording: Recording, pipeline: Pipeline, sensors: Sensors) -> Iterator[Judged]:
     """Raises InputError at the end if no frame could be judged."""
-    first_fault, judged_any = "", False
-    frames = ((i, time, frame, capture(i, frame)) for i, time, frame in timed_frames(recording))
+    first_fault, judged_any, faults = "", False, Counter[str]()
+    frames = ((i, time, frame, sensors(i, frame)) for i, time, frame in timed_frames(recording))
     outcomes = in_order(lambda item, wait: pipeline.process(item[-1], wait), frames)
     for (index, time, frame, _), outcome in outcomes:
         if (error := outcome.error) is None:
@@ -74,7 +87,11 @@ def judge_frames(
             first_fault = first_fault or outcome.status.reason
         else:
             raise error
-        yield _judged(index, time, frame, outcome)
+        if sensors.sees_ground and outcome.why_no_free_space:
+            faults[outcome.why_no_free_space] += 1
+        yield _judged(index, time, frame, outcome, sensors.sees_ground)
+    for why, count in faults.most_common(5):
+        recording.notes.append(f"{count} frames have no free space: {why}")
     if not judged_any:
         causes = "; ".join(filter(None, [first_fault, *recording.notes]))
         raise InputError(f"{recording.name} has no usable frame" + (causes and f": {causes}"))

@@ -1,5 +1,6 @@
 """`replay --bag`: what the node would have published."""
 
+import math
 from collections import Counter
 from dataclasses import replace
 from pathlib import Path
@@ -11,14 +12,14 @@ from uncert_seg_ros.errors import InputError
 from uncert_seg_ros.geometry.clouds import Clouds, cloud_fields
 from uncert_seg_ros.geometry.depth import misfit
 from uncert_seg_ros.odd.status import LEVELS, OddStatus
-from uncert_seg_ros.parameters import Parameters
-from uncert_seg_ros.perception.outputs import IMAGE_OUTPUTS, JPEG_FORMAT, image_output, overlay_jpeg
 from uncert_seg_ros.perception.prediction import Prediction
+from uncert_seg_ros.pipeline import Pipeline
 from uncert_seg_ros.recordings.bag_writer import BagWriter, header, image_message, message
 from uncert_seg_ros.recordings.recording import Recording
 from uncert_seg_ros.replay.judging import Judged
 from uncert_seg_ros.replay.options import DEPTH_KINDS, ReplayOptions, follow
 from uncert_seg_ros.settings import NODE_NAME
+from uncert_seg_ros.topics import IMAGE_TOPICS, JPEG_FORMAT, SPEED_TOPICS, FrameTopics, scan_frame
 
 
 def _status_messages(status: OddStatus, stamped: Any) -> dict[str, Any]:
@@ -51,40 +52,47 @@ class NodeTopicsBag:
         folder: Path,
         recording: Recording,
         options: ReplayOptions,
-        parameters: Parameters,
-        ignored: np.ndarray | None,
+        pipeline: Pipeline,
     ) -> None:
+        parameters, ignored = pipeline.parameters, pipeline.watch.meter.ignored
         self._info = follow(recording, options.camera_info, "CameraInfo")
         self._depth = follow(recording, options.depth, *DEPTH_KINDS)
         if self._info and not (self._depth or parameters.clouds.camera_height):
-            raise InputError("clouds need --depth, or camera_height in --params")
+            raise InputError("clouds need --depth, or --camera-height")
         self._parameters, self._ignored, self._notes = parameters, ignored, recording.notes
         self._faults: Counter[str] = Counter()
         self._bag = BagWriter(folder / "bag")
 
     def add(self, judged: Judged) -> None:
-        frame, prediction = judged.frame, judged.prediction
+        frame = judged.frame
         stamped = header(round(frame.arrival * 1e9), "camera")
         if own := frame.header:
             stamped = header(own.stamp.sec * 10**9 + own.stamp.nanosec, own.frame_id)
         outputs = _status_messages(judged.status, stamped)
-        if prediction and judged.rgb is not None:
-            accuracy = judged.status.expected_accuracy
-            outputs["expected_accuracy"] = message("std_msgs/Float32", data=accuracy)
-            sized = replace(prediction, size=self._parameters.node.output_size or prediction.size)
-            blank = self._parameters.node.blank_outside_odd and judged.status.state != "in_odd"
-            for name in IMAGE_OUTPUTS:
-                outputs[name] = image_message(image_output(name, judged.rgb, sized, blank), stamped)
-            jpeg = np.frombuffer(overlay_jpeg(judged.rgb, prediction), np.uint8)
-            outputs["overlay/compressed"] = message(
-                "sensor_msgs/CompressedImage", header=stamped, format=JPEG_FORMAT, data=jpeg
-            )
-            for name, points in self._clouds(
-                prediction, frame.stamp, stamped.frame_id, blank
-            ).items():
-                outputs[name] = _cloud_message(points, stamped)
+        if not math.isnan(judged.speed_limit):
+            for name in SPEED_TOPICS:
+                outputs[name] = message("std_msgs/Float32", data=getattr(judged, name))
+        if judged.prediction:
+            topics = judged.topics(self._parameters)
+            outputs |= self._frame_messages(topics, stamped)
+            clouds = self._clouds(judged.prediction, frame.stamp, stamped.frame_id, topics.blank)
+            outputs |= {name: _cloud_message(points, stamped) for name, points in clouds.items()}
         for name, content in outputs.items():
             self._bag.write(f"/{NODE_NAME}/{name}", frame.arrival, content)
+
+    def _frame_messages(self, topics: FrameTopics, stamped: Any) -> dict[str, Any]:
+        images = {name: topics.image(name) for name in IMAGE_TOPICS}
+        outputs = {name: image_message(x, stamped) for name, x in images.items() if x is not None}
+        accuracy = topics.outcome.status.expected_accuracy
+        outputs["expected_accuracy"] = message("std_msgs/Float32", data=accuracy)
+        jpeg = np.frombuffer(topics.overlay_jpeg(), np.uint8)
+        outputs["overlay/compressed"] = message(
+            "sensor_msgs/CompressedImage", header=stamped, format=JPEG_FORMAT, data=jpeg
+        )
+        if fields := topics.scan_fields():
+            level = replace(stamped, frame_id=scan_frame(self._parameters, stamped.frame_id))
+            outputs["free_space"] = message("sensor_msgs/LaserScan", header=level, **fields)
+        return outputs
 
     def _clouds(
         self, prediction: Prediction, stamp: float, frame_id: str, blank: bool

@@ -1,11 +1,10 @@
 """What the robot knew at each frame of a recording: odometry, camera_info and depth."""
 
-import posixpath
 from collections.abc import Callable, Mapping
-from typing import Any
+from typing import Any, NoReturn
 
 from uncert_seg_ros.errors import InputError
-from uncert_seg_ros.parameters import Parameters
+from uncert_seg_ros.parameters import Parameters, camera_info_beside
 from uncert_seg_ros.pipeline import Capture
 from uncert_seg_ros.recordings.incidents import CAMERA_INFO_TOPIC, ODOMETRY_TOPIC
 from uncert_seg_ros.recordings.recording import Frame, Recording
@@ -28,10 +27,12 @@ def _recorded_with(recording: Recording, topic: str) -> Lookup:
 
 
 def _info_beside_camera(recording: Recording) -> str | None:
-    """Where the node takes it from. A compressed topic lies one level deeper."""
-    inner = posixpath.dirname(recording.topic or "")
-    names = (posixpath.join(x, "camera_info") for x in (inner, posixpath.dirname(inner)))
-    return next((name for name in names if recording.bag and name in recording.bag.topics), None)
+    topic = camera_info_beside(recording.topic or "")
+    return topic if recording.bag and topic in recording.bag.topics else None
+
+
+def _no_depth() -> NoReturn:
+    raise InputError("no depth lies within max_depth_gap")
 
 
 class Sensors:
@@ -46,12 +47,18 @@ class Sensors:
     ) -> None:
         self._is_video, self._monitor = recording.is_video, parameters.monitor
         timeout, gap = parameters.monitor.camera_timeout, parameters.clouds.max_depth_gap
-        has_ground = options.depth or parameters.clouds.camera_height
-        info_topic = options.camera_info or (_info_beside_camera(recording) if has_ground else None)
+        self._has_depth = bool(options.depth)
+        self.sees_ground = self._has_depth or parameters.clouds.camera_height > 0
+        if not self.sees_ground and (options.camera_info or parameters.free_space.camera_fov):
+            recording.notes.append("there is no speed limit without --camera-height or --depth")
+        info_topic = options.camera_info or (
+            _info_beside_camera(recording) if self.sees_ground else None
+        )
         self._odometry = _nearest(recording, options.odom, "Odometry", within=timeout)
         self._camera_info = _nearest(recording, info_topic, "CameraInfo", within=float("inf"))
         self._depth = _nearest(recording, options.depth, *DEPTH_KINDS, within=gap)
-        self._moving = []
+        self._ages = incident.get("ages", [])
+        self._moving: list[bool | None] = []
         if incident and not options.odom:
             self._odometry = _recorded_with(recording, ODOMETRY_TOPIC)
             self._moving = incident.get("moving", [])
@@ -61,6 +68,7 @@ class Sensors:
     def __call__(self, index: int, frame: Frame) -> Capture:
         odometry, depth = self._odometry(frame), self._depth(frame)
         moving = odometry and self._monitor.is_moving(odometry)
+        transit, age = self._ages[index] if index < len(self._ages) else (0.0, 0.0)
         return Capture(
             frame.read,
             frame.stamp,
@@ -69,5 +77,7 @@ class Sensors:
             moving=self._moving[index] if index < len(self._moving) else moving,
             odometry=odometry,
             camera_info=self._camera_info(frame),
-            depth=lambda: depth,
+            depth=_no_depth if self._has_depth and depth is None else lambda: depth,
+            age=lambda: age,
+            transit=transit,
         )

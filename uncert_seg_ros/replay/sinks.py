@@ -7,14 +7,16 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Protocol
 
+import cv2
+import numpy as np
+
 from uncert_seg_ros.odd.signals.table import SIGNALS
+from uncert_seg_ros.parameters import NodeSettings, Parameters
 from uncert_seg_ros.perception.drawing import overlay, with_state
-from uncert_seg_ros.perception.image_files import write_rgb
 from uncert_seg_ros.perception.scaling import network_size
 from uncert_seg_ros.recordings.video import VideoWriter
 from uncert_seg_ros.replay.judging import Judged
-
-DRIVING_OUTPUTS = ("speed_limit", "clear_distance", "person_distance")
+from uncert_seg_ros.topics import SPEED_TOPICS
 
 
 class Sink(Protocol):
@@ -49,7 +51,7 @@ class FramesCsv(CsvFile):
 
     _RELEASED = (
         *("frame", "stamp", "time", "state", "uncertain_fraction", "novelty", "corridor_blob"),
-        *("evidence", "reason", "file", "expected_accuracy", "accuracy", *DRIVING_OUTPUTS),
+        *("evidence", "reason", "file", "expected_accuracy", "accuracy", *SPEED_TOPICS),
     )
 
     def __init__(self, folder: Path) -> None:
@@ -64,19 +66,24 @@ class FramesCsv(CsvFile):
         self.write(*(row[title] for title in self._titles))
 
 
-class MaskFiles:
-    _KINDS = ("labels", "uncertainty_mask")
+def write_png(path: Path, plane: np.ndarray) -> None:
+    """OpenCV's settings are several times as fast as Pillow's."""
+    path.write_bytes(cv2.imencode(".png", plane)[1].tobytes())
 
-    def __init__(self, folder: Path) -> None:
-        self._folder = folder
-        for kind in self._KINDS:
-            (folder / kind).mkdir()
+
+class MaskFiles:
+    _KINDS = ("labels", "uncertainty_mask", "drivable", "people", "unknown")
+
+    def __init__(self, folder: Path, parameters: Parameters) -> None:
+        # They are at the frame's size and never blank, whatever the node would publish.
+        self._folder, self._parameters = folder, replace(parameters, node=NodeSettings())
 
     def add(self, judged: Judged) -> None:
-        for kind in self._KINDS if judged.prediction else ():
-            write_rgb(
-                self._folder / kind / f"{judged.index:06d}.png", getattr(judged.prediction, kind)
-            )
+        topics = judged.prediction and judged.topics(self._parameters)
+        for kind in self._KINDS:
+            if topics and (plane := topics.image(kind)) is not None:
+                (self._folder / kind).mkdir(exist_ok=True)
+                write_png(self._folder / kind / f"{judged.index:06d}.png", plane)
 
     def close(self) -> None:
         """Each file is closed as it is written."""
@@ -89,8 +96,11 @@ class OverlayVideo:
     def add(self, judged: Judged) -> None:
         if judged.prediction and judged.rgb is not None:
             size = network_size(judged.prediction.size, 360, 2)
-            picture = overlay(judged.rgb, replace(judged.prediction, size=size))
+            small, free = replace(judged.prediction, size=size), judged.free_space
+            picture = overlay(judged.rgb, small, free.outline if free else None, judged.clear_path)
             detail = f"{judged.time:.1f} s  {judged.status.signal}"
+            if not math.isnan(judged.speed_limit):
+                detail += f"  limit {judged.speed_limit:.1f} m/s"
             self._video.write(with_state(picture, judged.status.state, detail), judged.time)
 
     def close(self) -> None:

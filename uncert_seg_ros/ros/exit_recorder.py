@@ -51,6 +51,8 @@ class ExitRecorder(IncidentRecorder):
             odometry=frame.odometry,
             camera_info=frame.camera_info,
             speed_limit=outcome.speed.speed_limit,
+            transit=frame.transit,
+            age=outcome.age,
         )
         self.add(seen)
         if status.state in ALARMS and not self._alarmed:

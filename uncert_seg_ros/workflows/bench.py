@@ -19,7 +19,7 @@ from uncert_seg_ros.parameters import Parameters
 from uncert_seg_ros.perception.backends.choice import open_backend
 from uncert_seg_ros.perception.backends.interface import BACKEND_NAMES
 from uncert_seg_ros.perception.decoding import decode
-from uncert_seg_ros.perception.outputs import IMAGE_OUTPUTS, image_fields
+from uncert_seg_ros.perception.outputs import image_fields
 from uncert_seg_ros.perception.scaling import Size, scale_image
 from uncert_seg_ros.perception.segmenter import Segmenter
 from uncert_seg_ros.synthetic.rendered_drive import rendered_drive
@@ -46,7 +46,7 @@ def stage_times(
         marks.append(now())
         watch.observe(prediction, index / 30, index / 30)
         marks.append(now())
-        outputs = [IMAGE_OUTPUTS[name](rgb, prediction) for name in _OUTPUTS]
+        outputs = [getattr(prediction, name) for name in _OUTPUTS]
         marks.append(now())
         for pixels in outputs:
             array.array("B").frombytes(pixels.data.cast("B"))

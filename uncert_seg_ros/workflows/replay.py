@@ -21,14 +21,23 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--void", choices=list(VOID_WORDS), default="left_out")
     parser.add_argument("--exits", type=Path, help="CSV of the true exits: start, end")
     parser.add_argument("--video", action="store_true", help="write overlay.webm")
-    parser.add_argument("--masks", action="store_true", help="write labels and masks as PNG")
+    parser.add_argument(
+        "--masks", action="store_true", help="write labels, masks and chances as PNG"
+    )
     parser.add_argument("--bag", action="store_true", help="write a bag of the node's topics")
-    parser.add_argument("--odom", metavar="TOPIC", help="tells a parked robot from a frozen camera")
-    parser.add_argument("--camera-info", metavar="TOPIC", help="adds the clouds to --bag")
-    parser.add_argument("--depth", metavar="TOPIC", help="registered depth for the clouds")
+    parser.add_argument(
+        "--odom", metavar="TOPIC", help="the robot's path, and whether it is parked"
+    )
+    parser.add_argument(
+        "--camera-info", metavar="TOPIC", help="for the free space; adds the clouds to --bag"
+    )
+    parser.add_argument(
+        "--depth", metavar="TOPIC", help="registered depth, in place of flat ground"
+    )
     parser.add_argument(
         "--fail-on", nargs="+", action="extend", default=[], metavar="GATE", help="e.g. 'miou<0.5'"
     )
+    arguments.driving_options(parser)
     where = parser.add_mutually_exclusive_group()
     where.add_argument(
         "--jobs", type=arguments.between(int, 1, 1024), default=1, help="drives at a time"
