@@ -18,6 +18,7 @@ from uncert_seg_ros.workflows import (
     engine,
     harvest,
     replay,
+    simulate,
 )
 
 _COMMANDS = {
@@ -27,6 +28,7 @@ _COMMANDS = {
     "adopt": (adopt, "make a model file of your own segmentation graph"),
     "play": (play_command, "publish a recording as a camera"),
     "compare": (compare, "set two replays side by side"),
+    "simulate": (simulate, "drive the rendered street in closed loop, and count what is hit"),
     "bench": (bench, "measure the speed on this machine"),
     "engine": (engine, "build the TensorRT engine ahead of time"),
     "doctor": (doctor, "find what is wrong with this install"),

@@ -1,12 +1,13 @@
 """A pinhole camera driving down the rendered street: RGB, labels and depth."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import lru_cache
 
 import cv2
 import numpy as np
 
-from uncert_seg_ros.perception.classes import STREET_CLASSES
+from uncert_seg_ros.perception.classes import STREET_CLASSES, UNCERTAIN_ID
 from uncert_seg_ros.perception.scaling import Size
 from uncert_seg_ros.synthetic.street_scene import (
     BLOCK_LENGTH,
@@ -20,7 +21,7 @@ CAMERA_HEIGHT = 1.5
 SKY_DEPTH = 1000.0
 _NEAR = 0.8
 _BLOCKS_IN_VIEW = 9
-_CLASS_IDS = {name: index for index, name in enumerate(STREET_CLASSES)}
+_CLASS_IDS = {name: index for index, name in enumerate(STREET_CLASSES)} | {"unknown": UNCERTAIN_ID}
 _SUBPIXEL_BITS = 3
 
 # Class, colour and roughness of the sky, then of the ground's strips from the centre outwards.
@@ -44,11 +45,11 @@ class RenderedFrame:
 
 
 @dataclass(frozen=True)
-class _Camera:
+class Camera:
     size: Size
     travelled: float
-    sway: float
-    curvature: float
+    sway: float  # metres to the right of the road's centre
+    curvature: float  # positive to the right
 
     @property
     def focal(self) -> float:
@@ -76,14 +77,15 @@ def _noise(across: np.ndarray, along: np.ndarray) -> np.ndarray:
     return cv2.remap(_noise_tile(), x, y, cv2.INTER_LINEAR, borderMode=cv2.BORDER_WRAP)
 
 
-def _faces_in_view(seed: int, travelled: float) -> list[Face]:
+def _faces_in_view(seed: int, travelled: float, more: Sequence[Sequence[Face]]) -> list[Face]:
     first = int(travelled // BLOCK_LENGTH)
     objects = [o for b in range(first, first + _BLOCKS_IN_VIEW) for o in block_faces(seed, b)]
+    objects += map(tuple, more)
     objects.sort(key=lambda faces: (faces[0].layer, -faces[0].corners[0, 2]))
     return [face for faces in objects for face in faces]
 
 
-def _draw_faces(surfaces: np.ndarray, faces: list[Face], camera: _Camera) -> np.ndarray:
+def _draw_faces(surfaces: np.ndarray, faces: list[Face], camera: Camera) -> np.ndarray:
     """Paint each face's index. Returns (slope, offset) of inverse depth against ray x."""
     starts = np.cumsum([0, *(len(face.corners) for face in faces)])
     x, y, z = np.concatenate([face.corners for face in faces]).T
@@ -104,7 +106,13 @@ def _draw_faces(surfaces: np.ndarray, faces: list[Face], camera: _Camera) -> np.
 def render_street(seed: int, travelled: float, size: Size = (360, 640)) -> RenderedFrame:
     """The clear-weather view after `travelled` metres of the street that `seed` lays out."""
     curvature = 0.007 * np.sin(travelled / 70 + seed) * np.sin(travelled / 190)
-    camera = _Camera(size, travelled, float(0.7 * np.sin(travelled / 45 + seed)), float(curvature))
+    camera = Camera(size, travelled, float(0.7 * np.sin(travelled / 45 + seed)), float(curvature))
+    return render_view(seed, camera)
+
+
+def render_view(seed: int, camera: Camera, more: Sequence[Sequence[Face]] = ()) -> RenderedFrame:
+    """`more` are objects that stand in the street besides its own, each as its faces."""
+    size, travelled = camera.size, camera.travelled
     ray_x = (np.arange(size[1], dtype=np.float32)[None] - camera.centre[0]) / camera.focal
     ray_y = (np.arange(size[0], dtype=np.float32)[:, None] - camera.centre[1]) / camera.focal
     phase = travelled % 4608  # a whole number of every texture's period keeps float32 exact
@@ -115,7 +123,7 @@ def render_street(seed: int, travelled: float, size: Size = (360, 640)) -> Rende
     surfaces[(surfaces == _PAINT) & ((ground_depth + phase) % 6 > 3)] = _ASPHALT
     surfaces = (surfaces * (ray_y > 0)).astype(np.int32)
 
-    faces = _faces_in_view(seed, travelled)
+    faces = _faces_in_view(seed, travelled, more)
     planes = np.vstack([np.zeros((len(_BACKDROP), 2)), _draw_faces(surfaces, faces, camera)])
     looks = [*_BACKDROP, *((face.class_name, face.colour, face.roughness) for face in faces)]
     upright, sky = surfaces >= len(_BACKDROP), surfaces == 0
