@@ -1,15 +1,19 @@
-"""A 30 Hz 720p camera for the soak. A frame's frame_id says whether it is damaged."""
+"""A 720p camera for the benchmarks of the live node. A frame's frame_id says if it is damaged."""
 
 import argparse
 import itertools
+import sys
 import time
 
 import numpy as np
 import rclpy
 from rclpy.node import Node
+from rclpy.serialization import serialize_message
+from rclpy.signals import SignalHandlerOptions
 from sensor_msgs.msg import Image
 from std_msgs.msg import Header
 
+from uncert_seg_ros.errors import exit_status
 from uncert_seg_ros.perception.scaling import scale_image
 from uncert_seg_ros.ros.messages import image_message
 from uncert_seg_ros.synthetic.rendered_drive import rendered_drive
@@ -21,26 +25,36 @@ _DAMAGE = (
     {"width": 10**6},
     {"encoding": "16UC1"},
 )
+_STAMP = slice(4, 12)  # of a serialised Image
+
+
+def _serialised(rgb: np.ndarray, damage: dict[str, object]) -> bytearray:
+    """Once, since a real camera's driver would not spend the node's cores on it."""
+    message = image_message(rgb, Header(frame_id="damaged" if damage else "good"))
+    for name, value in damage.items():
+        setattr(message, name, value)
+    return bytearray(serialize_message(message))
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("damaged_share", type=float)
-    share, rng = parser.parse_args().damaged_share, np.random.default_rng(0)
-    pictures = [scale_image(frame.read(), (720, 1280)) for frame in rendered_drive(1).frames()]
-    rclpy.init(args=[])
-    node = Node("camera")
-    publisher, due = node.create_publisher(Image, "image", 2), time.monotonic()
-    for rgb in itertools.cycle(pictures):
-        damaged = rng.random() < share
-        message = image_message(rgb, Header(frame_id="damaged" if damaged else "good"))
-        for name, value in _DAMAGE[rng.integers(len(_DAMAGE))].items() if damaged else ():
-            setattr(message, name, value)
-        due = max(due + 1 / 30, time.monotonic())
-        time.sleep(max(0, due - time.monotonic()))
-        message.header.stamp = node.get_clock().now().to_msg()
-        publisher.publish(message)
+    parser.add_argument("topics", nargs="*", default=["image"], help="each gets every frame")
+    parser.add_argument("--rate", type=float, default=30)
+    parser.add_argument("--damaged", type=float, default=0.0, help="share of the frames")
+    args, rng = parser.parse_args(), np.random.default_rng(0)
+    pictures = [scale_image(frame.read(), (720, 1280)) for frame in rendered_drive(2).frames()]
+    damaged = [_serialised(pictures[0], damage) for damage in _DAMAGE]
+    rclpy.init(args=[], signal_handler_options=SignalHandlerOptions.NO)
+    node, due = Node("camera"), time.monotonic()
+    publishers = [node.create_publisher(Image, topic, 2) for topic in args.topics]
+    for good in itertools.cycle([_serialised(rgb, {}) for rgb in pictures]):
+        for publisher in publishers:
+            content = damaged[rng.integers(len(damaged))] if rng.random() < args.damaged else good
+            due = max(due + 1 / (args.rate * len(publishers)), time.monotonic() - 1 / args.rate)
+            time.sleep(max(0, due - time.monotonic()))
+            content[_STAMP] = np.array(divmod(time.time_ns(), 10**9), "<u4").tobytes()
+            publisher.publish(bytes(content))
 
 
 if __name__ == "__main__":
-    main()
+    sys.exit(exit_status(main))  # so that SIGTERM frees its shared memory

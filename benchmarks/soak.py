@@ -1,6 +1,6 @@
-"""The node under a 30 Hz 720p camera that damages frames and is killed every minute.
+"""The node under a fast 720p camera that damages frames and is killed every minute.
 
-With `--minutes 1 --damaged 0` it is the latency benchmark. Exit status 1 means a check failed.
+On two cores it outruns one pass, so frames overlap. Exit status 1 means a check failed.
 """
 
 import argparse
@@ -8,15 +8,17 @@ import subprocess
 import sys
 import time
 from collections import Counter
+from contextlib import ExitStack
 
 import numpy as np
-import psutil
 import rclpy
 from diagnostic_msgs.msg import DiagnosticArray
 from rclpy.executors import SingleThreadedExecutor
 from rclpy.node import Node
 from sensor_msgs.msg import Image
+from std_msgs.msg import Float32
 
+from benchmarks.live import start_node
 from uncert_seg_ros.odd.settings import MonitorSettings
 from uncert_seg_ros.perception.outputs import stamp_seconds
 from uncert_seg_ros.ros.environment import keep_dds_private
@@ -31,9 +33,11 @@ class Listener(Node):
         self.create_subscription(DiagnosticArray, "uncert_seg/odd_status", self._on_status, 200)
         for name in ("labels", "uncertainty_mask"):
             self.create_subscription(Image, f"uncert_seg/{name}", lambda _: None, 1, raw=True)
+        self.create_subscription(Float32, "uncert_seg/speed_limit", self._on_limit, 200)
         self.states: Counter[str] = Counter()
         self.latencies: list[float] = []
-        self.longest_gap, self.unbacked = 0.0, 0
+        self.longest_gap, self.unbacked, self.out_of_order = 0.0, 0, 0
+        self.moving = 0
         self._last_heard: float | None = None
         self._last_stamp = 0.0
         self.camera_started = time.monotonic()
@@ -50,6 +54,9 @@ class Listener(Node):
             f"{time.monotonic() - self.camera_started:.2f} s into the minute: {fault}", flush=True
         )
 
+    def _on_limit(self, message: Float32) -> None:
+        self.moving += message.data > 0
+
     def _on_status(self, message: DiagnosticArray) -> None:
         self.note_gap()
         state, stamp = message.status[0].message, stamp_seconds(message.header.stamp)
@@ -59,6 +66,7 @@ class Listener(Node):
             self.unbacked += 1
             self._report(f"in_odd on a {message.header.frame_id} frame {age:.2f} s old")
         if good and stamp != self._last_stamp:
+            self.out_of_order += stamp < self._last_stamp
             self._last_stamp = stamp
             self.latencies.append(1000 * age)
 
@@ -68,17 +76,23 @@ def main() -> int:
     parser.add_argument("--minutes", type=int, default=20)
     parser.add_argument("--damaged", type=float, default=0.1)
     parser.add_argument("--threads", type=int, default=0, help="the node's")
+    parser.add_argument("--rate", type=float, default=45, help="the camera's, in Hz")
     args = parser.parse_args()
     keep_dds_private()
     rclpy.init(args=[])
     listener, executor, memory = Listener(), SingleThreadedExecutor(), []
     executor.add_node(listener)
-    options = ["--ros-args", "--log-level", "error", "-p", f"threads:={args.threads}"]
-    node = psutil.Popen([sys.executable, "-m", "uncert_seg_ros.ros.node", *options])
-    try:
+    with ExitStack() as stack:
+        node = start_node(stack, f"threads:={args.threads}")
         for minute in range(1, args.minutes + 1):
             camera = subprocess.Popen(
-                [sys.executable, "-m", "benchmarks.camera", str(args.damaged)]
+                [
+                    sys.executable,
+                    "-m",
+                    "benchmarks.camera",
+                    f"--damaged={args.damaged}",
+                    f"--rate={args.rate}",
+                ]
             )
             listener.camera_started = time.monotonic()
             try:
@@ -91,8 +105,6 @@ def main() -> int:
                 executor.spin_once(0.01)
             print(f"minute {minute}: {memory[-1]:.0f} MB, {dict(listener.states)}", flush=True)
         listener.note_gap()
-    finally:
-        node.terminate()
     growth = memory[-1] / memory[min(1, len(memory) - 1)] - 1
     p50, p99 = np.percentile(listener.latencies, [50, 99])
     print(
@@ -104,6 +116,8 @@ def main() -> int:
         f"longest gap in the status: {listener.longest_gap:.2f} s": listener.longest_gap
         <= _MAX_GAP,
         f"in_odd without a fresh good frame: {listener.unbacked}": listener.unbacked == 0,
+        f"verdicts out of order: {listener.out_of_order}": listener.out_of_order == 0,
+        f"speed limits above 0: {listener.moving}": listener.moving > 0,
         f"in_odd statuses: {listener.states['in_odd']}": listener.states["in_odd"] > 0,
     }
     for text, passed in checks.items():

@@ -2,6 +2,7 @@ import threading
 import time
 from functools import partial
 from queue import SimpleQueue
+from types import SimpleNamespace
 
 import numpy as np
 import pytest
@@ -74,20 +75,21 @@ def test_a_camera_that_hangs_in_its_lane_leaves_the_other_lane_free():
 
 @pytest.fixture
 def cpu(monkeypatch):
-    """A pass on all cores takes `state["seconds"]`, on a clock of the test's."""
-    state = {"now": 0.0, "seconds": 0.038, "period": 0.05}
-    monkeypatch.setattr(network, "monotonic", lambda: state["now"])
+    """Runs passes on a clock of the test's. One on all cores takes `seconds`."""
+    state = SimpleNamespace(now=0.0, seconds=0.038, period=0.05)
+    monkeypatch.setattr(network, "monotonic", lambda: state.now)
 
-    def on_all(frame):
-        state["now"] += state["seconds"]
-        return "all"
+    def on(cores, frame):
+        state.now += state.seconds * {"all": 1, "half": 1.4}[cores]
+        return cores
 
-    passes = CpuPasses(on_all, lambda frame: "half", lambda: state["period"])
+    passes = CpuPasses(partial(on, "all"), partial(on, "half"), state)
 
     def run(count, **changes):
-        state.update(changes)
+        vars(state).update(changes)
         return [passes(None) for _ in range(count)]
 
+    run.turns = state
     return run
 
 
@@ -98,8 +100,14 @@ def test_a_camera_slower_than_the_network_gets_all_cores_for_each_frame(cpu):
 def test_passes_run_side_by_side_only_while_the_camera_is_the_faster(cpu):
     assert cpu(300, period=1 / 30).count("all") <= 3
     assert set(cpu(5, period=0.05)) == {"all"}
-    assert cpu(10, seconds=0.2)[-1] == "half"
+    assert cpu(10, seconds=0.1)[-1] == "half"
     assert set(cpu(120, seconds=0.038)[-20:]) == {"all"}
+
+
+def test_a_machine_too_slow_to_let_frames_wait_takes_one_at_a_time(cpu):
+    assert (cpu(5, period=1 / 30)[-1], cpu.turns.one_at_a_time) == ("half", False)
+    assert (set(cpu(5, seconds=0.3)[1:]), cpu.turns.one_at_a_time) == ({"all"}, True)
+    assert (cpu(5, seconds=0.038)[-1], cpu.turns.one_at_a_time) == ("half", False)
 
 
 def test_frames_that_wait_for_the_gpu_share_a_pass_and_a_bad_shape_fails_alone():

@@ -17,13 +17,15 @@ from rclpy.executors import SingleThreadedExecutor
 from rclpy.node import Node
 from rclpy.signals import SignalHandlerOptions
 from sensor_msgs.msg import Image
+from std_msgs.msg import Header
 
 from uncert_seg_ros.errors import InputError
 from uncert_seg_ros.parameters import NodeSettings
 from uncert_seg_ros.perception.outputs import stamp_seconds
 from uncert_seg_ros.recordings.recording import Recording
 from uncert_seg_ros.ros.environment import keep_dds_private
-from uncert_seg_ros.ros.player import publish_frames
+from uncert_seg_ros.ros.messages import image_message
+from uncert_seg_ros.ros.player import paced
 from uncert_seg_ros.settings import NODE_NAME
 from uncert_seg_ros.workflows.demo import DEMO_SPEED
 
@@ -126,6 +128,8 @@ def run_over_dds(
                 raise InputError("the node or the gate did not start: run `uncert-seg doctor`")
             viewer.wait(0.1)
         viewer.wait(0.5)
-        for header, rgb in publish_frames(viewer, viewer.camera, recording, viewer.wait):
+        for _, rgb in paced(recording, viewer.wait):
+            header = Header(stamp=viewer.get_clock().now().to_msg(), frame_id="camera")
+            viewer.camera.publish(image_message(rgb, header))
             viewer.sent(stamp_seconds(header.stamp), rgb)
         viewer.wait(1.2)

@@ -23,6 +23,12 @@ Pass = Callable[[Prepared], Outputs]
 _LOADED: "WeakValueDictionary[object, Network]" = WeakValueDictionary()
 _PASSES_TIMED = 5
 _TIMED_AGAIN_AFTER = 100  # passes side by side
+_SLOW_PASS = 0.15  # seconds; from here on, overlap would bring frames near camera_timeout
+
+
+def _timed(run: Pass, frame: Prepared) -> tuple[Outputs, float]:
+    began = monotonic()
+    return run(frame), monotonic() - began
 
 
 class CpuPasses:
@@ -31,34 +37,38 @@ class CpuPasses:
     So passes run side by side only while frames come faster than one on all cores could take them.
     """
 
-    def __init__(self, on_all: Pass, on_half: Pass | None, period: Callable[[], float]) -> None:
-        self._on_all, self._on_half, self._period = on_all, on_half, period
+    def __init__(self, on_all: Pass, on_half: Pass | None, turns: Turns) -> None:
+        self._on_all, self._on_half, self._turns = on_all, on_half, turns
         self._entry, self._halves = threading.Lock(), threading.Semaphore(LANES)
         self._seconds: deque[float] = deque(maxlen=_PASSES_TIMED)
         self._side_by_side = 0
 
     def __call__(self, frame: Prepared) -> Outputs:
         with self._entry:
-            if self._side_by_side >= _TIMED_AGAIN_AFTER:  # the machine may have become less busy
+            if self._side_by_side >= _TIMED_AGAIN_AFTER:  # the machine's load may have changed
                 self._seconds.clear()
                 self._side_by_side = 0
-            too_slow = self._seconds and statistics.median(self._seconds) > self._period()
-            if not (too_slow and self._on_half):
+            usual = statistics.median(self._seconds or [0.0])
+            if not self._on_half or not self._turns.period < usual < _SLOW_PASS:
                 return self._alone(frame)
             self._side_by_side += 1
             self._halves.acquire()
         try:
-            return self._on_half(frame)
+            outputs, seconds = _timed(self._on_half, frame)
         finally:
             self._halves.release()
+        if seconds > LANES * _SLOW_PASS:
+            self._side_by_side = _TIMED_AGAIN_AFTER
+        return outputs
 
     def _alone(self, frame: Prepared) -> Outputs:
         for _ in range(LANES):
             self._halves.acquire()
         self._halves.release(LANES)  # both have ended, and the entry keeps new ones out
-        began = monotonic()
-        outputs = self._on_all(frame)
-        self._seconds.append(monotonic() - began)
+        outputs, seconds = _timed(self._on_all, frame)
+        self._seconds.append(seconds)
+        is_slow = statistics.median(self._seconds) >= _SLOW_PASS
+        self._turns.one_at_a_time = is_slow or not self._on_half  # another would only grow old
         return outputs
 
 
@@ -134,19 +144,15 @@ class Network(Segmenter):
     ) -> None:
         try:
             backend = open_backend(self.model, settings, announce=announce, batch_size=cameras)
-            whole, lanes = Segmenter(self.model, backend), LANES * backend.batch_size
+            whole = Segmenter(self.model, backend)
             if not backend.on_cpu:
                 self._run = Batches(whole.run_batch)
             elif backend.name == "cpu" and (threads := threads_of_a_lane(settings)):
                 half = open_backend(self.model, replace(settings, backend="cpu", threads=threads))
-                self._run = self._on_cpu(whole.run, Segmenter(self.model, half).run)
-            else:  # a second frame of the same camera would only grow old in the lane
-                self._run, lanes = self._on_cpu(whole.run, None), min(cameras, LANES)
+                self._run = CpuPasses(whole.run, Segmenter(self.model, half).run, self.turns)
+            else:
+                self._run = CpuPasses(whole.run, None, self.turns)
             self.backend = backend
-            self.turns.open(lanes)
+            self.turns.open(LANES * backend.batch_size)
         except BaseException as error:  # the next heartbeat raises it, and stops the process
             self.fatal = error
-
-    def _on_cpu(self, on_all: Pass, on_half: Pass | None) -> CpuPasses:
-        turns = self.turns  # and not self, which is then freed as soon as its last camera leaves
-        return CpuPasses(on_all, on_half, lambda: turns.period)

@@ -32,6 +32,7 @@ class Turns:
 
     def __init__(self) -> None:
         self._lock, self._lanes = threading.Lock(), 0
+        self.one_at_a_time = False  # for each camera
         self._cameras: list[CameraThreads] = []
         self._waiting: dict[CameraThreads, _Job] = {}  # the longest wait comes first
         self._in_lanes: dict[_Job, CameraThreads] = {}
@@ -95,8 +96,9 @@ class Turns:
 
     def _dispatch(self) -> None:
         for camera in list(self._waiting):
-            holders, share = list(self._in_lanes.values()), self._lanes // len(self._cameras)
-            has_room = holders.count(camera) < max(1, share) and len(camera.under_way) < _THREADS
+            holders = list(self._in_lanes.values())
+            share = 1 if self.one_at_a_time else max(1, self._lanes // len(self._cameras))
+            has_room = holders.count(camera) < share and len(camera.under_way) < _THREADS
             if has_room and len(holders) < self._lanes:
                 job = self._waiting.pop(camera)
                 job.earlier = camera.under_way[-1].done if camera.under_way else None
