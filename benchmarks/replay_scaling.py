@@ -1,4 +1,4 @@
-"""Replay's rate against Segmenter's, and its time and memory on a drive ten times as long."""
+"""Replay's rate on 720p with the speed limit on, and its memory on a drive ten times as long."""
 
 import argparse
 import itertools
@@ -10,48 +10,63 @@ from concurrent.futures import ProcessPoolExecutor
 from contextlib import closing
 from pathlib import Path
 
+import cv2
+import numpy as np
+
 from uncert_seg_ros import Segmenter
 from uncert_seg_ros.metrics.timing import durations
-from uncert_seg_ros.recordings.bag_writer import BagWriter, header, image_message
+from uncert_seg_ros.recordings.bag_writer import BagWriter, header, image_message, message
+from uncert_seg_ros.recordings.incidents import full_size_jpeg
 from uncert_seg_ros.replay.drive import replay
 from uncert_seg_ros.replay.options import ReplayOptions
 from uncert_seg_ros.synthetic.rendered_drive import rendered_drive
 
+_RATE = 30
+_PARAMETERS = {"backend": "cpu", "camera_height": 1.5, "camera_fov": 1.3}
 
-def _measure(bag: Path) -> tuple[float, float, float]:
-    started = time.perf_counter()
-    replay(bag, bag.with_suffix(".out"), ReplayOptions({"backend": "cpu"}))
-    megabytes = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 1000
+
+def _write_bag(path: Path, pictures: list[np.ndarray], count: int, as_jpeg: bool) -> None:
+    jpegs = [np.frombuffer(full_size_jpeg(rgb), np.uint8) for rgb in pictures]
+    with closing(BagWriter(path)) as writer:
+        for index in range(1, count + 1):
+            stamped, shown = header(index * 10**9 // _RATE, ""), index % len(pictures)
+            content = image_message(pictures[shown], stamped)
+            if as_jpeg:
+                fields = {"header": stamped, "format": "jpeg", "data": jpegs[shown]}
+                content = message("sensor_msgs/CompressedImage", **fields)
+            writer.write("/image", index / _RATE, content)
+
+
+def _measure(recording: Path, out: Path) -> str:
+    """From opening the recording and the model until the result is written."""
+    started, cpu = time.perf_counter(), time.process_time()
+    count = replay(recording, out, ReplayOptions(_PARAMETERS))["figures"]["frames"]
+    seconds, cpu = time.perf_counter() - started, time.process_time() - cpu
     return (
-        time.perf_counter() - started,
-        megabytes,
-        (bag.with_suffix(".out") / "report.html").stat().st_size / 1e6,
+        f"{count} frames: {count / seconds:.1f} Hz, {1000 * cpu / count:.1f} ms of CPU a frame, "
+        f"{resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 1000:.0f} MB, "
+        f"report {(out / 'report.html').stat().st_size / 1e6:.1f} MB"
     )
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--frames", type=int, default=200, help="of the short drive")
-    frames = parser.parse_args().frames
-    pictures = [frame.read() for frame in rendered_drive(4).frames()]
-    with tempfile.TemporaryDirectory() as folder:
-        for count in (frames, 10 * frames):
-            bag = Path(folder) / f"drive{count}"
-            with closing(BagWriter(bag)) as writer:
-                for index, rgb in zip(range(1, count + 1), itertools.cycle(pictures)):
-                    writer.write(
-                        "/image", index / 30, image_message(rgb, header(index * 10**9 // 30, ""))
-                    )
+    parser.add_argument("--frames", type=int, default=200, help="of the short drives")
+    parser.add_argument("more", nargs="*", type=Path, metavar="INPUT", help="also measure these")
+    args = parser.parse_args()
+    pictures = [cv2.resize(frame.read(), (1280, 720)) for frame in rendered_drive(4).frames()]
+    with tempfile.TemporaryDirectory() as name:
+        folder = Path(name)
+        bags = {"raw": args.frames, "jpeg": args.frames, "jpeg_long": 10 * args.frames}
+        for kind, count in bags.items():
+            _write_bag(folder / kind, pictures, count, as_jpeg=kind != "raw")
+        for recording in (*(folder / kind for kind in bags), *args.more):
             with ProcessPoolExecutor(1, multiprocessing.get_context("spawn")) as pool:
-                seconds, memory, report = pool.submit(_measure, bag).result()
-            print(
-                f"{count} frames: {seconds:.1f} s, {count / seconds:.1f} Hz, "
-                f"{memory:.0f} MB, report {report:.1f} MB"
-            )
+                line = pool.submit(_measure, recording, folder / "out").result()
+            print(f"{recording.name}, {line}", flush=True)
     segmenter, cycle = Segmenter.load(backend="cpu"), itertools.cycle(pictures)
-    print(
-        f"Segmenter alone: {1000 / durations(lambda: segmenter(next(cycle)), frames).mean():.1f} Hz"
-    )
+    rate = 1000 / durations(lambda: segmenter(next(cycle)), args.frames).mean()
+    print(f"Segmenter alone, one frame at a time: {rate:.1f} Hz")
 
 
 if __name__ == "__main__":

@@ -30,8 +30,8 @@ def rows(out):
 
 def test_its_own_model_repeats_the_verdicts_and_the_speed_limits(cli, tmp_path, recorded):
     incident, outcomes = recorded
-    cli("replay", incident, "--out", tmp_path)
-    replayed = rows(tmp_path)
+    cli("replay", incident, "--out", tmp_path / "out")
+    replayed = rows(tmp_path / "out")
     assert len(replayed) < len(outcomes)
     live = outcomes[-len(replayed) :]
     assert [row["state"] for row in replayed] == [outcome.status.state for outcome in live]
@@ -56,6 +56,9 @@ def test_a_model_that_is_not_calibrated_for_its_size_and_mask_is_still_judged(
     assert "incident's input_size" in text and "incident's ignore_mask" in text
     assert read_summary(tmp_path / "out")["figures"]["alarms"] == 1
     assert read_rgb(tmp_path / "out/labels/000000.png").shape == (360, 640, 3)
+    shutil.rmtree(incident / "frames")
+    text = cli("replay", incident, "--model", model, "--out", tmp_path / "out")
+    assert "1 alarm(s)" in text and "no free space" not in text
 
 
 def test_harvest_takes_full_size_frames_from_robots_folders_of_incidents(

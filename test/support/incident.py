@@ -31,7 +31,7 @@ def record_incident(
         recorder.add(SeenFrame(*seen, jpeg=full_size_jpeg(rgb), age=outcome.age, **known))
         if outcome.status.state in ALARMS:
             about = {"model_sha256": segmenter.model.sha256, "monitor": asdict(watch.settings)}
-            about |= {"input_size": segmenter.model.info.input_size}
+            about |= {"input_size": segmenter.model.info.input_size, "frame_size": rgb.shape[:2]}
             about |= {"parameters": asdict(parameters.clouds) | asdict(parameters.driving)}
             recorder.mark_exit(now, about, watch.meter.ignored)
     recorder.close()

@@ -21,6 +21,7 @@ from rosbags.interfaces import Nodetype
 from uncert_seg_ros.errors import InputError, one_line
 from uncert_seg_ros.files import remove_drafts, staged, write_json
 from uncert_seg_ros.perception.image_files import read_rgb, write_rgb
+from uncert_seg_ros.perception.scaling import network_size, scale_image
 from uncert_seg_ros.recordings.bag_storage import storage_files
 from uncert_seg_ros.recordings.bag_writer import (
     BagWriter,
@@ -228,13 +229,21 @@ def each_drive(paths: Sequence[Path]) -> list[Path]:
     return drives
 
 
-def at_full_size(recording: Recording, path: Path) -> Recording:
-    """An incident with its JPEG frames, if it kept any, in place of the network's small ones."""
-    if not (path / INCIDENT_FILE).is_file() or not (path / _FULL_SIZE).parent.is_dir():
+def as_the_camera_saw(recording: Recording, path: Path) -> Recording:
+    """An incident with its JPEG frames, or else with the network's ones in the camera's shape."""
+    incident = read_incident(path) or {}
+    has_jpeg = bool(incident) and (path / _FULL_SIZE).parent.is_dir()
+    if not has_jpeg and "frame_size" not in incident:
         return recording
+
+    def read(index: int, frame: Frame) -> np.ndarray:
+        if has_jpeg:
+            return read_rgb(path / _FULL_SIZE.format(index))
+        rgb = frame.read()
+        return scale_image(rgb, network_size(incident["frame_size"], min(rgb.shape[:2]), 1))
 
     def frames() -> Iterator[Frame]:
         for index, frame in enumerate(recording.frames()):
-            yield replace(frame, read=partial(read_rgb, path / _FULL_SIZE.format(index)))
+            yield replace(frame, read=partial(read, index, frame))
 
     return replace(recording, frames=frames)

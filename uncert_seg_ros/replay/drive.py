@@ -16,7 +16,7 @@ from uncert_seg_ros.replay.advice import command_templates
 from uncert_seg_ros.replay.drive_summary import DriveSummary
 from uncert_seg_ros.replay.exits import read_exits, score_alarms
 from uncert_seg_ros.replay.figures import EXIT_FIGURES
-from uncert_seg_ros.replay.incident_settings import incident_parameters, resume
+from uncert_seg_ros.replay.incident_settings import AtCameraSize, incident_parameters, resume
 from uncert_seg_ros.replay.judging import judge_frames
 from uncert_seg_ros.replay.labels import NO_MATCH
 from uncert_seg_ros.replay.node_topics import NodeTopicsBag
@@ -49,7 +49,8 @@ def replay(path: Path, out: Path, options: ReplayOptions, job: str = "") -> dict
         pipeline = Pipeline(open_segmenter(parameters), parameters)
         if incident and resume(incident, pipeline, notes) and not options.labels:
             # Only the network's own frames repeat the verdicts. Masks are drawn at full size.
-            recording = options.open(path, full_size=False)
+            recording = options.open(path, exact=True)
+            pipeline.segmenter = AtCameraSize(pipeline.segmenter, incident.get("frame_size"))
         sensors, report = Sensors(recording, options, parameters, incident), ReportData()
         with _sinks(folder, recording, options, pipeline) as sinks:
             drive = _run(recording, options, pipeline, sensors, [*sinks, report], bool(job))

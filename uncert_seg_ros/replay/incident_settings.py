@@ -1,13 +1,18 @@
 """The settings and the state that an incident is replayed with, by its own model or by another."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from contextlib import suppress
+from dataclasses import replace
 from itertools import product
 from typing import Any
+
+import numpy as np
 
 from uncert_seg_ros.errors import InputError
 from uncert_seg_ros.odd.watch import OddWatch
 from uncert_seg_ros.parameters import Parameters
+from uncert_seg_ros.perception.prediction import Prediction
+from uncert_seg_ros.perception.segmenter import Segmenter
 from uncert_seg_ros.pipeline import Pipeline
 
 # A calibration holds only for the values of these that it was fitted with.
@@ -50,3 +55,15 @@ def resume(incident: Mapping[str, Any], pipeline: Pipeline, notes: list[str]) ->
         pipeline.limiter.restore(incident["driving"])
     notes.append("the monitor resumes from the incident's recorded state and settings")
     return True
+
+
+class AtCameraSize(Segmenter):
+    """For the network's own frames, whose shape is rounded and so does not fit camera_info."""
+
+    def __init__(self, segmenter: Segmenter, size: Sequence[int] | None) -> None:
+        super().__init__(segmenter.model, segmenter.backend)
+        self._segmenter, self._size = segmenter, size
+
+    def __call__(self, rgb: np.ndarray) -> Prediction:
+        height, width = self._size or rgb.shape[:2]
+        return replace(self._segmenter(rgb), size=(height, width))

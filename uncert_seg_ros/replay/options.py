@@ -13,7 +13,7 @@ from uncert_seg_ros.parameters import Parameters
 from uncert_seg_ros.perception.classes import Colour
 from uncert_seg_ros.perception.segmenter import Segmenter
 from uncert_seg_ros.recordings.bags import Follower
-from uncert_seg_ros.recordings.incidents import at_full_size
+from uncert_seg_ros.recordings.incidents import as_the_camera_saw
 from uncert_seg_ros.recordings.inputs import open_recording
 from uncert_seg_ros.recordings.recording import Recording
 from uncert_seg_ros.replay.labels import FolderLabels, Labels, TopicLabels, read_label_map
@@ -41,12 +41,12 @@ class ReplayOptions:
     params: Path | None = None  # where `parameters` came from, for the report's commands
     overwrite: bool = field(default=False, repr=False)  # it changes no result
 
-    def open(self, path: Path, full_size: bool = True) -> Recording:
-        """Without `full_size`, an incident gives its frames as its network saw them."""
+    def open(self, path: Path, exact: bool = False) -> Recording:
+        """With `exact`, an incident gives its frames as its network saw them."""
         node = Parameters.of(self.parameters).node
         reading = {"channel_order": node.channel_order, "bit_depth": node.bit_depth}
         recording = open_recording(path, self.topic, self.fps, labels=self.labels, **reading)
-        return at_full_size(recording, path.expanduser()) if full_size else recording
+        return recording if exact else as_the_camera_saw(recording, path.expanduser())
 
     def open_labels(
         self,
