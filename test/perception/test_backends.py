@@ -102,6 +102,7 @@ def test_a_cuda_graph_that_repeats_its_first_frame_is_not_used(
 def test_only_auto_goes_on_to_cuda_when_no_engine_can_be_built(
     pretended_gpu, small, clear, monkeypatch, name
 ):
+    pytest.importorskip("onnx")
     tries, said = [], []
 
     def refuse(*_):

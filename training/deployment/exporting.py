@@ -191,6 +191,9 @@ def export(runs: Sequence[Path], out: Path, wanted: ExportOptions) -> ModelFile:
             largest = max([model.info.input_size, *wanted.sizes])
             program = torch_program(deployed, *example_frame(network, largest))
             program_draft.write_bytes(program)
-            model = model.changed(torch_program_sha256=hashlib.sha256(program).hexdigest())
+            model = model.changed(
+                torch_program_sha256=hashlib.sha256(program).hexdigest(),
+                training=model.info.training | {"torch_version": str(torch.__version__)},
+            )
         model.write(draft)
     return model

@@ -1,35 +1,38 @@
 """`uncert-seg adopt`: a model file from any segmentation graph."""
 
 import argparse
-import csv
 import logging
-import re
+import shlex
 from argparse import Namespace
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
+from functools import partial
 from importlib.util import find_spec
 from pathlib import Path
 
 import numpy as np
 
 from uncert_seg_ros import arguments
+from uncert_seg_ros.adoption.class_lists import class_names
+from uncert_seg_ros.calibration.chances import ChanceMap, fit_class_chances
 from uncert_seg_ros.calibration.score_fitting import (
     Labelled,
     accuracy_map,
     gamma_for_errors,
     score_range,
 )
-from uncert_seg_ros.errors import InputError
+from uncert_seg_ros.errors import InferenceError, InputError
 from uncert_seg_ros.metrics.tally import PixelCounter, Tally
 from uncert_seg_ros.ownership import owned_file
 from uncert_seg_ros.parameters import Parameters
 from uncert_seg_ros.perception.backends.choice import open_backend
-from uncert_seg_ros.perception.classes import UNCERTAIN_ID, class_colour
+from uncert_seg_ros.perception.classes import class_colour
 from uncert_seg_ros.perception.model_file import ModelFile, ModelInfo
 from uncert_seg_ros.perception.segmenter import Segmenter
 from uncert_seg_ros.replay.labels import NO_MATCH
 from uncert_seg_ros.replay.options import ReplayOptions
 from uncert_seg_ros.replay.stretch import Stretch
+from uncert_seg_ros.synthetic.street_renderer import render_street
 from uncert_seg_ros.workflows.describe import describe_model
 
 log = logging.getLogger(__name__)
@@ -44,72 +47,71 @@ class AdoptOptions:
     bgr: bool = False
     features: Sequence[str] = ()
     images: Path | None = None
+    output: str = ""
 
 
-def _listed_classes(path: Path) -> list[str]:
-    try:
-        text = path.read_text(encoding="utf-8-sig")
-    except UnicodeDecodeError as error:
-        raise InputError(f"{path} must be UTF-8 text, with a class on each line") from error
-    # A spreadsheet adds quotes and empty cells.
-    rows = (",".join(cells).strip(" \t,;") for cells in csv.reader(text.splitlines()))
-    lines = [row for row in rows if row and not row.startswith("#")]
-    numbered = {line: re.fullmatch(r"(\d+)(?:\.0+)?[\s:,;]+(.+)", line) for line in lines}
-    by_id = {int(found[1]): found[2] for found in numbered.values() if found}
-    if not by_id:
-        return lines
-    if plain := [line for line, found in numbered.items() if not found]:
-        raise InputError(f"{path} numbers some lines, but not {plain[0]!r}: number all or none")
-    if sorted(by_id) != list(range(len(lines))):
-        raise InputError(f"{path} must number its classes from 0, each once")
-    return [by_id[index] for index in range(len(lines))]
-
-
-def class_names(given: Sequence[str]) -> list[str]:
-    """The names themselves, or one text file with a name on each line."""
-    names = _listed_classes(Path(given[0]).expanduser()) if len(given) == 1 else list(given)
-    if not 2 <= len(set(names)) == len(names) <= UNCERTAIN_ID:
-        raise InputError(
-            f"--classes needs 2 to {UNCERTAIN_ID} names, each once, in the graph's order"
-        )
-    return names
-
-
-def _unfitted(path: Path, wanted: AdoptOptions, input_size: int | None) -> ModelFile:
+def _unfitted(
+    path: Path, wanted: AdoptOptions, input_size: int | None
+) -> tuple[ModelFile, Callable[[ChanceMap], bytes]]:
+    """With the function that wraps the graph again, once its chances are calibrated."""
     if not find_spec("onnx"):
         raise InputError("adopt needs the onnx package: pip install onnx")
     from uncert_seg_ros.adoption.probing import probe
-    from uncert_seg_ros.adoption.wrapping import wrapped
+    from uncert_seg_ros.adoption.wrapping import Normalisation, wrapped
 
     names = class_names(wanted.classes)
     if not all(
         0 <= mean <= 1 and 0 < std <= 1 for mean, std in zip(wanted.mean, wanted.std, strict=True)
     ):
         raise InputError("--mean and --std are for pixels in 0 to 1: divide yours by 255")
-    found = probe(path, len(names), input_size, wanted.features)
+    found = probe(path, len(names), input_size, wanted.features, wanted.output)
+    trial = found.trial
+    if trial.takes_raw_pixels and (any(wanted.mean) or len(set(wanted.std)) > 1):
+        log.warning(
+            "the graph takes %s, so it gets pixels in 0 to 255: --mean and --std are not used",
+            trial.input_type,
+        )
+    if len(found.scores.values) == 1:
+        log.warning("its one channel is taken as %r, and the rest as %r", names[1], names[0])
     training = {
         "method": "adopted",
         "description": f"whatever {path.name} was",
         "score": "softmax probability",
         "gamma_from": "a default: no labels were given",
-        "features": list(found.layout.maps),
+        "features": [feature.name for feature in found.features],
+        "output": found.scores.name,
     }
     info = ModelInfo(
         names,
         [class_colour(name, index) for index, name in enumerate(names)],
-        min(found.size),
-        found.multiple,
+        min(trial.size),
+        trial.multiple,
         "probability",
         _UNFITTED_GAMMA,
         (1 / len(names) - 0.01, 1.01),
         training,
-        fixed_size=list(found.size) if found.is_fixed else None,
+        fixed_size=list(trial.size) if trial.multiple == 1 else None,
+        has_chances=True,
     )
-    graph = wrapped(found.model, found.layout, len(names), wanted.mean, wanted.std, wanted.bgr)
-    return ModelFile.from_graph(graph, info)
+    wrap = partial(wrapped, found, Normalisation(wanted.mean, wanted.std, wanted.bgr))
+    return ModelFile.from_graph(wrap(ChanceMap.identity(len(names))), info), wrap
 
 
-def _fitted(segmenter: Segmenter, images: Path, options: ReplayOptions) -> ModelFile:
+def _check_gives_numbers(segmenter: Segmenter, path: Path) -> None:
+    frame = segmenter.prepare(render_street(0, 0).rgb)
+    outputs = segmenter.run(frame)
+    try:
+        segmenter.finish(frame, outputs)
+    except InferenceError as error:
+        raise InputError(
+            f"{path} gives NaN or infinite values on an ordinary picture: check its weights, "
+            "--mean and --std; an FP16 graph may overflow"
+        ) from error
+
+
+def _fitted(
+    segmenter: Segmenter, wrap: Callable[[ChanceMap], bytes], images: Path, options: ReplayOptions
+) -> ModelFile:
     info = segmenter.model.info
 
     def labelled() -> Iterator[Labelled]:
@@ -135,11 +137,15 @@ def _fitted(segmenter: Segmenter, images: Path, options: ReplayOptions) -> Model
             f"{commonest:.2f}: check --classes, --label-map, --mean, --std and --bgr"
         )
     gamma = gamma_for_errors(tally.histogram, info.score_kind)
-    return segmenter.model.changed(
+    model, record = segmenter.model, {"gamma_from": f"{frames} labelled frames ({measured})"}
+    if chance_map := fit_class_chances(segmenter, (x[:2] for x in labelled()), frames):
+        model = ModelFile.from_graph(wrap(chance_map), info)
+        record["chances_from"] = f"{frames} labelled frames"
+    return model.changed(
         gamma=gamma,
         score_range=score_range(tally.histogram, info.score_kind, gamma),
         accuracy_map=accuracy_map(segmenter, labelled(), frames),
-        training=info.training | {"gamma_from": f"{frames} labelled frames ({measured})"},
+        training=info.training | record,
     )
 
 
@@ -150,14 +156,15 @@ def adopt(path: Path, out: Path, options: ReplayOptions, wanted: AdoptOptions) -
         raise InputError("--labels needs --images, the frames that they label, and the reverse")
     parameters = Parameters.of(options.parameters)
     with owned_file(out, "adopt", options.overwrite) as draft:
-        model = _unfitted(path, wanted, parameters.node.input_size or None)
+        model, wrap = _unfitted(path, wanted, parameters.node.input_size or None)
         segmenter = Segmenter(model, open_backend(model, parameters.backend))
+        _check_gives_numbers(segmenter, path)
         if wanted.images:
-            model = _fitted(segmenter, wanted.images, options)
+            model = _fitted(segmenter, wrap, wanted.images, options)
         else:
             log.warning(
                 "without --images and --labels, the accuracy is unchecked, γ is a default, and the "
-                "expected accuracy is not fitted"
+                "expected accuracy and the chances are not fitted"
             )
         model.write(draft)
     return model
@@ -180,6 +187,9 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--out", type=Path, required=True, help="the new model file")
     parser.add_argument("--bgr", action="store_true", help="the graph takes blue first")
     parser.add_argument(
+        "--output", default="", metavar="NAME", help="the output or tensor with the class scores"
+    )
+    parser.add_argument(
         "--features", nargs="+", default=[], metavar="TENSOR", help="inner maps for the descriptor"
     )
     parser.add_argument(
@@ -195,6 +205,9 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(args: Namespace) -> None:
-    wanted = AdoptOptions(args.classes, args.mean, args.std, args.bgr, args.features, args.images)
+    wanted = AdoptOptions(
+        args.classes, args.mean, args.std, args.bgr, args.features, args.images, args.output
+    )
     print(describe_model(adopt(args.graph, args.out, arguments.given_options(args), wanted)))
-    print(f"next: uncert-seg calibrate DRIVE… --model {args.out} --out SITE.onnx")
+    model = shlex.quote(f"./{args.out}" if str(args.out).startswith("-") else str(args.out))
+    print(f"next: uncert-seg calibrate DRIVE… --model {model} --out SITE.onnx")

@@ -38,11 +38,15 @@ def _require(provider: str) -> None:
 
 
 def open_session(
-    content: bytes, providers: list[Provider], threads: int, sides: Mapping[str, int] | None = None
+    content: bytes,
+    providers: list[Provider],
+    threads: int,
+    sides: Mapping[str, int] | None = None,
+    is_quiet: bool = False,
 ) -> Any:
     options = onnxruntime.SessionOptions()
     options.intra_op_num_threads = threads
-    options.log_severity_level = 3
+    options.log_severity_level = 4 if is_quiet else 3  # errors are raised as well as logged
     # Idle threads would otherwise spin on the cores that the camera and DDS need.
     options.add_session_config_entry("session.force_spinning_stop", "1")
     for name, side in (sides or {}).items():
@@ -60,10 +64,10 @@ class Cpu:
 
     def __init__(self, model: ModelFile, settings: BackendSettings, batch_size: int = 1) -> None:
         self._session = open_session(model.content, [CPU], settings.threads)
-        self._outputs = output_names(model.info)
+        self.output_names = output_names(model.info)
 
     def run(self, images: np.ndarray) -> Sequence[np.ndarray]:
-        return list(self._session.run(self._outputs, {INPUT_NAME: images}))
+        return list(self._session.run(self.output_names, {INPUT_NAME: images}))
 
 
 class Cuda:
@@ -74,7 +78,7 @@ class Cuda:
     def __init__(self, model: ModelFile, settings: BackendSettings, batch_size: int = 1) -> None:
         _require(CUDA)
         self._content, self._settings = model.content, settings
-        self._outputs = output_names(model.info)
+        self.output_names = output_names(model.info)
         self.batch_size = batch_size if model.info.takes_batches else 1
         self.sessions: dict[Shape, BoundSession] = {}
 
@@ -88,7 +92,11 @@ class Cuda:
         self.slow_step = f"preparing {self.name} for {shape[2]}x{shape[1]}"
         try:
             return bind(
-                partial(self._open, shape), self._outputs, shape, self.device, self.tries_cuda_graph
+                partial(self._open, shape),
+                self.output_names,
+                shape,
+                self.device,
+                self.tries_cuda_graph,
             )
         except Exception as error:  # onnxruntime's have no common base
             raise PreparationError(

@@ -2,15 +2,18 @@
 
 import hashlib
 import io
+import threading
 from collections.abc import Sequence
+from contextlib import nullcontext
 from importlib import import_module
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
-from uncert_seg_ros.errors import InputError
+from uncert_seg_ros.errors import InputError, one_line
 from uncert_seg_ros.perception.backends.interface import BackendSettings
+from uncert_seg_ros.perception.backends.onnx_runtime import engine_folder
 from uncert_seg_ros.perception.model_file import ModelFile
 
 
@@ -31,6 +34,18 @@ def _verified_program(model: ModelFile, path: str) -> io.BytesIO:
     return io.BytesIO(content)
 
 
+def _loaded(torch: Any, program: io.BytesIO, model: ModelFile, path: str) -> Any:
+    try:
+        return torch.export.load(program)
+    except Exception as error:  # another version's file fails in many ways, such as a KeyError
+        writer = model.info.training.get("torch_version", "of another version")
+        raise InputError(
+            f"torch {torch.__version__} cannot load {path}, which torch {writer} wrote "
+            f"({type(error).__name__}: {one_line(error)}): run training.export under the robot's "
+            "version of torch, or use the back end tensorrt or cuda"
+        ) from error
+
+
 class Torch:
     slow_step, batch_size = "", 1
 
@@ -40,37 +55,47 @@ class Torch:
         if settings.threads:
             torch.set_num_threads(settings.threads)
         self._device = "cuda" if torch.cuda.is_available() else "cpu"
-        self.name = f"torch on {self._device}"
-        self.on_cpu = self._device == "cpu"
+        self.name, self.on_cpu = f"torch on {self._device}", self._device == "cpu"
+        self._turn = nullcontext() if self.on_cpu else threading.Lock()
         move = _library("torch.export.passes").move_to_device_pass
-        self._network = move(torch.export.load(program), self._device).module()
+        loaded = _loaded(torch, program, model, settings.torch_program)
+        self._network = move(loaded, self._device).module()
 
     def _network_for(self, images: Any) -> Any:
         return self._network
 
     def run(self, images: np.ndarray) -> Sequence[np.ndarray]:
-        with self._torch.no_grad():
+        with self._turn, self._torch.no_grad():
             tensor = self._torch.tensor(images, device=self._device).float()
             labels, *others = self._network_for(tensor)(tensor)
-        return [x.cpu().numpy() for x in (labels.byte(), *others)]
+            return [x.cpu().numpy() for x in (labels.byte(), *others)]
 
 
 class TorchTensorRt(Torch):
     def __init__(self, model: ModelFile, settings: BackendSettings, batch_size: int = 1) -> None:
         self._compiler = _library("torch_tensorrt")
         super().__init__(model, settings)
-        if self._device != "cuda":
+        if self.on_cpu:
             raise InputError("PyTorch finds no CUDA device")
         self.name = "torch_tensorrt"
-        self._compiled: tuple[Any, Any] = (None, None)
+        gpu, version = self._torch.cuda.get_device_name(), self._compiler.__version__
+        self._cache = engine_folder(settings, model.info.torch_program_sha256, gpu, version)
+        self._compiled: dict[tuple[int, ...], Any] = {}
 
     def _network_for(self, images: Any) -> Any:
-        if self._compiled[0] != images.shape:
-            self.slow_step = "building a Torch-TensorRT engine: it takes minutes"
+        if (shape := tuple(images.shape)) not in self._compiled:
+            self.slow_step = "preparing a Torch-TensorRT engine: the first time, it takes minutes"
             try:
+                self._cache.mkdir(0o700, parents=True, exist_ok=True)  # its files are unpickled
                 # No precision is named: the argument for it differs between versions.
-                fixed = self._torch.export.export(self._network, (images,))
-                self._compiled = images.shape, self._compiler.dynamo.compile(fixed, [images])
+                self._compiled[shape] = self._compiler.dynamo.compile(
+                    self._torch.export.export(self._network, (images,)),
+                    [images],
+                    cache_built_engines=True,
+                    reuse_cached_engines=True,
+                    immutable_weights=False,  # it caches only engines that can be refitted
+                    engine_cache_dir=str(self._cache),
+                )
             finally:
                 self.slow_step = ""
-        return self._compiled[1]
+        return self._compiled[shape]

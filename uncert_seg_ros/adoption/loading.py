@@ -1,0 +1,70 @@
+"""Reading a foreign graph, and putting it in the form that the ONNX standard asks for."""
+
+from collections.abc import Iterator
+from graphlib import CycleError, TopologicalSorter
+from pathlib import Path
+from typing import Any
+
+import onnx
+from google.protobuf.message import DecodeError
+
+from uncert_seg_ros.errors import InputError, one_line
+
+_LEAST_OPSET = 11  # the wrapping needs its Resize
+
+
+def opset_of(model: Any) -> int:
+    return max(entry.version for entry in model.opset_import if entry.domain in ("", "ai.onnx"))
+
+
+def values_read_by(node: Any) -> Iterator[str]:
+    """With those that the branches of an If or a Loop read."""
+    yield from node.input
+    for attribute in node.attribute:
+        yield from (output.name for output in attribute.g.output)
+        for inner in attribute.g.node:
+            yield from values_read_by(inner)
+
+
+def _sort_nodes(graph: Any) -> None:
+    """onnxruntime takes any order, so converters leave new nodes at the end."""
+    nodes = list(graph.node)
+    makers = {name: index for index, node in enumerate(nodes) for name in node.output if name}
+    needs = {
+        index: [makers[name] for name in values_read_by(node) if name in makers]
+        for index, node in enumerate(nodes)
+    }
+    if any(need >= index for index, needed in needs.items() for need in needed):
+        graph.ClearField("node")
+        graph.node.extend(nodes[index] for index in TopologicalSorter(needs).static_order())
+
+
+def _upgraded(model: Any) -> Any:
+    upgraded = onnx.version_converter.convert_version(model, _LEAST_OPSET)
+    # The converter leaves these out, and the new defaults would shift the picture.
+    old_rules = {"coordinate_transformation_mode": "asymmetric", "nearest_mode": "floor"}
+    for node in upgraded.graph.node:
+        if node.op_type == "Resize":
+            missing = sorted(old_rules.keys() - {attribute.name for attribute in node.attribute})
+            node.attribute.extend(onnx.helper.make_attribute(k, old_rules[k]) for k in missing)
+    return upgraded
+
+
+def load_graph(path: Path) -> Any:
+    try:
+        model = onnx.load(str(path), format="protobuf")  # or it would go by the file's suffix
+        if not model.graph.node:
+            raise ValueError("it has no nodes")
+        _sort_nodes(model.graph)
+        return _upgraded(model) if opset_of(model) < _LEAST_OPSET else model
+    except (
+        DecodeError,
+        CycleError,
+        ValueError,
+        RuntimeError,
+        onnx.checker.ValidationError,
+    ) as error:
+        raise InputError(
+            f"{path} cannot be read as an ONNX graph ({one_line(error)}): "
+            "name the .onnx file that your framework exported"
+        ) from error
