@@ -63,6 +63,7 @@ class ExitRecorder(IncidentRecorder):
                 "parameters": {k: v for group in groups for k, v in asdict(group).items()},
                 "reason": status.reason,
                 "input_size": prediction.info.input_size,
+                "frame_size": prediction.size,
             }
             self.mark_exit(frame.arrival, about, self._pipeline.watch.meter.ignored)
         if status.state != "unknown":

@@ -21,6 +21,7 @@ from uncert_seg_ros.ros.turns import Turns
 
 Pass = Callable[[Prepared], Outputs]
 _LOADED: "WeakValueDictionary[object, Network]" = WeakValueDictionary()
+_LOADING = threading.Lock()
 _PASSES_TIMED = 5
 _TIMED_AGAIN_AFTER = 100  # passes side by side
 _SLOW_PASS = 0.15  # seconds; from here on, overlap would bring frames near camera_timeout
@@ -130,7 +131,9 @@ class Network(Segmenter):
     ) -> "Network":
         """The same one for every camera that asks for this model, size and back end."""
         key = model.sha256, model.info.input_size, settings
-        if (network := _LOADED.get(key)) is None:
+        with _LOADING:
+            if network := _LOADED.get(key):
+                return network
             network = _LOADED[key] = cls(model, settings)
             arguments = settings, cameras, announce
             threading.Thread(target=network._load, args=arguments, daemon=True).start()

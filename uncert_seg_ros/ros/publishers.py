@@ -3,10 +3,12 @@
 import math
 import time
 from dataclasses import dataclass, field
+from functools import partial
 from importlib.util import find_spec
 from typing import Any
 
 from diagnostic_msgs.msg import DiagnosticArray
+from rclpy.callback_groups import ReentrantCallbackGroup
 from rclpy.node import Node
 from rclpy.qos import DurabilityPolicy, QoSProfile
 from rclpy.qos_overriding_options import QoSOverridingOptions
@@ -42,29 +44,37 @@ class Announcement:
         return lets_go and steady_now() - self.made > _LONGEST_WAIT
 
 
+class _OnceASecond(ReentrantCallbackGroup):
+    """For the publishers' warnings of a QoS mismatch. Waiting for them at every message is slow."""
+
+    def can_execute(self, entity: Any) -> bool:
+        return time.monotonic() % 1 < 1.2 / BEATS_A_SECOND
+
+
 class Publishers:
     def __init__(self, node: Node, parameters: Parameters) -> None:
         self._node, self._parameters = node, parameters
+        create = partial(node.create_publisher, callback_group=_OnceASecond())
         options = QoSOverridingOptions.with_default_policies()
 
         def output(kind: type, name: str) -> Any:
-            return node.create_publisher(kind, f"~/{name}", 2, qos_overriding_options=options)
+            return create(kind, f"~/{name}", 2, qos_overriding_options=options)
 
         self._images = {name: output(Image, name) for name in IMAGE_TOPICS}
         self.clouds = {name: output(PointCloud2, name) for name in CLOUD_NAMES}
         self._jpeg = output(CompressedImage, "overlay/compressed")
         self._accuracy = output(Float32, "expected_accuracy")
         self._scan = output(LaserScan, "free_space")
-        self._speed = {x: node.create_publisher(Float32, f"~/{x}", 1) for x in SPEED_TOPICS}
-        self._leaving = node.create_publisher(Bool, "~/leaving_odd", 1)
-        self._status = node.create_publisher(DiagnosticArray, "~/odd_status", 10)
-        self._diagnostics = node.create_publisher(DiagnosticArray, "/diagnostics", 10)
+        self._speed = {x: create(Float32, f"~/{x}", 1) for x in SPEED_TOPICS}
+        self._leaving = create(Bool, "~/leaving_odd", 1)
+        self._status = create(DiagnosticArray, "~/odd_status", 10)
+        self._diagnostics = create(DiagnosticArray, "/diagnostics", 10)
         self._label_info = None
         if find_spec("vision_msgs"):
             from vision_msgs.msg import LabelInfo
 
             latched = QoSProfile(depth=1, durability=DurabilityPolicy.TRANSIENT_LOCAL)
-            self._label_info = node.create_publisher(LabelInfo, "~/label_info", latched)
+            self._label_info = create(LabelInfo, "~/label_info", latched)
         self._state, self._status_sent = "", 0.0
 
     def _now(self) -> Header:

@@ -2,6 +2,7 @@
 
 import signal
 from collections.abc import Callable, Iterable, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack
 from typing import Any
 
@@ -29,10 +30,24 @@ def spin_all(nodes: Iterable[Any], argv: Sequence[str] | None) -> None:
         raise InputError(f"the ROS arguments or parameter file cannot be used: {error}") from error
     with ExitStack() as stack:
         stack.callback(rclpy.try_shutdown)
-        executor = SingleThreadedExecutor()
+        made = []
         for node in nodes:
             stack.callback(node.destroy_node)
             stack.callback(node.clean_up)
-            executor.add_node(node)
+            made.append(node)
+        # An executor for each: rclpy goes through all that one holds for every message.
+        with ThreadPoolExecutor(len(made)) as pool:
+            others = [pool.submit(_serve, node, stops) for node in made[1:]]
+            _serve(made[0], stops)
+        for other in others:
+            other.result()
+
+
+def _serve(node: Any, stops: list[int]) -> None:
+    try:
+        executor = SingleThreadedExecutor()
+        executor.add_node(node)
         while not stops:
             executor.spin_once()
+    finally:
+        stops.append(0)
