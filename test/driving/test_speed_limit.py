@@ -113,11 +113,14 @@ def test_a_robot_that_obeys_stops_with_the_obstacle_in_view_and_drives_on_when_i
 
 @pytest.mark.parametrize("speed", [0.2, 3.0])
 def test_an_obstacle_under_the_lower_edge_stays_until_its_place_is_seen_free(speed):
-    robot, box = Robot(), Box(3.6, top=0.2)
+    robot, box = Robot(forget_after=1.0), Box(3.6, top=0.2)
     robot.drive(box, speed=speed, frames=round(24 / speed))
     assert not CAMERA.free_space(replace(box, ahead=3.6 - robot.place)).blocked.any()
-    found = robot.drive(box, frames=130)
+    found = robot.drive(box, frames=30)
     assert found.speed_limit == 0 and found.clear_distance == pytest.approx(1.1, abs=0.2)
+    robot.odometry = False
+    assert robot.drive(box, frames=10).speed_limit == 0
+    robot.odometry = True
     assert robot.drive(speed=-1.0, frames=20).speed_limit == 5
 
 

@@ -101,6 +101,15 @@ def test_ground_without_depth_is_not_free():
     assert free.ranges[-1] == 0 and 5.5 < free.ranges[len(free.ranges) // 2] <= 6.1
 
 
+@pytest.mark.parametrize(("ahead", "at_most"), [(0.3, 2.2), (5.0, 5.25)])
+def test_a_thing_on_a_bearing_without_any_depth_is_an_obstacle(ahead, at_most):
+    camera, pole = Camera(), Box(ahead, 0.2 * ahead, 0.05 * ahead, top=2)
+    metres = camera.cast([pole], SIZE)[1]
+    metres[:, 180:212] = np.nan
+    free = camera.finder()(camera.sees(pole), camera.info, depth_image(metres))
+    assert 0.85 * at_most < range_at(free, 0.2) < at_most
+
+
 @pytest.mark.parametrize("with_depth", [False, True])
 def test_the_nearest_person_is_measured_at_the_feet_even_behind_a_box(with_depth):
     camera = Camera()

@@ -50,6 +50,6 @@ class Path:
 
     def outline(self, free: FreeSpace, distance: float) -> np.ndarray:
         """The path up to `distance`, as a polygon in shares of the picture."""
-        along = np.linspace(0, 1, 13)[1:] ** 2 * distance
+        along = np.geomspace(min(float(free.nearest.min()), distance), distance, 16)
         left, right = (self.points(along, side * self.width / 2) for side in (1, -1))
         return np.vstack([free.in_picture(*left), free.in_picture(*right)[::-1]])

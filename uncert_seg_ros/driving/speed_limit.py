@@ -94,13 +94,13 @@ class SpeedLimiter:
 
     def observe(self, free: FreeSpace, taken: float) -> None:
         memory, odometer = self._memory, self._memory.odometer
-        has_odometry = odometer.heard is not None and taken - odometer.heard < _STALE / 2
+        has_odometry = odometer.heard is not None and -_STALE < taken - odometer.heard < _STALE / 2
         if not has_odometry:
             odometer.assume(self._safe_speed(0.0, 0.0), self.settings.braking, taken)
-            kept = taken - self.settings.forget_after
-            memory.marks = [
-                m.not_passed(odometer.pose) for m in memory.marks if kept <= m.seen <= taken
-            ]
+            memory.marks = [mark.not_passed(odometer.pose) for mark in memory.marks]
+        if odometer.heard is None:  # a gap in the odometry must not free the robot
+            oldest = taken - self.settings.forget_after
+            memory.marks = [mark for mark in memory.marks if mark.seen >= oldest]
         pose, path = odometer.at(taken), Path(odometer.curvature, self.settings.robot_width)
         memory.blind = _blind_distance(free)
         memory.person_distance = free.person_distance if free.person_distance < math.inf else None

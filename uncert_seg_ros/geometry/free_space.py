@@ -67,9 +67,11 @@ class FreeSpace:
         return replace(self, ranges=ranges, blocked=seen, cut_off=seen)
 
     def in_picture(self, x: np.ndarray, y: np.ndarray) -> np.ndarray:
-        """N×2 shares of the picture for points on the ground. Those beside the view are dropped."""
+        """N×2 shares of the picture for points on the ground. Those out of view are dropped."""
         columns, inside = self.view.column(x, y)
-        return self._places(columns[inside], np.hypot(x, y)[inside])
+        ranges = np.hypot(x, y)
+        inside &= ranges >= 0.95 * self.nearest[columns]
+        return self._places(columns[inside], ranges[inside])
 
     @cached_property
     def outline(self) -> np.ndarray:
@@ -92,11 +94,8 @@ def _scan(
     is_flat: bool,
 ) -> FreeSpace:
     """Goes out along each bearing to its first doubted cell. An unmeasured cell's range is 0."""
-    rows, columns, measured = (
-        np.arange(len(ranges))[:, None],
-        np.arange(ranges.shape[1]),
-        ranges > 0,
-    )
+    rows, columns = np.arange(len(ranges))[:, None], np.arange(ranges.shape[1])
+    measured = ranges > 0
     first, foot = measured.argmax(axis=0), doubted.argmax(axis=0)
     start, blocked = ranges[first, columns], doubted[foot, columns]
     cut_off, before = blocked & (foot <= first), rows < np.where(blocked, foot, len(ranges))
@@ -107,6 +106,11 @@ def _scan(
     else:  # a lorry's tail is nearer than the end of the road under it
         things = doubted & measured & ((view.slopes >= 0)[:, None] | (rows == foot))
         reach = np.minimum(reach, np.where(things, ranges, np.inf).min(axis=0))
+        if (unmeasured := blocked & (reach == 0)).any():  # as near as anything beside its foot
+            beside = np.where(measured, ranges, np.inf).min(axis=1)
+            beside = np.minimum.accumulate(beside[::-1])[::-1][foot]
+            reach = np.where(unmeasured & (beside < np.inf), beside, reach)
+            cut_off |= unmeasured & (foot == watched.argmax(axis=0))
     top = (doubted | ~watched | before).argmin(axis=0)  # 0 if no ground shows behind it
     return FreeSpace(
         view,
@@ -177,9 +181,8 @@ class FreeSpaceFinder:
             height, width = prediction.coarse_labels.shape
             size = height // 2 + 1, width // 4 + 1
             metres = registered_depth(depth, camera_info, size, (1, 1), clouds.rectified)
-            ranges = (
-                np.fmax(view.sample(metres, cv2.INTER_NEAREST), 0) * view.range_per_depth * watched
-            )
+            metres = np.fmax(view.sample(metres, cv2.INTER_NEAREST), 0)
+            ranges = metres * view.range_per_depth * watched
 
         chance = ground_chance(prediction, drivable, settings.max_unknown_chance)
         doubted = watched & ~(view.sample(chance) >= least)

@@ -118,15 +118,17 @@ def render_view(seed: int, camera: Camera, more: Sequence[Sequence[Face]] = ()) 
     phase = travelled % 4608  # a whole number of every texture's period keeps float32 exact
 
     ground_depth = CAMERA_HEIGHT / np.maximum(ray_y, CAMERA_HEIGHT / SKY_DEPTH)
-    lateral = ray_x * ground_depth - camera.road_centre(ground_depth)
-    surfaces = 1 + sum(np.abs(lateral) > edge for edge in _STRIP_EDGES) + np.zeros(size, np.int32)
+    low = slice(np.count_nonzero(ray_y <= 0), None)  # the rows under the horizon
+    lateral = np.abs(ray_x * ground_depth[low] - camera.road_centre(ground_depth[low]))
+    surfaces = np.zeros(size, np.int32)
+    surfaces[low] = 1 + sum((lateral > edge).view(np.uint8) for edge in _STRIP_EDGES)
     surfaces[(surfaces == _PAINT) & ((ground_depth + phase) % 6 > 3)] = _ASPHALT
-    surfaces = (surfaces * (ray_y > 0)).astype(np.int32)
 
     faces = _faces_in_view(seed, travelled, more)
     planes = np.vstack([np.zeros((len(_BACKDROP), 2)), _draw_faces(surfaces, faces, camera)])
     looks = [*_BACKDROP, *((face.class_name, face.colour, face.roughness) for face in faces)]
     upright, sky = surfaces >= len(_BACKDROP), surfaces == 0
+    surfaces = surfaces.astype(np.intp)  # or each `take` would convert it
     slope, offset = (plane.take(surfaces) for plane in planes.T.astype(np.float32))
     upright_depth = 1 / np.clip(slope * ray_x + offset, 1 / 150, 1 / _NEAR)
     depth = np.where(upright, upright_depth, ground_depth).astype(np.float32)
@@ -136,8 +138,9 @@ def render_view(seed: int, camera: Camera, more: Sequence[Sequence[Face]] = ()) 
     along = np.where(sky, 150 * ray_y, 12 * np.where(upright, ray_y * depth, z))
     roughness = np.array([look[2] for look in looks], np.float32).take(surfaces)
     light = 1 + roughness * _noise(across, along)
-    light *= np.where(upright | sky, 1, 1 - np.clip(3 * _noise(x, z) - 0.7, 0, 0.35))  # shadows
+    shadows = np.clip(3 * _noise(x[low], z[low]) - 0.7, 0, 0.35)
+    light[low] *= np.where(upright[low], 1, 1 - shadows)
     colours = np.array([look[1] for look in looks], np.float32).take(surfaces, axis=0)
-    rgb = cv2.convertScaleAbs(cv2.GaussianBlur(colours * light[..., None], (3, 3), 0.6))
+    rgb = cv2.convertScaleAbs(cv2.GaussianBlur(colours * cv2.merge([light] * 3), (3, 3), 0.6))
     labels = np.array([_CLASS_IDS[look[0]] for look in looks], np.uint8).take(surfaces)
     return RenderedFrame(rgb, labels, depth)
