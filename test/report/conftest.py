@@ -1,4 +1,5 @@
 import shutil
+from contextlib import contextmanager
 
 import pytest
 from playwright.sync_api import sync_playwright
@@ -17,10 +18,10 @@ def browser():
         yield playwright.chromium.launch(executable_path=chromium)
 
 
-@pytest.fixture(params=SCREENS)
-def visit(browser, request):
+@contextmanager
+def _visiting(browser, screen):
     """Opens a page offline. It may raise no error, and may not be wider than the screen."""
-    context, errors = browser.new_context(offline=True, **SCREENS[request.param]), []
+    context, errors = browser.new_context(offline=True, **SCREENS[screen]), []
     page = context.new_page()
     page.on("pageerror", lambda error: errors.append(error))
     page.on("requestfailed", lambda sent: errors.append(sent.url))
@@ -32,4 +33,22 @@ def visit(browser, request):
     yield opened
     width = page.evaluate("document.documentElement.scrollWidth")
     context.close()
-    assert (errors, width) == ([], SCREENS[request.param]["viewport"]["width"])
+    assert (errors, width) == ([], SCREENS[screen]["viewport"]["width"])
+
+
+@pytest.fixture(params=SCREENS)
+def visit(browser, request):
+    with _visiting(browser, request.param) as opened:
+        yield opened
+
+
+@pytest.fixture
+def desktop(browser):
+    with _visiting(browser, "desktop") as opened:
+        yield opened
+
+
+@pytest.fixture
+def phone(browser):
+    with _visiting(browser, "phone") as opened:
+        yield opened

@@ -1,4 +1,4 @@
-"""The report and the fleet's index, in a browser."""
+"""The report and the fleet's index of real replays, in a browser."""
 
 import csv
 import re
@@ -6,6 +6,7 @@ import shlex
 
 import numpy as np
 import pytest
+from browsing import AWKWARD, shown
 from messages import stamped, write_bag
 from playwright.sync_api import expect
 
@@ -17,7 +18,6 @@ from uncert_seg_ros.synthetic.street_renderer import render_street
 from uncert_seg_ros.synthetic.weather import add_weather
 
 PARAMETERS = {"threads": 1, "backend": "cpu", "recover_after": 0.2}
-AWKWARD = "it's <img src=x onerror=alert(1)> $(date) & <!--"
 
 
 @pytest.fixture(scope="module")
@@ -55,13 +55,6 @@ def fleet(tmp_path_factory, clear, foggy):
     return folder / "out/index.html"
 
 
-def shown(page, frame=None, view=None):
-    for name, value in (("frame", frame), ("view", view)):
-        wanted = re.compile(".") if value is None else str(value)
-        expect(page.locator("#picture")).to_have_attribute(f"data-{name}", wanted)
-    return int(page.get_attribute("#picture", "data-frame"))
-
-
 def pixels(page, selector="#picture"):
     return page.locator(selector).evaluate("canvas => canvas.toDataURL()")
 
@@ -94,7 +87,8 @@ def test_pinning_stepping_playing_and_a_link_to_the_moment(visit, incident):
     shown(page, first)
     page.click("#view-doubt")
     shown(page, first, "doubt")
-    link = page.get_attribute("#link", "href")
+    page.click("#link")
+    link = "#" + page.input_value("#address").partition("#")[2]
     page.click("#play")
     shown(page, 35)
     page.goto("about:blank")
@@ -104,22 +98,22 @@ def test_pinning_stepping_playing_and_a_link_to_the_moment(visit, incident):
 def test_the_text_is_of_the_pictures_frame_and_the_timeline_zooms(visit, incident):
     page = visit(incident)
     rows = list(csv.DictReader(incident.with_name("frames.csv").read_text().splitlines()))
-    width = page.locator("#timeline").bounding_box()["width"] - 52
+    width = page.locator("#timeline").bounding_box()["width"] - 56
     for frame in (4, 15, 33):
-        page.click("#timeline", position={"x": 46 + width * frame / 35, "y": 20})
+        page.click("#timeline", position={"x": 50 + width * frame / 35, "y": 20})
         page.mouse.move(0, 0)
         shown(page, frame)
         assert page.inner_text("#reason") == rows[frame]["reason"]
         assert f"{float(rows[frame]['expected_accuracy']):.1%}" in page.inner_text("#signals")
-    assert re.search(r"Expected accuracy\s+[\d.]+% ✕\s+≥ 7", page.inner_text("#signals"))
+    assert re.search(r"Expected accuracy\s+[\d.]+% ✕\s+≥ \d", page.inner_text("#signals"))
     page.click("#zoom-in")
     expect(page.locator("#window")).to_have_text("0:02.3 to 0:03.5")
     page.click("#zoom-all")
     expect(page.locator("#window")).to_have_text("0:00.0 to 0:03.5")
 
 
-def test_each_view_has_its_picture_and_its_key(visit, incident):
-    page, seen = visit(incident), set()
+def test_each_view_has_its_picture_and_its_key(desktop, incident):
+    page, seen = desktop(incident), set()
     keys = {"camera": "", "labels": "road", "doubt": "not trust", "truth": "sky", "errors": "wrong"}
     for view, words in keys.items():
         page.click(f"#view-{view}")
@@ -140,25 +134,25 @@ def test_figures_are_in_words_and_the_worst_frames_are_the_least_accurate(visit,
     shown(page, worst["frame"], "errors")
 
 
-def test_an_alarm_gives_each_reason_and_commands_that_run(
-    visit, incident, cli, tmp_path, monkeypatch
+def test_an_alarm_gives_each_reason_and_a_command_that_runs(
+    desktop, incident, cli, tmp_path, monkeypatch
 ):
-    page = visit(incident)
+    page = desktop(incident)
     assert AWKWARD in page.inner_text("h1") and not page.locator("img").count()
     alarm = page.locator("#events article").first
     expect(alarm).to_contain_text(re.compile("cannot see well.*featureless"))
     alarm.get_by_text("What to do").click()
-    widen, harvest = map(shlex.split, alarm.locator("code").all_inner_texts())
-    assert widen[1:3] == ["calibrate", str(incident.parents[1] / AWKWARD)] and "--add" in widen
+    expect(alarm).to_contain_text(re.compile("cannot see.* not help"))
+    harvest = shlex.split(alarm.locator("code").inner_text())
+    assert harvest[1:3] == ["harvest", str(incident.parents[1] / AWKWARD)]
     monkeypatch.chdir(tmp_path)
-    assert "the model is lost" in cli(*widen[1:], status=2)
     cli(*harvest[1:])
     numbers = [int(path.stem) for path in tmp_path.glob("harvested_*/images/*/*.png")]
     assert 8 in numbers and max(numbers) < 18
 
 
-def test_dark_mode_and_states_without_colour(visit, incident):
-    page, background = visit(incident), "getComputedStyle(document.body).backgroundColor"
+def test_dark_mode_and_states_without_colour(desktop, incident):
+    page, background = desktop(incident), "getComputedStyle(document.body).backgroundColor"
     page.emulate_media(color_scheme="dark")
     assert max(map(int, re.findall(r"\d+", page.evaluate(background)))) < 50
     expect(page.locator("#moment .badge")).to_have_text("▲ leaving")

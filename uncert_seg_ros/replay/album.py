@@ -35,11 +35,11 @@ def _entry(judged: Judged) -> dict[str, Any]:
     """A frame with its own status. The page colours the planes of ids, and draws the outline."""
     status, values = judged.status, values_of(judged)
     entry = {"frame": judged.index, "time": judged.time, "name": judged.frame.name}
-    entry |= {"state": status.state, "reason": status.reason}
+    entry |= {"state": status.state, "reason": status.reason, "speed_reason": judged.speed_reason}
     entry["values"] = {name: round(value, 6) for name, value in values.items()}
     if judged.free_space is not None:
         entry["outline"] = _simplified(judged.free_space.outline)
-        entry["path"] = _simplified(getattr(judged, "clear_path", None))
+        entry["path"] = _simplified(judged.clear_path)
     return entry | as_text(encoded_pictures(judged))
 
 

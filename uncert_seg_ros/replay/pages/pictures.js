@@ -3,7 +3,7 @@ const VOID = 255, YELLOW = [255, 235, 0], FREE_SPACE = [0, 255, 170];
 const tint = (rgb, weight = 0.55) => () => [rgb, weight];
 const DIMMED = tint([0, 0, 0], 0.4);
 // Stripes, since every flat colour looks like some class. The dark edge shows on a bright sky.
-const STRIPES = [[[255, 255, 255], 0.9], [[255, 255, 255], 0.9], [[0, 0, 0], 0.7]], BARE = [[0, 0, 0], 0];
+const STRIPES = [[[255, 255, 255], 1], [[255, 255, 255], 1], [[0, 0, 0], 1]], BARE = [[0, 0, 0], 0];
 const HATCH = (x, y) => STRIPES[(x + y) % 8] ?? BARE;
 
 async function pixelsOf(content, kind, size) {
