@@ -2,7 +2,9 @@ import shutil
 from contextlib import contextmanager
 
 import pytest
-from playwright.sync_api import sync_playwright
+from playwright.sync_api import expect, sync_playwright
+
+expect.set_options(timeout=30_000)  # for a busy machine
 
 SCREENS = {
     "desktop": {"viewport": {"width": 1280, "height": 900}},

@@ -1,6 +1,6 @@
 const VOID = 255, YELLOW = [255, 235, 0], FREE_SPACE = [0, 255, 170];
 // A paint gives the colour of a pixel and how much of the picture it covers there.
-const tint = (rgb, weight = 0.55) => () => [rgb, weight];
+const tint = (rgb, weight = 0.55, coat = [rgb, weight]) => () => coat;
 const DIMMED = tint([0, 0, 0], 0.4);
 // Stripes, since every flat colour looks like some class. The dark edge shows on a bright sky.
 const STRIPES = [[[255, 255, 255], 1], [[255, 255, 255], 1], [[0, 0, 0], 1]], BARE = [[0, 0, 0], 0];
@@ -24,10 +24,12 @@ async function planesOf(frame, size) {
 }
 
 function painted(picture, paintAt) {
-  const { data: pixels, width } = picture;
-  for (let at = 0; at < pixels.length; at += 4) {
-    const [rgb, weight] = paintAt(at)((at / 4) % width, Math.floor(at / 4 / width));
-    for (let channel = 0; channel < 3; channel++) pixels[at + channel] += weight * (rgb[channel] - pixels[at + channel]);
+  const { data: pixels, width, height } = picture;
+  for (let y = 0, at = 0; y < height; y++) {
+    for (let x = 0; x < width; x++, at += 4) {
+      const coat = paintAt(at)(x, y), rgb = coat[0], weight = coat[1];
+      for (let channel = 0; channel < 3; channel++) pixels[at + channel] += weight * (rgb[channel] - pixels[at + channel]);
+    }
   }
   return picture;
 }
