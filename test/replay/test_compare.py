@@ -191,7 +191,9 @@ def test_nothing_is_lost_and_damage_is_named(cli, tmp_path, result):
         cli("compare", old / "summary.json", new, "--out", out)
     (out / "compare.html").write_text("my notes")
     assert "--overwrite" in cli("compare", old, new, "--out", out, status=2)
-    for name in ("samples.zip", "frames.csv", "summary.json"):
+    (new / "frames.csv").write_text((new / "frames.csv").read_text().replace(",", ";"))
+    assert "frames.csv is not as replay wrote it" in cli("compare", old, new)
+    for name in ("samples.zip", "summary.json"):
         (new / name).write_bytes((new / name).read_bytes()[:200])
         assert name in cli("compare", old, new, status=2)
 

@@ -81,13 +81,10 @@ def test_on_the_timeline_a_tap_pins_and_a_swipe_only_moves_the_view(phone, drive
     shown(page, 20)
     page.tap("#zoom-in")
     expect(page.locator("#window")).to_have_text("0:00.0 to 0:06.0")
+    page.evaluate("scrollBy(0, timeline.getBoundingClientRect().top - 400)")
     for part in ("#picture", "#reason"):
-        assert page.locator(part).evaluate(
-            "x => { const box = x.getBoundingClientRect();"
-            " return document.elementFromPoint(box.x + 20, box.y + 8) === x; }"
-        )
-    box = page.locator("#timeline").bounding_box()
-    bottom = min(box["y"] + box["height"], 664) - 30
+        expect(page.locator(part)).to_be_in_viewport(ratio=1)
+    bottom = 600
     swipe(page, 300, bottom, right=-150)
     expect(page.locator("#window")).to_contain_text(re.compile(r"^0:0[23]"))
     scrolled = page.evaluate("scrollY")
@@ -96,6 +93,7 @@ def test_on_the_timeline_a_tap_pins_and_a_swipe_only_moves_the_view(phone, drive
     assert page.url.endswith("#frame=20&view=labels") and shown(page) == 20
     page = phone(drive, "#frame=2")
     page.reload()
+    page.evaluate("scrollBy(0, timeline.getBoundingClientRect().top - 400)")
     page.tap("#timeline", position=on_timeline(page, 4 / 18))
     shown(page, 40)
 
@@ -185,7 +183,9 @@ def test_a_new_signal_needs_no_change_to_the_report(desktop, tmp_path):
     glare = {"name": "glare", "figure": "glare", "title": "Glare", "explanation": "Of the sun."}
     SIGNALS.append(SimpleNamespace(**glare, is_share=True, low_is_bad=False, widens=False))
     try:
-        judged = (replace(x, status=replace(x.status, figures={"glare": 0.25})) for x in frames(".."))
+        judged = (
+            replace(x, status=replace(x.status, figures={"glare": 0.25})) for x in frames("..")
+        )
         page = desktop(write_result(tmp_path / "out", judged) / "report.html")
     finally:
         SIGNALS.pop()

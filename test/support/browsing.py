@@ -17,7 +17,9 @@ def shown(page, frame=None, view=None):
 
 
 def rgb_of(canvas):
-    read = "c => [c.height, c.width, [...c.getContext('2d').getImageData(0,0,c.width,c.height).data]]"
+    read = (
+        "c => [c.height, c.width, [...c.getContext('2d').getImageData(0,0,c.width,c.height).data]]"
+    )
     height, width, values = canvas.evaluate(read)
     return np.array(values).reshape(height, width, 4)[..., :3]
 

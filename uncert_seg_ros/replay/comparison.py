@@ -111,6 +111,9 @@ class Comparison:
     def notes(self) -> Iterator[str]:
         if "model_sha256" not in [name for name, _, _ in self.settings()]:
             yield "both results come from the same model file"
+        for drive in (x for change in self.changes for x in (change.old, change.new)):
+            if drive.unusable_table:
+                yield f"{drive.folder / 'frames.csv'} is not as replay wrote it, and is left out"
         if bare := sum(x.is_same_recording and not x.pixels for x in self.changes):
             yield (
                 f"{bare} of {len(self.changes)} drives have no samples.zip in one result, so their "
@@ -146,7 +149,10 @@ class Comparison:
                 "name": change.new.name,
                 "old": str(change.old.folder.resolve()),
                 "new": str(change.new.folder.resolve()),
-                "figures": {name: asdict(x) for name, x in pooled_figures([change]).items()},
+                "figures": {
+                    name: {"old": x.old, "new": x.new, "change": x.change}
+                    for name, x in pooled_figures([change]).items()
+                },
                 "alarms_gained": change.gained,
                 "alarms_lost": change.lost,
             }

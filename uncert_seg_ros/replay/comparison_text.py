@@ -24,7 +24,7 @@ def _table(title: str, rows: dict[str, Compared], columns: dict[str, str]) -> st
         headers.append("95% interval")
         for row, x in zip(cells, rows.values(), strict=True):
             bounds = f"{_number(x.change_low)} to {_number(x.change_high)}"
-            row.append("-" if math.isnan(x.change_low) else bounds)
+            row.append(bounds if x.change_low < x.change_high else "-")
     aligned = ["left", *["right"] * (len(headers) - 1)]
     return tabulate(cells, headers, disable_numparse=True, colalign=aligned) if rows else ""
 

@@ -56,7 +56,7 @@ def alarms_missing_from(others: Sequence[Alarm], alarms: Sequence[Alarm]) -> lis
 
 
 def _look_alike(old: Samples, new: Samples, frames: Sequence[int]) -> bool:
-    """Names and stamps cannot tell two image folders apart, nor know a renamed bag."""
+    """Names cannot tell two folders called `images` apart, nor know a renamed bag."""
     for frame in frames[:: max(1, len(frames) // 4)]:
         a, b = (
             cv2.resize(side.grey(frame, "camera"), (16, 12), interpolation=cv2.INTER_AREA)
@@ -115,8 +115,6 @@ def drive_change(old: StoredDrive, new: StoredDrive) -> DriveChange:
     change, rows = DriveChange(old, new), [old.frames(), new.frames()]
     before, after = old.summary["figures"], new.summary["figures"]
     if before["frames"] != after["frames"] or abs(before["duration"] - after["duration"]) > 1e-3:
-        return change
-    if all(rows) and any(a.stamp != b.stamp for a, b in zip(*rows, strict=True)):
         return change
     if all((drive.folder / SAMPLE_FILE).is_file() for drive in (old, new)):
         with open_samples(old.folder) as a, open_samples(new.folder) as b:

@@ -98,12 +98,11 @@ def _of_both(terms: Sequence[Sequence[float]]) -> Compared:
 
 def _agreements(changes: Sequence[DriveChange]) -> dict[str, Compared]:
     """For each class, the IoU of the old model's pixels with the new model's."""
-    terms: dict[str, np.ndarray] = {}
+    names = [kind["name"] for x in changes for d in (x.old, x.new) for kind in d.summary["classes"]]
+    terms = {name: np.zeros((len(changes), 2)) for name in dict.fromkeys(names)}
     for row, change in enumerate(changes):
         for (old, new), pixels in change.pixels.items():
             for name in dict.fromkeys((old, new)):
-                if name not in terms:
-                    terms[name] = np.zeros((len(changes), 2))
                 terms[name][row] += pixels * (old == new), pixels
     found = {f"agreement.{name}": _of_both(rows.tolist()) for name, rows in terms.items()}
     return {

@@ -9,48 +9,52 @@ from pathlib import Path
 from typing import Any
 
 from uncert_seg_ros.errors import InputError
+from uncert_seg_ros.odd.status import STATES
 from uncert_seg_ros.replay.fleet import FLEET_FILE, FLEET_FORMAT_VERSION
 from uncert_seg_ros.replay.results import SUMMARY_FILE, read_summary
 from uncert_seg_ros.replay.state_time import StateTime
 
+_NEEDED = ("frames", "duration", *(f"{state}_share" for state in STATES))
 _SUMMARY_PARTS = {"input": str, "settings": dict, "events": list, "classes": list}
 
 
 @dataclass(frozen=True)
 class FrameRow:
-    stamp: str
     time: float
     state: str
     reason: str
 
 
-@dataclass(frozen=True, eq=False)
+@dataclass(eq=False)
 class StoredDrive:
     name: str
     folder: Path
     summary: dict[str, Any] = field(default_factory=dict)
     error: str = ""  # of a fleet's drive whose replay failed; it has no summary
+    unusable_table: bool = False  # known once `frames` was called
 
     def frames(self) -> list[FrameRow]:
-        """Empty where only summary.json was kept."""
+        """Empty where only summary.json was kept, or a spreadsheet has rewritten frames.csv."""
         if not (path := self.folder / "frames.csv").is_file():
             return []
         try:
             with path.open(newline="", encoding="utf-8-sig", errors="replace") as file:
                 rows = [
-                    FrameRow(row["stamp"], float(row["time"]), row["state"], row["reason"])
+                    FrameRow(float(row["time"]), row["state"], row["reason"])
                     for row in csv.DictReader(file)
                 ]
         except (KeyError, ValueError, TypeError, csv.Error):
             rows = []
-        if len(rows) != self.summary["figures"]["frames"]:
-            raise InputError(f"{path} is not as replay wrote it: replay again, or move it away")
-        return rows
+        self.unusable_table = len(rows) != self.summary["figures"]["frames"]
+        return [] if self.unusable_table else rows
 
 
 def _read_drive(path: Path, name: str = "") -> StoredDrive:
     summary = read_summary(path)
-    if not all(isinstance(summary.get(part), kind) for part, kind in _SUMMARY_PARTS.items()):
+    has_parts = all(isinstance(summary.get(part), kind) for part, kind in _SUMMARY_PARTS.items())
+    if not has_parts or not all(
+        isinstance(summary["figures"].get(x), int | float) for x in _NEEDED
+    ):
         raise InputError(f"{path} is not a whole replay's summary: replay the drive again")
     drive = StoredDrive(name or summary["input"], path if path.is_dir() else path.parent, summary)
     if "stopped_seconds" not in summary["figures"] and (rows := drive.frames()):

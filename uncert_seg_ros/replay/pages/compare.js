@@ -4,6 +4,11 @@ const HEADLINE = ["miou", "people_missed", "alarms", "stopped_seconds", "mean_sp
 const isOfBoth = (found) => !isKnown(found.old) && !isKnown(found.new);
 const hasIntervals = Object.values(figures).some((found) => isKnown(found.change_low));
 
+UNITS.speed = (value) => value.toFixed(2) + " m/s";
+
+// Two values with one unit give it once.
+const joined = (first, word, second) => `${first.split(" ")[1] === second.split(" ")[1] ? first.split(" ")[0] : first} ${word} ${second}`;
+
 function signed(value, unit) {
   if (!isKnown(value)) return "–";
   const size = unit === "share" ? (100 * Math.abs(value)).toFixed(1) + " points" : inUnit(Math.abs(value), unit);
@@ -12,7 +17,7 @@ function signed(value, unit) {
 
 function intervalOf(found, unit) {
   const format = isOfBoth(found) ? inUnit : signed;
-  return isKnown(found.change_low) ? `${format(found.change_low, unit).replace(" points", "")} to ${format(found.change_high, unit)}` : "–";
+  return isKnown(found.change_low) ? joined(format(found.change_low, unit), "to", format(found.change_high, unit)) : "–";
 }
 
 // Coloured only if it shows in the digits, and its interval, where there is one, leaves out zero.
@@ -42,12 +47,12 @@ function showVerdict() {
 function showHeadline() {
   for (const key of HEADLINE.filter((name) => figures[name])) {
     const found = figures[key], { title, unit } = words[key], card = add(byId("headline"), "div", title);
-    add(card, "b", isOfBoth(found) ? inUnit(found.change, unit) : `${inUnit(found.old, unit)} → ${inUnit(found.new, unit)}`);
+    add(card, "b", isOfBoth(found) ? inUnit(found.change, unit) : joined(inUnit(found.old, unit), "→", inUnit(found.new, unit)));
     if (!isOfBoth(found)) changeCell(found, words[key])(card);
     const remarks = [
       key === "alarms" && figures.alarms_gained && `${figures.alarms_gained.change} gained, ${figures.alarms_lost.change} lost`,
       key === "people_missed" && `of ${figures.people.new ?? figures.people.old} in the labelled frames`,
-      isKnown(found.change_low) && `interval ${intervalOf(found, unit)}`,
+      found.change_low < found.change_high && `interval ${intervalOf(found, unit)}`,
     ];
     remarks.filter(Boolean).forEach((remark) => add(card, "div", remark, { className: "quiet" }));
   }
@@ -157,7 +162,7 @@ function showDrives() {
   const named = (index) => (cell) => {
     add(cell, "b", drives[index].name);
     const links = add(cell, "div", undefined, { className: "bar quiet" });
-    ["old", "new"].forEach((text, side) => data.reports[index][side] && reportLink(links, index, side, text + " report"));
+    ["Old", "New"].forEach((text, side) => data.reports[index][side] && reportLink(links, index, side, text));
   };
   fillTable(byId("drives"), ["Drive", ...keys.map((key) => words[key].title)], [...drives.keys()].sort((a, b) => changed(b) - changed(a))
     .map((index) => [named(index), ...keys.map((key) => changeCell(drives[index].figures[key], words[key]))]));

@@ -34,7 +34,9 @@ function showWorst() {
     const canvas = add(button, "canvas");
     composed(frame, view, colours).then((pixels) => put(canvas, pixels));
     const details = captioned.map(({ key, title, unit }) => `${title}: ${inUnit(frame.values[key], unit)}`);
-    add(figure, "figcaption", [`Frame ${frame.frame} at ${clock(frame.time)}`, ...details].join(" · "));
+    const caption = add(figure, "figcaption");
+    add(caption, "b", `Frame ${frame.frame} at ${clock(frame.time)}`);
+    details.forEach((detail) => add(caption, "div", detail));
   }
 }
 
@@ -97,5 +99,5 @@ showWorst();
 showStateKey();
 matchMedia("(prefers-color-scheme: dark)").addEventListener("change", showStateKey);
 if (summary.curves) showCurves(summary.curves);
-onhashchange = () => viewer.open(location.hash, stretches.length ? moments[momentOf(stretches[0])[0]].time : figures.duration / 2);
+onhashchange = () => viewer.open(location.hash, moments[stretches.length ? momentOf(stretches[0])[0] : moments.length >> 1].time);
 onhashchange();

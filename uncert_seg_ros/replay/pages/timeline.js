@@ -102,11 +102,14 @@ class Timeline {
 
   paint() {
     const { canvas } = this, pen = canvas.getContext("2d", { willReadFrequently: true });
+    if (this.width <= 0) return;
     [canvas.width, canvas.height] = [canvas.clientWidth, canvas.clientHeight].map((side) => Math.ceil(side * devicePixelRatio));
     pen.scale(devicePixelRatio, devicePixelRatio);
     pen.font = "12px system-ui, sans-serif";
     const at = (time) => firstFrom(series.time.length, (index) => series.time[index], time);
     const visible = series.time.map((_, index) => index).slice(Math.max(0, at(this.from) - 1), at(this.to) + 1);
+    pen.fillStyle = colour("page");
+    LANES.forEach((_, row) => pen.fillRect(0, Timeline.STATES + row * Timeline.LANE, canvas.clientWidth, Timeline.LANE - 3));
     this.paintAxis(pen);
     LANES.forEach((lane, row) => this.paintLane(pen, lane, Timeline.STATES + row * Timeline.LANE, visible));
     this.clipped(pen, () => this.paintStates(pen, visible));
@@ -163,11 +166,11 @@ class Timeline {
     const format = (value) => (unit === "number" ? value.toFixed(2) : inUnit(value, unit)), standstill = ["speed", "metres"].includes(unit) ? 0 : null;
     const known = [...visible.map((index) => series[key][index]), limit, standstill].filter(isKnown);
     const [low, high] = [Math.min, Math.max].map((pick) => known.reduce((a, b) => pick(a, b), known[0] ?? 0));
-    const y = (value) => top + 18 + (Timeline.LANE - 26) * (high > low ? (high - value) / (high - low) : 0.5);
+    const y = (value) => top + 19 + (Timeline.LANE - 29) * (high > low ? (high - value) / (high - low) : 0.5);
     pen.fillStyle = colour("text");
-    pen.fillText(title + (isKnown(limit) ? `, limit ${format(limit)}` : ""), Timeline.LEFT + 4, top + 11);
+    pen.fillText(title + (isKnown(limit) ? `, limit ${format(limit)}` : ""), Timeline.LEFT + 4, top + 13);
     pen.fillStyle = colour("quiet");
-    for (const value of new Set([low, high])) pen.fillText(format(value), 0, y(value) + 4);
+    for (const value of new Set([low, high])) pen.fillText(format(value), 2, y(value) + 4);
     const gapEnds = new Set(data.gaps.map(([, end]) => end.toFixed(3)));
     const vertices = visible.flatMap((index) => {
       const [time, value] = [series.time[index], series[key][index]], vertex = isKnown(value) && [this.x(time), y(value)];
