@@ -1,14 +1,23 @@
 import re
+import shutil
 
 import numpy as np
+import onnx
 import pytest
 
 from uncert_seg_ros import Segmenter
+from uncert_seg_ros.calibration.history import history_of
 from uncert_seg_ros.files import shipped
+from uncert_seg_ros.perception.image_files import write_rgb
 from uncert_seg_ros.perception.model_file import DEFAULT_MODEL, ModelFile
 from uncert_seg_ros.replay.results import read_summary
 from uncert_seg_ros.synthetic.harmless import blurred, exposed, tinted
 from uncert_seg_ros.synthetic.street_renderer import render_street
+
+
+@pytest.fixture(scope="module")
+def small(clear):
+    return [rgb[::2, ::2] for rgb in clear]
 
 
 @pytest.fixture
@@ -28,7 +37,7 @@ def test_the_odd_is_what_was_calibrated_on_and_add_widens_it(
     dusk, sun = folder_of(evening[-8:], "dusk"), folder_of(clear[:8], "sun")
     first, second = tmp_path / "dusk.onnx", tmp_path / "both.onnx"
     text = cli("calibrate", folder_of(evening[:22], "drive"), "--out", first)
-    assert "too short to support the budget" in text
+    assert "held-out frames inside the limits: drive" in text
     assert re.search(r"fog 0\.\d, darkness .*, glare .*, blur .*, covered lens 0", text)
     assert (alarms(dusk, first), alarms(sun, first)) == (0, 1)
     before, mixed = first.read_bytes(), folder_of(evening[:3] + clear[:8], "mixed")
@@ -115,3 +124,71 @@ def test_it_sets_the_corridors_limit_and_add_raises_it(cli, tmp_path, folder_of,
     assert "of the corridor" in reasons(site)
     cli("calibrate", road, "--add", "--model", site, *params, "--out", wider)
     assert "of the corridor" not in reasons(wider)
+
+
+def other_weights(path):
+    """The shipped model under another hash, as after a retraining."""
+    graph = onnx.load(shipped(DEFAULT_MODEL))
+    graph.graph.doc_string = "retrained"
+    onnx.save(graph, path)
+    return path
+
+
+def test_like_repeats_every_step_for_new_weights(cli, tmp_path, folder_of, small):
+    drive, evening = folder_of(small[:12], "old/day"), [exposed(x, 0.5) for x in small[12:18]]
+    write_rgb(tmp_path / "old/mask.png", np.array([[0]] * 9 + [[1]], np.uint8))
+    (tmp_path / "p.yaml").write_text(
+        f"/**: {{ros__parameters: {{ignore_mask: {tmp_path}/old/mask.png, threads: 1}}}}"
+    )
+    first, site, again = (tmp_path / f"{name}.onnx" for name in ("first", "site", "again"))
+    params = "--params", tmp_path / "p.yaml"
+    cli("calibrate", drive, *params, "--input-size", 192, "--certain-share", 0.7, "--out", first)
+    adding = "--add", "--start", 0.3, "--fps", 5, "--model", first
+    cli("calibrate", folder_of(evening, "old/evening"), *params, *adding, "--out", site)
+
+    moved = (tmp_path / "old").rename(tmp_path / "moved")
+    like = "calibrate", "--like", site, "--model", other_weights(tmp_path / "new.onnx")
+    assert "--footage" in cli(*like, "--out", again, status=2)
+    assert "leave them out" in cli(*like, "--add", "--out", again, status=2)
+    assert "widened by 4 frames" in cli(*like, "--footage", moved, "--out", again)
+    old, new = ModelFile.read(site), ModelFile.read(again)
+    assert new.weights_sha256 != old.weights_sha256 and new.info.gamma == old.info.gamma
+    for part in ("novelty", "limits", "report"):
+        assert new.info.calibration[part] == old.info.calibration[part]
+    assert len(history_of(new)) == 2
+
+    shutil.copy(moved / "evening/frame0.png", moved / "day/frame12.png")
+    assert "gave 12 frames then" in cli(*like, "--footage", moved, "--out", again, status=2)
+    assert ModelFile.read(again).sha256 == new.sha256
+
+
+def test_like_says_what_an_earlier_releases_file_lacks(cli, tmp_path, released):
+    old, wider = released / "model.onnx", tmp_path / "wider.onnx"
+    cli("calibrate", released / "drive", "--add", "--end", 0.3, "--model", old, "--out", wider)
+    for path in (old, wider):  # the added stretch alone must not pass for the whole
+        refusal = cli("calibrate", "--like", path, "--out", tmp_path / "new.onnx", status=2)
+        assert "an earlier release" in refusal and "on that footage once" in refusal
+
+
+@pytest.mark.parametrize("flags", [(), ("--overwrite",)])
+def test_a_forgotten_model_never_replaces_trained_weights(cli, tmp_path, released, flags):
+    first_release = shutil.copy(released / "model.onnx", tmp_path / "robot.onnx")
+    for out in (first_release, other_weights(tmp_path / "later.onnx")):
+        before = out.read_bytes()
+        assert "--model" in cli("calibrate", released / "drive", "--out", out, *flags, status=2)
+        assert out.read_bytes() == before
+
+
+def test_the_miss_rate_is_stored_and_kept_by_add(cli, tmp_path, folder_of):
+    streets = [render_street(seed, 0, (180, 320)) for seed in range(12)]
+    for street in streets:
+        street.labels[140:160, 150:170], street.rgb[140:160, 150:170] = 8, (250, 0, 250)
+    frames, masks = folder_of([s.rgb for s in streets]), folder_of([s.labels for s in streets], "m")
+    site, wider = tmp_path / "site.onnx", tmp_path / "wider.onnx"
+    command = "calibrate", frames, "--input-size", 192, "--out", site, "--miss-rate"
+    assert "need --labels" in cli(*command, 0.3, status=2)
+    assert "too few" in cli(*command, 0.01, "--labels", masks, "--end", 0.2, status=2)
+    assert "at most 30%" in cli(*command, 0.3, "--labels", masks)
+    cli("calibrate", frames, "--add", "--end", 0.2, "--model", site, "--out", wider)
+    first, second = (ModelFile.read(path).info.calibration["miss_rate"] for path in (site, wider))
+    assert first == second and first["rate"] == 0.3

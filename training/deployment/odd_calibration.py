@@ -2,6 +2,7 @@
 
 import logging
 from collections.abc import Sequence
+from dataclasses import replace
 
 import numpy as np
 
@@ -10,18 +11,19 @@ from training.data.image_set import ImageSet
 from training.deployment.calibrating import thinned
 from training.deployment.graphs import on_cpu
 from training.recipes.schema import Recipe
-from uncert_seg_ros.calibration.fitting import MIN_DISTINCT_FRAMES, fit_calibration
+from uncert_seg_ros.calibration.fitting import MIN_DISTINCT_FRAMES, Aim
 from uncert_seg_ros.calibration.footage import Footage, measure_footage
-from uncert_seg_ros.calibration.screening import left_out_report, without_outlying_frames
+from uncert_seg_ros.calibration.history import with_history
+from uncert_seg_ros.calibration.procedure import calibrate_on
+from uncert_seg_ros.calibration.screening import usable
 from uncert_seg_ros.calibration.sensitivity import alarming_severities
 from uncert_seg_ros.errors import InputError
 from uncert_seg_ros.odd.frame_statistics import FrameMeter, is_near_copy, thumbnail
 from uncert_seg_ros.odd.settings import MonitorSettings
-from uncert_seg_ros.odd.watch import OddWatch
 from uncert_seg_ros.perception.model_file import ModelFile
+from uncert_seg_ros.perception.segmenter import Segmenter
 
 log = logging.getLogger(__name__)
-_STILL_SECONDS = 0.1  # stills are taken as a drive at 10 Hz
 _MAX_SOURCE_FRAMES = 100
 
 
@@ -58,20 +60,17 @@ def calibration_sets(recipe: Recipe, held_out: Sequence[ImageSet]) -> list[Image
     return list(map(thinned, sets))
 
 
-def with_calibration(
-    model: ModelFile, recipe: Recipe, sets: Sequence[ImageSet], margin: float
-) -> ModelFile:
-    settings, segmenter = MonitorSettings(), on_cpu(model)
-    floor = settings.min_expected_accuracy
+def measure_set(image_set: ImageSet, segmenter: Segmenter) -> Footage:
+    """A set has no times, so no alarms are counted on it."""
+    settings, samples = MonitorSettings(), enumerate(image_set.samples)
+    frames = ((number, sample.read_image(), 0.0) for number, sample in samples)
+    meter, name = FrameMeter(settings, None), image_set.spec.title
+    return replace(measure_footage(frames, segmenter, meter, settings, name), is_continuous=False)
 
-    def footage(image_set: ImageSet) -> Footage:
-        frames = ((i, s.read_image(), _STILL_SECONDS) for i, s in enumerate(image_set.samples))
-        return measure_footage(
-            frames, segmenter, FrameMeter(settings, None), settings, image_set.spec.title
-        )
 
-    drives = list(map(footage, sets))
-    accuracies = np.concatenate([drive.columns["expected_accuracy"] for drive in drives])
+def _floor_for_the_fit(drives: Sequence[Footage], floor: float) -> float:
+    """A weak model, or one with few frames, is still calibrated: on all of them."""
+    accuracies = np.concatenate([usable(d, 0).columns["expected_accuracy"] for d in drives])
     if np.mean(accuracies < floor) > 0.25:
         log.warning(
             "the expected accuracy of its own frames is %.2f at the median, so the node will often "
@@ -79,19 +78,22 @@ def with_calibration(
             np.median(accuracies),
             floor,
         )
-    elif np.sum(accuracies >= floor) >= 3 * MIN_DISTINCT_FRAMES:
-        drives = [
-            drive.without(drive.columns["expected_accuracy"] < floor, "lost") for drive in drives
-        ]
-    drives = without_outlying_frames(drives)
-    trained_on = [
-        footage(thinned(open_set(s, recipe), _MAX_SOURCE_FRAMES)) for s in recipe.data.source
-    ]
-    calibration = fit_calibration(drives, 1.0, settings, trained_on, least_wanted=margin)
-    watch = OddWatch(calibration.stored_in(model, None), settings)
-    calibration.report.update(
-        inputs=[drive.name for drive in drives],
-        left_out=left_out_report(drives),
-        detects=alarming_severities(drives, segmenter, watch),
+        return 0.0
+    return floor if np.sum(accuracies >= floor) >= 3 * MIN_DISTINCT_FRAMES else 0.0
+
+
+def with_calibration(
+    model: ModelFile, recipe: Recipe, sets: Sequence[ImageSet], margin: float
+) -> ModelFile:
+    settings, segmenter = MonitorSettings(), on_cpu(model)
+    sources = [thinned(open_set(spec, recipe), _MAX_SOURCE_FRAMES) for spec in recipe.data.source]
+    drives, trained_on = ([measure_set(s, segmenter) for s in each] for each in (sets, sources))
+    floor = _floor_for_the_fit(drives, settings.min_expected_accuracy)
+    calibration, kept = calibrate_on(
+        drives, Aim(settings, floor, margin=margin, fit_only=trained_on)
     )
-    return calibration.stored_in(model, None)
+    meter = FrameMeter(settings, None)
+    calibration.report["detects"] = alarming_severities(
+        calibration, kept, segmenter, meter, settings
+    )
+    return with_history(calibration.stored_in(model, None), [])

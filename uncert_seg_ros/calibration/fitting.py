@@ -1,16 +1,15 @@
-"""Fitting a calibration, with limits from stretches that the fit did not see."""
+"""Fitting places and limits to footage, and widening them by more."""
 
 from collections.abc import Sequence
-from dataclasses import replace
+from dataclasses import dataclass, replace
 
 import numpy as np
 
-from uncert_seg_ros.calibration.false_alarms import rate_interval
 from uncert_seg_ros.calibration.footage import Footage
+from uncert_seg_ros.calibration.trial import raises_alarm
 from uncert_seg_ros.errors import InputError
 from uncert_seg_ros.odd.appearance import usual_range
-from uncert_seg_ros.odd.calibration import Calibration
-from uncert_seg_ros.odd.monitor import count_alarms
+from uncert_seg_ros.odd.calibration import Calibration, deciding
 from uncert_seg_ros.odd.places import Places
 from uncert_seg_ros.odd.settings import MonitorSettings
 from uncert_seg_ros.odd.signals.novelty import well_inside
@@ -21,6 +20,17 @@ MIN_DISTINCT_FRAMES = 10
 _FOLDS = 5
 _MAX_FIT_FRAMES = 6000
 LEAST_MARGIN = 2.6  # spreads: short footage shows no alarm at margins that a long drive would
+_MOST_FRAMES_ABOVE = 0.05  # one endless alarm is a single alarm, so time is bounded too
+
+
+@dataclass(frozen=True)
+class Aim:
+    settings: MonitorSettings
+    floor: float  # frames of a lower expected accuracy are not fitted
+    budget: float = 1.0  # false alarms an hour
+    margin: float = LEAST_MARGIN
+    must_alarm: Sequence[Footage] = ()
+    fit_only: Sequence[Footage] = ()  # it helps to map the places, but sets no limit
 
 
 def _fit(descriptors: Sequence[np.ndarray], common_only: bool = False) -> Places:
@@ -43,24 +53,24 @@ def cross_fitted(
     drives: Sequence[Footage], extra: list[np.ndarray], common_only: bool = False
 ) -> Sample:
     """The footage's readings, each by places that were fitted without its stretch."""
-    descriptors = [drive.varied_descriptors for drive in drives]
-    folds = [np.arange(len(rows)) * _FOLDS // len(rows) for rows in descriptors]
+    folds = [drive.folds(_FOLDS, first) for first, drive in enumerate(drives)]
     of_frames = [np.zeros(len(drive)) for drive in drives]
-    of_varied = [np.zeros(rows.shape[:2]) for rows in descriptors]
+    of_varied = [np.zeros(drive.varied_descriptors.shape[:2]) for drive in drives]
     for fold in range(_FOLDS):
-        others = [rows[of != fold] for rows, of in zip(descriptors, folds, strict=True)] + extra
+        pairs = list(zip(drives, folds, strict=True))
+        others = [d.varied_descriptors[of[d.distinct] != fold] for d, of in pairs] + extra
         if not sum(map(len, others)):
-            raise InputError("each input is a single view: give drives, or a folder of images")
+            raise InputError("too few of the frames differ from each other: give a longer drive")
         places = _fit(others, common_only)
-        for drive, of, frames, varied in zip(drives, folds, of_frames, of_varied, strict=True):
-            runs = np.searchsorted(drive.distinct, np.arange(len(drive)), side="right") - 1
-            held, rows = of[runs.clip(0)] == fold, drive.varied_descriptors[of == fold]
+        for (drive, of), frames, varied in zip(pairs, of_frames, of_varied, strict=True):
+            held = of == fold
             frames[held] = places.distances(drive.descriptors[held])[0]
+            rows = drive.varied_descriptors[held[drive.distinct]]
             distances = places.distances(rows.reshape(-1, rows.shape[2]))[0]
-            varied[of == fold] = distances.reshape(rows.shape[:2])
+            varied[held[drive.distinct]] = distances.reshape(rows.shape[:2])
     distinct = {name: np.vstack([d.varied[name] for d in drives]) for name in drives[0].varied}
     readings = [
-        drive.columns | {"distance": distances, "place": 0}
+        drive.columns | {"distance": distances, "place": 0, "is_continuous": drive.is_continuous}
         for drive, distances in zip(drives, of_frames, strict=True)
     ]
     return Sample(distinct | {"distance": np.vstack(of_varied)}, readings, places=1)
@@ -73,10 +83,9 @@ def _least_margin(sample: Sample, margin: float, settings: MonitorSettings) -> t
     while True:
         limits = {k: v for s in signals for k, v in s.fit(sample, margin, settings).items()}
         worst = [np.max([s.excess(d, limits, settings) for s in signals], 0) for d in sample.drives]
-        pairs = zip(worst, sample.drives, strict=True)
-        alarms = sum(count_alarms(excess, drive["elapsed"], settings) for excess, drive in pairs)
-        # One endless alarm is a single alarm, so time above the limit is bounded too.
-        if alarms <= sample.allowed_alarms and (np.concatenate(worst) > 0).mean() <= 0.05:
+        alarms = sample.alarms(worst, settings)
+        is_rare = (np.concatenate(worst) > 0).mean() <= _MOST_FRAMES_ABOVE
+        if is_rare and alarms <= sample.allowed_alarms:
             return margin, alarms
         margin += max(0.25, margin / 20)
 
@@ -85,61 +94,23 @@ def _limits(sample: Sample, margin: float, settings: MonitorSettings) -> Limits:
     return {k: v for signal in SIGNALS for k, v in signal.fit(sample, margin, settings).items()}
 
 
-def raises_alarm(calibration: Calibration, drive: Footage, settings: MonitorSettings) -> bool:
-    """Blank frames always alarm."""
-    excesses = calibration.excesses(drive.reading(calibration.places), settings)
-    worst = np.max(list(excesses.values()), axis=0)
-    is_blank = len(drive.left_out.get("blank", [])) > len(drive)
-    return is_blank or count_alarms(worst, drive.columns["elapsed"], settings) > 0
-
-
-def refuse_silence(
-    calibration: Calibration, drives: Sequence[Footage], settings: MonitorSettings
-) -> None:
-    if silent := [drive.name for drive in drives if not raises_alarm(calibration, drive, settings)]:
-        raise InputError(
-            f"no limits both alarm on {', '.join(silent)} and stay quiet on the footage inside the "
-            "ODD, so nothing was written: the model sees them alike, or it is too short"
-        )
-
-
-def fit_calibration(
-    drives: Sequence[Footage],
-    budget: float,
-    settings: MonitorSettings,
-    fit_only: Sequence[Footage] = (),
-    must_alarm: Sequence[Footage] = (),
-    least_wanted: float = LEAST_MARGIN,
-) -> Calibration:
-    """`budget` is false alarms an hour. `fit_only` helps to map the places, but sets no limit."""
-    distinct, drives = require_variety(drives), [drive for drive in drives if len(drive.distinct)]
-    extra = [drive.varied_descriptors for drive in fit_only]
-    hours = float(sum(drive.columns["elapsed"].sum() for drive in drives)) / 3600
-    places = _fit([drive.varied_descriptors for drive in drives] + extra)
+def fit_calibration(drives: Sequence[Footage], aim: Aim) -> Calibration:
+    """The limits come from distances to places that were fitted without the frame's stretch."""
+    drives, settings = [drive for drive in drives if len(drive.distinct)], aim.settings
+    extra = [drive.varied_descriptors for drive in aim.fit_only]
     sample = cross_fitted(drives, extra)
-    sample = replace(sample, places=len(places.places), allowed_alarms=budget * hours)
+    places = _fit([drive.varied_descriptors for drive in drives] + extra)
+    allowed = aim.budget * sum(drive.hours for drive in drives)
+    sample = replace(sample, places=len(places.places), allowed_alarms=allowed)
     usual = usual_range(np.vstack([drive.appearances for drive in drives]))
     # The margin comes down from the customary one only as far as `must_alarm` needs.
-    for least in np.arange(least_wanted, -0.01, -0.25).tolist():
+    for least in np.arange(aim.margin, -0.01, -0.25).tolist():
         margin, alarms = _least_margin(sample, least, settings)
-        rest = replace(sample, allowed_alarms=sample.allowed_alarms - alarms)
-        calibration = Calibration(places, _limits(rest, margin, settings), {}, usual)
-        if margin > least or all(raises_alarm(calibration, d, settings) for d in must_alarm):
+        limits = _limits(replace(sample, allowed_alarms=allowed - alarms), margin, settings)
+        calibration = Calibration(places, limits, {"margin": margin}, usual, deciding(settings))
+        if margin > least or all(raises_alarm(calibration, d, settings) for d in aim.must_alarm):
             break
-    refuse_silence(calibration, must_alarm, settings)
-    low, high = rate_interval(alarms, hours)
-    report = {
-        "frames": sum(map(len, drives)),
-        "distinct_frames": distinct,
-        "hours": hours,
-        "margin": margin,
-        "budget_per_hour": budget,
-        "false_alarms": alarms,
-        "false_alarms_per_hour_interval": [low, min(high, 1e9)],
-        "budget_supported": high <= budget,
-        "hours_needed": rate_interval(0, 1)[1] / budget,
-    }
-    return replace(calibration, report=report)
+    return calibration
 
 
 def widen(calibration: Calibration, stretch: Footage, settings: MonitorSettings) -> Calibration:
@@ -147,7 +118,8 @@ def widen(calibration: Calibration, stretch: Footage, settings: MonitorSettings)
     frames = stretch.descriptors[:: -(-len(stretch) // _MAX_FIT_FRAMES)]
     descriptors = np.vstack([frames, stretch.varied_descriptors.reshape(-1, frames.shape[1])])
     places = calibration.places.reaching(descriptors, well_inside(calibration.limits))
-    sample = Sample(stretch.varied, [stretch.reading(places)], len(places.places))
+    reading = {**stretch.reading(places), "is_continuous": True}  # it did raise an alarm
+    sample = Sample(stretch.varied, [reading], len(places.places))
     limits = dict(calibration.limits)
     for signal in SIGNALS:
         limits |= signal.widen(calibration.limits, sample, settings)
@@ -157,4 +129,4 @@ def widen(calibration: Calibration, stretch: Footage, settings: MonitorSettings)
     if usual:
         both = np.array([usual, usual_range(stretch.appearances)])
         usual = [both[:, 0].min(axis=0).tolist(), both[:, 1].max(axis=0).tolist()]
-    return Calibration(places, limits, report, usual)
+    return replace(calibration, places=places, limits=limits, report=report, appearance=usual)

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from uncert_seg_ros.calibration.fitting import cross_fitted, require_variety
+from uncert_seg_ros.calibration.fitting import MIN_DISTINCT_FRAMES, cross_fitted
 from uncert_seg_ros.calibration.footage import Footage
 from uncert_seg_ros.errors import InputError
 from uncert_seg_ros.odd.signals.novelty import LEAST_SPREAD
@@ -14,28 +14,35 @@ _OUTLYING_SPREADS = 6.0
 _MOST_OUTLYING = 0.05  # of the frames; more are a place, and no accident
 
 
-def without_lost_frames(drive: Footage, floor: float) -> Footage:
-    accuracies = drive.columns["expected_accuracy"]
-    lost = accuracies < floor
-    if lost.sum() > len(lost) / 2:
+def usable(drive: Footage, floor: float) -> Footage:
+    drive = drive.without(drive.columns["is_blank"] > 0, "blank")
+    drive = drive.without(drive.columns["is_repeated"] > 0, "repeated")
+    return drive.without(drive.columns["expected_accuracy"] < floor, "lost")
+
+
+def refuse_lost(drive: Footage, floor: float) -> None:
+    accuracies = usable(drive, 0).columns["expected_accuracy"]
+    if (accuracies < floor).sum() > len(accuracies) / 2:
         raise InputError(
             f"the model is lost on {drive.name}: its expected accuracy is "
             f"{np.median(accuracies):.2f}, under min_expected_accuracy ({floor:g}). No "
             "calibration mends that: train on this footage (docs/your_own_robot.md)"
         )
-    return drive.without(lost, "lost")
 
 
-def without_outlying_frames(drives: Sequence[Footage]) -> list[Footage]:
-    require_variety(drives)
-    judged = [drive for drive in drives if len(drive.distinct)]
+def screened(drives: Sequence[Footage], floor: float) -> list[Footage]:
+    """Without the frames that are blank, repeated, below the `floor` of accuracy, or outlying."""
+    kept = [usable(drive, floor) for drive in drives]
+    judged = [drive for drive in kept if len(drive.distinct)]
+    if sum(len(drive.distinct) for drive in judged) < MIN_DISTINCT_FRAMES:
+        return kept
     sample = cross_fitted(judged, [], common_only=True)
     typical, spread = typical_and_spread(np.log(sample.distinct["distance"]), LEAST_SPREAD)
     outlying = [np.log(d["distance"]) > typical + _OUTLYING_SPREADS * spread for d in sample.drives]
     if np.concatenate(outlying).mean() > _MOST_OUTLYING:
-        return list(drives)
+        return kept
     found = iter(outlying)
-    return [d.without(next(found), "outlying") if len(d.distinct) else d for d in drives]
+    return [d.without(next(found), "outlying") if len(d.distinct) else d for d in kept]
 
 
 def left_out_report(drives: Sequence[Footage]) -> list[dict[str, object]]:

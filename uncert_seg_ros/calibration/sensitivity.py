@@ -5,7 +5,9 @@ from collections.abc import Sequence
 import numpy as np
 
 from uncert_seg_ros.calibration.footage import Footage
-from uncert_seg_ros.odd.watch import OddWatch
+from uncert_seg_ros.odd.calibration import Calibration
+from uncert_seg_ros.odd.frame_statistics import FrameMeter
+from uncert_seg_ros.odd.settings import MonitorSettings
 from uncert_seg_ros.perception.segmenter import Segmenter
 from uncert_seg_ros.synthetic.corruptions import HARMFUL
 
@@ -15,20 +17,24 @@ _PICTURES = 4
 
 
 def alarming_severities(
-    drives: Sequence[Footage], segmenter: Segmenter, watch: OddWatch
+    calibration: Calibration,
+    drives: Sequence[Footage],
+    segmenter: Segmenter,
+    meter: FrameMeter,
+    settings: MonitorSettings,
 ) -> dict[str, float | None]:
     """For each kind, the least severity at which evidence builds up; None if it never does."""
-    calibration = watch.calibration
-    assert calibration is not None
     pictures = [rgb for drive in drives for rgb in drive.pictures.values()]
+    if not pictures:
+        return {}
     pictures = [
         pictures[i] for i in np.unique(np.linspace(0, len(pictures) - 1, _PICTURES).astype(int))
     ]
 
     def alarms(kind: str, severity: float) -> bool:
-        frames = (watch.meter(segmenter(HARMFUL[kind](rgb, severity))) for rgb in pictures)
+        frames = (meter(segmenter(HARMFUL[kind](rgb, severity))) for rgb in pictures)
         readings = map(calibration.reading, frames)
-        excesses = [max(calibration.excesses(x, watch.settings).values()) for x in readings]
+        excesses = [max(calibration.excesses(x, settings).values()) for x in readings]
         return bool(np.clip(excesses, -1, 1).mean() > 0.25)
 
     return {kind: next((s for s in _SEVERITIES if alarms(kind, s)), None) for kind in _KINDS}

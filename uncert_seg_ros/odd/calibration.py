@@ -15,6 +15,18 @@ from uncert_seg_ros.odd.signals.table import SIGNALS
 from uncert_seg_ros.perception.model_file import ModelFile
 
 DAMAGED = "the calibration is damaged: run uncert-seg calibrate"
+CALIBRATION_VERSION = 2  # the first has no such key
+_DECIDING = (
+    *("min_expected_accuracy", "min_contrast", "extra_margin", "max_corridor_blob"),
+    *("warn_after", "alarm_after", "recover_after"),
+)
+
+
+def deciding(settings: MonitorSettings) -> dict[str, Any]:
+    """The settings that decide which frames raise an alarm."""
+    corners = settings.corridor_corners()
+    corridor = {} if corners is None else {"corridor": corners.tolist()}
+    return {name: getattr(settings, name) for name in _DECIDING} | corridor
 
 
 def fitted_with(model: ModelFile, mask_sha256: str | None) -> dict[str, Any]:
@@ -45,6 +57,7 @@ class Calibration:
     limits: Limits
     report: dict[str, Any] = field(default_factory=dict)
     appearance: list[list[float]] | None = None  # the usual range
+    settings: dict[str, Any] = field(default_factory=dict)  # under which it was fitted and tried
 
     def reading(self, frame: FrameStatistics) -> Reading:
         located = self.places.locate(frame.descriptor[None])
@@ -54,8 +67,20 @@ class Calibration:
         """By how many spreads each signal is past its limit."""
         return {signal.name: signal.excess(reading, self.limits, settings) for signal in SIGNALS}
 
+    def notices(self, settings: MonitorSettings) -> list[str]:
+        notices = [signal.notice(self.limits, settings) for signal in SIGNALS]
+        now = deciding(settings)
+        if others := [f"{k} {v}" for k, v in self.settings.items() if now.get(k, v) != v]:
+            notices.append(
+                f"the calibration was made with {' and '.join(others)}, so its figures for false "
+                "alarms do not hold for the present settings"
+            )
+        return list(filter(None, notices))
+
     def stored_in(self, model: ModelFile, mask_sha256: str | None) -> ModelFile:
         stored = {
+            "version": CALIBRATION_VERSION,
+            "settings": self.settings,
             "fitted_with": fitted_with(model, mask_sha256),
             "novelty": {name: _pack(array) for name, array in vars(self.places).items()},
             "limits": dict(self.limits),
@@ -75,7 +100,13 @@ class Calibration:
             changed = [name for name in now if now[name] != then[name]]
             arrays = {name: _unpack(array) for name, array in stored["novelty"].items()}
             places, limits = Places(**arrays), dict(stored["limits"])
-            calibration = cls(places, limits, stored["report"], stored.get("appearance"))
+            calibration = cls(
+                places,
+                limits,
+                stored["report"],
+                stored.get("appearance"),
+                dict(stored.get("settings", {})),
+            )
             # A limit that is missing must show here, and not on the first frame.
             trial = dict.fromkeys((signal.name for signal in SIGNALS), 0.0)
             trial |= {"distance": 1.0, "place": len(places.places) - 1}

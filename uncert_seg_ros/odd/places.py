@@ -28,6 +28,15 @@ def _k_means(points: np.ndarray, count: int) -> np.ndarray:
     return centres
 
 
+def _principal_axes(residuals: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """Rising variances, and their directions as columns."""
+    if len(residuals) < residuals.shape[1] / 2:  # far quicker for short footage
+        _, lengths, rows = np.linalg.svd(residuals, full_matrices=False)
+        return lengths[::-1] ** 2 / len(residuals), rows[::-1].T
+    variances, vectors = np.linalg.eigh(residuals.T @ residuals / len(residuals))
+    return variances, vectors
+
+
 @dataclass(frozen=True)
 class Places:
     """A Mahalanobis distance with one covariance for all places: a few directions and a floor."""
@@ -45,9 +54,9 @@ class Places:
         points = descriptors * scale
         centres = _k_means(points, int(np.clip(frames // _FRAMES_PER_PLACE, 1, _MAX_PLACES)))
         residuals = points - centres[_squared_distances(points, centres).argmin(axis=1)]
-        variances, vectors = np.linalg.eigh(residuals.T @ residuals / len(points))
-        rank = max(1, min(_DIRECTIONS, frames // 3, len(variances) // 2))
-        floor = max(variances[-rank - 1], 1e-9)
+        variances, vectors = _principal_axes(residuals)
+        rank = max(1, min(_DIRECTIONS, frames // 3, points.shape[1] // 2))
+        floor = variances[:-rank].max(initial=1e-9)
         shrink = 1 - np.sqrt(floor / np.maximum(variances[-rank:], floor))
         # A place of a few stray frames would call everything like them known.
         shares = np.bincount(_squared_distances(points, centres).argmin(axis=1)) / len(points)

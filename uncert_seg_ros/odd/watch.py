@@ -47,10 +47,7 @@ class OddWatch:
 
     def notices(self) -> list[str]:
         """What the user should know about these settings with this model."""
-        if self.calibration is None:
-            return [self.uncalibrated]
-        notices = [signal.notice(self.calibration.limits, self.settings) for signal in SIGNALS]
-        return list(filter(None, notices))
+        return self.calibration.notices(self.settings) if self.calibration else [self.uncalibrated]
 
     def novelty(self, frame: FrameStatistics) -> float:
         """NaN without a calibration."""

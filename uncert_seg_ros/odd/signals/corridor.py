@@ -6,7 +6,6 @@ from typing import Any
 import cv2
 import numpy as np
 
-from uncert_seg_ros.odd.monitor import count_alarms
 from uncert_seg_ros.odd.settings import MonitorSettings
 from uncert_seg_ros.odd.signals.signal import (
     Limits,
@@ -48,12 +47,9 @@ class Corridor(Signal):
         blobs = np.concatenate([drive[self.name] for drive in sample.drives])
 
         def holds(limit: float) -> bool:
-            alarms = (
-                count_alarms(all_or_nothing(drive[self.name] > limit), drive["elapsed"], settings)
-                for drive in sample.drives
-            )
+            excesses = [all_or_nothing(drive[self.name] > limit) for drive in sample.drives]
             is_rare = (blobs > limit).mean() <= _MOST_FRAMES_ABOVE
-            return is_rare and sum(alarms) <= sample.allowed_alarms
+            return is_rare and sample.alarms(excesses, settings) <= sample.allowed_alarms
 
         return {self.figure: 1.0 if np.isnan(blobs).all() else next(filter(holds, _CANDIDATES))}
 

@@ -7,6 +7,7 @@ from typing import Any
 
 import numpy as np
 
+from uncert_seg_ros.odd.monitor import count_alarms
 from uncert_seg_ros.odd.settings import MonitorSettings
 from uncert_seg_ros.perception.prediction import Prediction
 
@@ -33,9 +34,17 @@ class Sample:
     """Footage from inside the ODD, to which limits are fitted."""
 
     distinct: Reading  # of the frames that differ, and of their harmless variants
-    drives: Sequence[Reading]  # of every frame, with the seconds `elapsed` before it
+    drives: Sequence[Reading]  # of every frame, with `elapsed`, and whether it `is_continuous`
     places: int
     allowed_alarms: float = 0.0
+
+    def alarms(self, excesses: Sequence[np.ndarray], settings: MonitorSettings) -> int:
+        """That these excesses, an array for each drive, would raise on the continuous drives."""
+        return sum(
+            count_alarms(of_drive, drive["elapsed"], settings)
+            for of_drive, drive in zip(excesses, self.drives, strict=True)
+            if drive["is_continuous"]
+        )
 
 
 class Signal(ABC):
