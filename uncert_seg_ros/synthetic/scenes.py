@@ -41,6 +41,7 @@ class Scene:
     patches: tuple[Patch, ...] = ()
     weather: str = "clear"
     severity: tuple[tuple[float, float], ...] = ((0, 0),)  # at some times; linear between them
+    sunny: bool = False  # the obstacle casts a shadow, which helps to see it
 
 
 def _thing(rng: np.random.Generator, z: float) -> Obstacle:
@@ -63,7 +64,7 @@ def seeded_scene(seed: int) -> Scene:
         return Scene(seed, kind, 4, curvature, patches=tuple(patches))
     if kind in ("thing", "person"):
         obstacle = (_thing if kind == "thing" else _person)(rng, rng.uniform(16, 18))
-        return Scene(seed, kind, 6, curvature, obstacle)
+        return Scene(seed, kind, 6, curvature, obstacle, sunny=rng.random() < 0.5)
     obstacle = (_thing if rng.random() < 0.7 else _person)(rng, rng.uniform(19, 21))
     weather, most = (
         ("fog", rng.uniform(0.6, 1.5)) if kind == "fog" else ("night", rng.uniform(0.7, 1))
@@ -75,5 +76,5 @@ def demo_scene() -> Scene:
     """A bank of fog, and then a dog that stands in the lane for a while."""
     faces = thing_faces("dog", 0.7, np.array([150, 150, 150]))
     dog = Obstacle("dog", faces, LANE, 44, goal=6.5, trigger=4.5, waits=2.5)
-    fog = (1.5, 0), (3.5, 1.1), (5.5, 1.1), (7, 0)
+    fog = (1.5, 0), (3.5, 1.2), (5.5, 1.2), (7, 0)
     return Scene(1, "demo", 19, obstacle=dog, weather="fog", severity=fog)

@@ -36,7 +36,7 @@ PARAMETERS: dict[str, Any] = CAMERA | {
     "braking": BRAKING,
     "reaction_time": BRAKE_DELAY + 0.1,  # a limit stands until the next one comes
     "max_speed": TOP_SPEED,
-    "slow_signals": ["novelty", "uncertain_fraction"],
+    "slow_signals": ["expected_accuracy", "novelty", "uncertain_fraction"],
     "cautious_speed": 1.5,
 }
 
@@ -90,7 +90,8 @@ class World:
         if obstacle := scene.obstacle:
             x, z, reach = self._obstacle_x(), obstacle.z, obstacle.half_width
             more.append([replace(f, corners=np.add(f.corners, (x, 0, z))) for f in obstacle.faces])
-            patches.append(shade(oval(x + 0.3 * reach, z, 1.2 * reach, 0.6 * reach), 0.55))
+            if scene.sunny:
+                patches.append(shade(oval(x + 0.3 * reach, z, 1.2 * reach, 0.6 * reach), 0.55))
         street = render_view(scene.seed, camera, more)
         rgb = with_patches(street, camera, patches)
         if severity := float(np.interp(self.time, *np.transpose(scene.severity))):
