@@ -1,12 +1,16 @@
 import csv
+from contextlib import suppress
+from functools import cache
 
 import av
 import numpy as np
 import pytest
-from messages import stamped, write_bag
+from messages import encoded, gradient, stamped, write_bag
 from video import KINDS, packets, records
 
 from uncert_seg_ros import InputError
+from uncert_seg_ros.perception.decoding import decode
+from uncert_seg_ros.perception.video_stream import VideoStream
 from uncert_seg_ros.recordings.bag_writer import header, message
 from uncert_seg_ros.recordings.inputs import open_recording
 from uncert_seg_ros.synthetic.harmless import noisy
@@ -47,13 +51,83 @@ def test_nothing_is_read_from_a_loss_to_the_next_key_frame(tmp_path, small, code
     assert readable(bag, small) == [number for number in range(12) if number not in spoilt]
 
 
-def test_a_cut_off_packet_is_never_judged(tmp_path, small):
-    stream = packets(small)
-    stream[5] = 5, stream[5][1][: len(stream[5][1]) // 2]
-    assert readable(write_bag(tmp_path / "bag", records(stream)), small) == [
-        *range(5),
-        *range(8, 12),
-    ]
+@pytest.fixture(scope="module")
+def stream_of(clear):
+    """Forty packets, with key frames at 0, 17 and 34 or further apart."""
+    pictures = [np.roll(clear[0][100:356:4, :384:4], 2 * shift, 1) for shift in range(40)]
+    return cache(lambda codec, key_every=17: packets(pictures, codec, key_every))
+
+
+def decoded(stream, codec):
+    video, found = VideoStream(), {}
+    pairs = zip(stream, records(stream, codec=codec), strict=True)
+    reads = [read for (number, _), record in pairs for read in video.feed(record[2], number)]
+    for number, read in (*reads, *video.finish()):
+        with suppress(InputError):
+            found[number] = read().tobytes()
+    return found
+
+
+@pytest.mark.parametrize(
+    ("codec", "key_every", "first", "count", "sound_again"),
+    [
+        ("h264", 30, 3, 15, 30),  # the next picture has the last one's number
+        ("h264", 30, 3, 16, 30),  # or the number after it
+        ("h264", 30, 19, 14, 40),  # with a key frame among them
+        ("h264", 17, 17, 1, 34),  # a key frame, just where the numbers wrap
+        ("h264", 10, 14, 10, 30),  # from one place in a group to the same place in the next
+        ("hevc", 10, 14, 10, 30),
+    ],
+)
+def test_a_loss_is_noticed_though_the_numbers_fit(
+    stream_of, codec, key_every, first, count, sound_again
+):
+    whole = stream_of(codec, key_every)
+    found, clean = decoded(whole[:first] + whole[first + count :], codec), decoded(whole, codec)
+    assert found == {n: clean[n] for n in (*range(first), *range(sound_again, 40))}
+
+
+def test_a_loss_before_the_rate_is_known_is_noticed_one_picture_later(stream_of):
+    whole = stream_of("h264", 30)
+    assert list(decoded(whole[:1] + whole[17:], "h264")) == [0, 17, *range(30, 40)]
+
+
+@pytest.mark.parametrize("codec", ["h264", "hevc"])
+def test_frames_that_the_camera_dropped_before_its_encoder_are_no_loss(stream_of, codec):
+    jitter = np.random.default_rng(0).uniform(-0.2, 0.2, 40)
+    times = np.cumsum([1 + (n in (5, 20, 28)) + 3 * (n == 24) for n in range(40)]) + jitter
+    stream = [(time, x[1]) for time, x in zip(times, stream_of(codec), strict=True)]
+    assert len(decoded(stream, codec)) == 40
+
+
+@pytest.mark.parametrize("codec", ["h264", "hevc"])
+def test_a_duplicate_is_passed_over_and_with_a_new_stamp_ends_the_group(stream_of, codec):
+    whole = stream_of(codec)
+    clean = decoded(whole, codec)
+    assert decoded([*whole[:6], whole[5], *whole[6:20], whole[3], *whole[20:]], codec) == clean
+    found = decoded([*whole[:6], (5.5, whole[5][1]), *whole[6:]], codec)
+    assert found.items() <= clean.items() and set(range(17, 40)) <= set(found)
+
+
+@pytest.mark.parametrize("codec", ["h264", "hevc"])
+@pytest.mark.parametrize(("place", "share"), [(5, 0.5), (9, 0.8), (12, 0.3), (17, 0.9)])
+def test_a_cut_off_packet_is_never_judged(stream_of, codec, place, share):
+    stream = list(stream_of(codec))
+    clean, content = decoded(stream, codec), stream[place][1]
+    stream[place] = place, content[: int(len(content) * share)]
+    sound = [*range(place), *range(place // 17 * 17 + 17, 40)]
+    assert decoded(stream, codec) == {number: clean[number] for number in sound}
+
+
+@pytest.mark.parametrize("encoding", ["bayer_rggb8", "bayer_gbrg8", "mono8"])
+def test_one_channel_in_the_luma_gives_the_picture_of_its_raw_twin(encoding):
+    raw = encoded(gradient(48, 64), encoding)
+    planes = np.frombuffer(raw.data + bytes(48 * 32), np.uint8).reshape(72, 64)
+    stream = packets([planes], quality=1, pixel_format="yuv420p")
+    ((_, _, packet),) = records(stream, "FFMPEGPacket")
+    packet.encoding, video = f"h264;yuv420p;{encoding};{encoding}", VideoStream()
+    ((_, read),) = *video.feed(packet, 0), *video.finish()
+    assert np.abs(read().astype(int) - decode(raw)).mean() < 1
 
 
 @pytest.fixture

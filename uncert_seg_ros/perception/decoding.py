@@ -8,7 +8,7 @@ import cv2
 import numpy as np
 
 from uncert_seg_ros.errors import InputError
-from uncert_seg_ros.perception.image_files import open_image, read_rgb, to_eight_bits
+from uncert_seg_ros.perception.image_files import BAYER_TO_RGB, open_image, read_rgb, to_eight_bits
 from uncert_seg_ros.perception.scaling import check_size
 from uncert_seg_ros.perception.video_stream import is_video
 
@@ -26,11 +26,7 @@ _PLAIN = {
     "rgba": (4, cv2.COLOR_RGBA2RGB),
     "bgra": (4, cv2.COLOR_BGRA2RGB),
     "mono": (1, cv2.COLOR_GRAY2RGB),
-    # OpenCV names a mosaic by its second row and ROS by its first.
-    "bayer_rggb": (1, cv2.COLOR_BayerBG2RGB),
-    "bayer_bggr": (1, cv2.COLOR_BayerRG2RGB),
-    "bayer_gbrg": (1, cv2.COLOR_BayerGR2RGB),
-    "bayer_grbg": (1, cv2.COLOR_BayerGB2RGB),
+    **{name: (1, conversion) for name, conversion in BAYER_TO_RGB.items()},
 }
 _LAYOUTS = {
     **{

@@ -25,6 +25,15 @@ class _Bits:
     def golomb(self) -> int:
         return self.take(2 * self._bits.index("1") + 1) - 1
 
+    def skip_picture_order(self) -> None:
+        kind = self.golomb()
+        if kind == 0:
+            self.golomb()
+        elif kind == 1:
+            _, _, _ = self.take(1), self.golomb(), self.golomb()
+            for _ in range(self.golomb()):
+                self.golomb()
+
     def skip_scaling_list(self, length: int) -> None:
         scale = 8
         for _ in range(length):
@@ -38,6 +47,7 @@ class _Bits:
 class PictureNumbers:
     width: int = 0  # in bits; 0 until the stream has said
     colour_planes: bool = False
+    has_fields: bool = False
     last_reference: int | None = None
 
     def follows(self, packet: bytes) -> bool:
@@ -62,7 +72,10 @@ class PictureNumbers:
         number, last = bits.take(self.width), self.last_reference
         if unit[0] & 0x60:
             self.last_reference = number
-        return kind == _KEY_SLICE or last is None or (number - last) % 2**self.width <= 1
+        if kind == _KEY_SLICE or last is None:
+            return True
+        step = (number - last) % 2**self.width
+        return step == 1 or (step == 0 and self.has_fields)  # two fields share one number
 
     def _read_parameters(self, bits: _Bits) -> None:
         profile, _, _ = bits.take(8), bits.take(16), bits.golomb()
@@ -75,3 +88,6 @@ class PictureNumbers:
                 if bits.take(1):
                     bits.skip_scaling_list(16 if index < 6 else 64)
         self.width = bits.golomb() + 4
+        bits.skip_picture_order()
+        _, _, _, _ = bits.golomb(), bits.take(1), bits.golomb(), bits.golomb()
+        self.has_fields = not bits.take(1)
