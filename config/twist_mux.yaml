@@ -1,5 +1,6 @@
 # A lock only stops forwarding, and sends no zero. So navigation comes through the gate, which does:
-#   ros2 launch uncert_seg_ros segment.launch.py gate:=true cmd_vel_in:=nav_vel cmd_vel:=gated_vel
+#   ros2 launch uncert_seg_ros segment.launch.py gate:=true cmd_vel_in:=cmd_vel cmd_vel:=gated_vel
+# Remap the mux's cmd_vel_out to the base's topic, which must not be Nav2's cmd_vel.
 # Do not lock gated_vel: the lock would hold back the gate's zeros.
 twist_mux:
   ros__parameters:

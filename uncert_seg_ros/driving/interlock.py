@@ -38,6 +38,8 @@ class GateSettings(Settings):
 
     def __post_init__(self) -> None:
         super().__post_init__()
+        # A parameter file may share the node's form of it, front=/front/image_raw.
+        object.__setattr__(self, "cameras", tuple(x.split("=")[0].strip() for x in self.cameras))
         if strange := [name for name in self.rear_cameras if name not in self.cameras]:
             raise InputError(f"rear_cameras names '{strange[0]}', which is not among cameras")
 
