@@ -15,6 +15,7 @@ from training.deployment.deployed import Deployed
 from training.deployment.graphs import onnx_graph, trace_to_onnx
 from training.networks.build import build_network
 from training.networks.dropout import with_fixed_masks
+from training.networks.frames import frame_tensor
 from training.networks.sampled import Sampled
 from training.networks.segmentation import SegmentationNetwork
 from training.recipes.reading import load_recipe
@@ -96,6 +97,12 @@ def whole_frames(
     }
 
 
+def published_network(rgb: np.ndarray) -> Actions:
+    network = build_network(load_recipe("thesis/gamma_ssl"), download=False).eval()
+    run = torch.no_grad()(lambda: network(frame_tensor(rgb, network, 256)))
+    return {"The thesis's DeepLabV3+ γ-SSL at 448x256, in eager PyTorch": run}
+
+
 def in_turns(actions: Actions, rounds: int) -> dict[str, float]:
     """Median milliseconds. Taking turns lets a change in the machine's speed touch all alike."""
     times = [[durations(action, 3) for action in actions.values()] for _ in range(rounds)]
@@ -120,6 +127,7 @@ def main() -> None:
     image = Segmenter.load(args.model, "cpu").prepare(rgb).image
     graphs = passes(model, kind, args.threads, image)
     actions = graphs | whole_frames(model, kind, args.threads, rgb)
+    actions |= published_network(rgb) if kind is Cpu else {}
     times, gflops = with_machine_speed(partial(in_turns, actions, args.rounds))
     pair = in_turns({name: graphs[name] for name in (OURS, ITS_LABELS)}, 5 * args.rounds)
 

@@ -15,6 +15,7 @@ TENSORRT_OPERATORS = {
     *("MaxPool", "Mul", "Pow", "ReduceMax", "ReduceMean", "ReduceSum", "Relu", "Reshape"),
     *("Resize", "Shape", "Slice", "Softmax", "Sqrt", "Squeeze", "Sub", "Transpose", "Unsqueeze"),
     *("Flatten", "GlobalAveragePool", "HardSigmoid", "HardSwish", "ReduceL2", "Expand"),
+    *("ConstantOfShape", "Exp", "GatherElements", "Neg", "Sigmoid"),
 }
 HALF, FLOAT, BYTE = onnx.TensorProto.FLOAT16, onnx.TensorProto.FLOAT, onnx.TensorProto.UINT8
 
@@ -40,8 +41,10 @@ def test_the_graph_keeps_to_what_tensorrt_takes(half):
         assert BYTE not in pair or (node.op_type, pair) == ("Cast", {BYTE, FLOAT})
         assert node.op_type not in ("Sqrt", "ReduceSum", "GlobalAveragePool") or pair == {FLOAT}
         assert all(attribute.name != "antialias" for attribute in node.attribute)
-    convolutions = [types[node.output[0]] for node in graph.node if node.op_type == "Conv"]
-    assert convolutions.count(HALF) == len(convolutions) - 4
+    convolutions = {
+        ("/backbone" in n.name, types[n.output[0]]) for n in graph.node if n.op_type == "Conv"
+    }
+    assert convolutions == {(True, HALF), (False, FLOAT)}
 
 
 def test_half_precision_agrees_on_real_frames(data, segmenter, half):

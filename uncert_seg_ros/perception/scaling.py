@@ -46,7 +46,7 @@ def scale_image(image: np.ndarray, size: Size) -> np.ndarray:
 def scale_smoothly(plane: np.ndarray, size: Size) -> np.ndarray:
     """Bilinear, as the network's own upsampling is."""
     if 1 in plane.shape:  # as in `scale_image`
-        plane = plane.repeat(2, axis=0).repeat(2, axis=1)
+        plane = np.tile(plane, [1 + (side == 1) for side in plane.shape])
     return cv2.resize(plane, size[::-1], interpolation=cv2.INTER_LINEAR)
 
 

@@ -117,7 +117,7 @@ def bench(parameters: Parameters, size: Size, frames: int, every_backend: bool) 
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
-    engine.add_arguments(parser)
+    engine.add_model_and_size(parser)
     parser.add_argument("--frames", type=arguments.between(int, 1, 10**6), default=200)
     parser.add_argument("--all", action="store_true", help="every back end present, with parity")
 
