@@ -63,12 +63,12 @@ def test_an_instance_stands_on_the_ground_with_its_label():
     assert not (after["labels"] == 254).any()
 
 
-@pytest.mark.parametrize(("kind", "sign"), [("paint", 1), ("shadows", -1)])
-def test_flat_marks_change_only_the_ground_and_keep_its_label(kind, sign):
+@pytest.mark.parametrize(("kind", "brightens"), [("paint", True), ("shadows", False)])
+def test_flat_marks_change_only_the_ground_and_keep_its_label(kind, brightens):
     before, after = augmented(ground=["ground"], **{kind: 1})
     change = (after["source"] - before["source"])[..., 0]
     assert after["labels"].equal(before["labels"]) and not change[:, :40].any()
-    assert (sign * change).min() >= 0 and (sign * change > 10).float().mean() > 0.003
+    assert change.min() < -10 and (change.max() > 10) == brightens
 
 
 def test_dense_fog_is_unknown_only_where_it_hides_the_scene():

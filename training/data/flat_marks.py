@@ -17,8 +17,8 @@ _SIGNS = "ABCDEKLOPSTUWX0358<>^/=o"
 
 
 def _mark(rng: np.random.Generator) -> np.ndarray:
-    """Letters, an arrow, stripes or a bicycle's wheels, as seen from above."""
-    mark, kind = np.zeros((_SIDE, _SIDE), np.uint8), rng.integers(6)
+    """Letters, an arrow, stripes, a manhole cover or a bicycle's wheels, as seen from above."""
+    mark, kind = np.zeros((_SIDE, _SIDE), np.uint8), rng.integers(8)
     thickness, white = int(rng.integers(3, 12)), (255,)
     if kind < 3:
         text, font = "".join(rng.choice(list(_SIGNS), rng.integers(1, 5))), int(rng.integers(4))
@@ -32,6 +32,10 @@ def _mark(rng: np.random.Generator) -> np.ndarray:
     elif kind == 4:
         period = rng.integers(14, 64)
         mark[:, np.arange(_SIDE) % period < period * rng.uniform(0.2, 0.6)] = 255
+    elif kind < 7:
+        middle = _SIDE // 2, _SIDE // 2
+        cv2.circle(mark, middle, _SIDE // 3, white, cv2.FILLED)
+        cv2.circle(mark, middle, _SIDE // 3 - thickness, (int(rng.integers(150, 256)),), cv2.FILLED)
     else:
         for x in (32, 96):
             cv2.circle(mark, (x, 88), 25, white, thickness)
@@ -46,7 +50,7 @@ def painted_marks() -> Tensor:
 
 
 def paint(images: Tensor, ground: Tensor, marks: Tensor) -> Tensor:
-    """Worn white or yellow `marks`, foreshortened as the ground is."""
+    """Worn white, yellow or dark `marks`, foreshortened as the ground is."""
     width = log_uniform(images, 0.12, 0.9)
     sizes = torch.stack([width, width * log_uniform(images, 0.1, 0.5)], dim=1)
     turns = uniform(images, -0.15, 0.15).flatten()
@@ -58,6 +62,7 @@ def paint(images: Tensor, ground: Tensor, marks: Tensor) -> Tensor:
     )
     brightness = (0.35 + 1.3 * images.mean(dim=(1, 2, 3), keepdim=True)).clamp_max(1)
     colour = torch.where(coin(images, 0.25), yellow, 1) * brightness
+    colour = torch.where(coin(images, 0.25), brightness * uniform(images, 0.1, 0.35), colour)
     return torch.lerp(images, colour, (mark * worn * ground[:, None]).clamp_max(1))
 
 
