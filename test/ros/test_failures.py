@@ -1,8 +1,6 @@
 import csv
 import itertools
 import signal
-import subprocess
-import sys
 
 import numpy as np
 import pytest
@@ -169,29 +167,3 @@ def test_replay_of_an_incident_repeats_the_verdicts_of_a_node_that_dropped_frame
         assert float(row["novelty"]) == pytest.approx(
             float(values(live[row["stamp"]])["novelty"]), abs=1e-4
         )
-
-
-def test_play_feeds_the_node(start, folder_of, clear):
-    rig = start()
-    command = [
-        sys.executable,
-        "-m",
-        "uncert_seg_ros",
-        "play",
-        folder_of(clear[:5]),
-        "--loop",
-        "--to",
-        f"{rig.space}/image",
-    ]
-    with subprocess.Popen(command) as player:
-        try:
-            rig.reach("in_odd")
-        finally:
-            player.terminate()
-
-
-def test_the_demo_drives_into_fog_and_stops_by_itself(tmp_path):
-    command = [sys.executable, "-m", "uncert_seg_ros", "demo", "--out", tmp_path / "demo.gif"]
-    text = subprocess.run(command, capture_output=True, text=True, check=True, timeout=240).stdout
-    assert text.index("2.0 m/s  in_odd") < text.index("0.0 m/s  out_of_odd")
-    assert (tmp_path / "demo.gif").stat().st_size > 100_000

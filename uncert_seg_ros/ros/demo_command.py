@@ -1,4 +1,4 @@
-"""`uncert-seg demo`: run the node on a rendered drive, or on your recording."""
+"""`uncert-seg demo`: the node drives a rendered street, or watches your recording."""
 
 import argparse
 from argparse import Namespace
@@ -8,7 +8,7 @@ from uncert_seg_ros import arguments
 from uncert_seg_ros.ownership import owned_file
 from uncert_seg_ros.parameters import Parameters
 from uncert_seg_ros.ros.environment import ros_is_available
-from uncert_seg_ros.synthetic.rendered_drive import drive_into_fog
+from uncert_seg_ros.synthetic import world
 from uncert_seg_ros.workflows import demo as demonstration
 
 
@@ -22,18 +22,20 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(args: Namespace) -> None:
-    recording = arguments.given_options(args).open(args.input) if args.input else drive_into_fog()
-    parameters = Parameters.of(arguments.given_parameters(args))
-    animation = demonstration.Animation(parameters.node.read_model().info, args.out)
+    recording = arguments.given_options(args).open(args.input) if args.input else None
+    given = ({} if recording else world.PARAMETERS) | arguments.given_parameters(args)
+    parameters, show = Parameters.of(given), demonstration.Show(args.out)
+    parameters.node.read_model()  # refused here, and not in the node's process
     with owned_file(args.out, "demo", args.overwrite, demonstration.is_first_release_demo) as draft:
         if ros_is_available():
             from uncert_seg_ros.ros.demo import run_over_dds
 
-            run_over_dds(recording, parameters.node, animation.add, demonstration.print_state)
+            run_over_dds(recording, given, show)
         else:
-            print(
-                "ROS 2 is not available here, so the same drive goes through replay, without DDS."
-            )
-            demonstration.run_through_replay(recording, parameters, animation)
-        animation.save(draft)
+            print("ROS 2 is not available here, so the same drive runs without DDS.")
+            if recording:
+                demonstration.play_without_ros(recording, parameters, show)
+            else:
+                demonstration.drive_without_ros(parameters, show)
+        show.save(draft)
     print(args.out)
