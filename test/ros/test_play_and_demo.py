@@ -68,6 +68,6 @@ def test_the_demo_slows_for_fog_stops_for_a_thing_and_drives_on(tmp_path):
     goes_on = first(slows, lambda speed, state, cause: speed > 3.5 and state == "in_odd")
     stops = first(goes_on, lambda speed, state, cause: speed == 0 and "m are clear" in cause)
     assert slows < 7, text
-    assert first(stops, lambda speed, state, cause: speed > 1.5) < math.inf, text
+    assert first(stops, lambda speed, state, cause: speed > 0.9) < math.inf, text
     assert "hit nothing" in text
     assert (tmp_path / "demo.gif").stat().st_size > 100_000

@@ -87,7 +87,7 @@ class _Robot(Node):
     def _on_status(self, message: DiagnosticArray) -> None:
         status, stamp = message.status[0], stamp_seconds(message.header.stamp)
         self.reason = next(item.value for item in status.values if item.key == "reason")
-        if stamp >= self._started:
+        if stamp >= self._started and (self._state or message.header.frame_id):
             self._state = status.message
             self.awaits_verdict &= stamp != self._newest
             self._show.tell(self._moment(time.time()))
