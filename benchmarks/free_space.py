@@ -135,8 +135,9 @@ def pictures(segmenter: Segmenter, split: str) -> Rows:
 
 
 def falls(speeds: Sequence[float], under: float) -> list[int]:
-    """The frames at which the limit goes under it, after the start."""
-    return [at for at, (before, now) in enumerate(pairwise(speeds), 1) if now < under <= before]
+    """The frames at which the limit goes under it, each after a second or more above it."""
+    slow = [0, *np.flatnonzero(np.array(speeds) < under).tolist()]
+    return [at for before, at in pairwise(slow) if at - before > _DRIVE_FPS]
 
 
 def drive(segmenter: Segmenter, split: str) -> Rows:

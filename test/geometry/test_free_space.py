@@ -74,6 +74,27 @@ def test_a_likely_unknown_thing_ends_ground_that_is_otherwise_sure():
     assert range_at(lax(seen, camera.info, None), 0) == math.inf
 
 
+@pytest.mark.parametrize(
+    ("box", "blocks"),
+    [
+        (Box(2.5, width=0.06, top=0.06), False),
+        (Box(2.5, width=0.06, top=0.3), True),
+        (Box(2.5, width=0.3, top=0.06), True),
+        (Box(2.0, width=0.06, top=0.1), True),  # only its top is in view
+        (Box(12, width=0.2, top=0.2), True),
+    ],
+)
+def test_only_a_speck_that_is_small_in_every_way_is_passed(box, blocks):
+    camera = Camera()
+    passing, keen = (
+        camera.finder(min_obstacle_size=size, min_drivable_chance=0.6)(
+            camera.sees(box), camera.info, None
+        )
+        for size in (0.1, 0.0)
+    )
+    assert keen.blocked.any() and passing.blocked.any() == blocks
+
+
 def test_an_ignored_bonnet_moves_the_start_of_the_view():
     camera, ignored = Camera(), np.zeros(SIZE, bool)
     seen = camera.sees(Box(8))

@@ -85,6 +85,23 @@ class FreeSpace:
         return np.asarray(self.view.places[rows, columns].clip(0, 1))
 
 
+def _drop_specks(
+    view: PolarView, doubted: np.ndarray, watched: np.ndarray, ranges: np.ndarray, size: float
+) -> None:
+    """Clears each patch that would be under `size` metres wide and high if it stood upright."""
+    _, patches, boxes, _ = cv2.connectedComponentsWithStats(
+        doubted.view(np.uint8), ltype=cv2.CV_16U
+    )
+    for patch, (left, foot, width, rows, _) in enumerate(boxes[1:].tolist(), 1):
+        box = np.s_[foot : foot + rows, left : left + width]
+        around = watched[max(0, foot - 1) : foot + rows + 1, max(0, left - 1) : left + width + 1]
+        if around.sum() < (rows + 2) * (width + 2):  # more of it may be out of view
+            continue
+        height = view.slopes[foot] - view.slopes[foot + rows]
+        if 0 < max(height, width * view.step) * ranges[foot, left + width // 2] < size:
+            doubted[box] &= patches[box] != patch
+
+
 def _scan(
     view: PolarView,
     doubted: np.ndarray,
@@ -186,6 +203,7 @@ class FreeSpaceFinder:
 
         chance = ground_chance(prediction, drivable, settings.max_unknown_chance)
         doubted = watched & ~(view.sample(chance) >= least)
+        _drop_specks(view, doubted, watched, ranges, settings.min_obstacle_size)
         free = _scan(view, doubted, watched, ranges, clouds.max_range, is_flat=depth is None)
         chance = prediction.grid_chance_of(*people)
         if chance.max() > 0.5 and (feet := watched & (view.sample(chance) > 0.5)).any():

@@ -36,5 +36,8 @@ class FreeSpaceSettings(Settings):
     max_unknown_chance: float = setting(
         0.2, "Ground is not sure where an unknown thing is more likely than this.", (0.0, 1.0)
     )
+    min_obstacle_size: float = setting(
+        0.1, "Doubt that is both narrower and lower than this, in metres, is passed.", (0.0, 2.0)
+    )
     people_classes: tuple[str, ...] = setting(STREET_PEOPLE, "Classes that are people.")
     scan_frame: str = setting("", "Frame of ~/free_space: level, at the camera, with x forward.")
