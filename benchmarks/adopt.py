@@ -10,7 +10,7 @@ import torch
 from segmentation_models_pytorch import FPN
 from torch import Tensor, nn
 
-from benchmarks.odd_footage import Player, alarms_in_time, image_set, pictures, states, wilson
+from benchmarks.odd_footage import image_set, pictures, share_inside
 from training.data.pool import ImagePool
 from training.networks.segmentation import channels_first
 from training.recipes.reading import load_recipe
@@ -78,11 +78,12 @@ def main() -> None:
     actions = (lambda: ours.backend.run(image), lambda: original.run(None, {"x": pixels}))
     wrapped, bare = np.median([[durations(a, 5) for a in actions] for _ in range(20)], (0, 2))
     print(f"equal labels: {equal:.4%}; time over its logits alone: {wrapped / bare - 1:+.1%}")
-    player = Player(ours)
-    inside = states(ours.model, player.measure(pictures("camvid/train", "0016E5")))
-    print("another day drive in_odd:", wilson([state == "in_odd" for state in inside]))
-    for title, frames in (("India", pictures("idd_lite/test")), ("fog", pictures("wide", "fog_"))):
-        print(title, "alarms in 0.5 s:", wilson(alarms_in_time(ours.model, player.measure(frames))))
+    for title, frames in (
+        ("another day drive, of the training set", pictures("camvid/train", "0016E5")),
+        ("India", pictures("idd_lite/test")),
+        ("fog", pictures("wide", "fog_")),
+    ):
+        print(f"frames inside the limits, {title}:", share_inside(ours, frames))
 
 
 if __name__ == "__main__":

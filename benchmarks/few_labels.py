@@ -9,7 +9,7 @@ from pathlib import Path
 
 from tabulate import tabulate
 
-from benchmarks.odd_footage import Player, alarms_in_time, pictures, wilson
+from benchmarks.odd_footage import pictures, share_inside
 from training.comparison.scoring import evaluate
 from training.deployment.exporting import ExportOptions, export
 from training.engine.console import configure_logging
@@ -56,11 +56,10 @@ def _baseline(labels: int, seconds: float) -> Recipe:
 
 def _row(run: Path, seconds: float, split: str) -> list[object]:
     path = run.with_suffix(".onnx")
-    model = export([run], path, ExportOptions(with_program=False))
+    export([run], path, ExportOptions(with_program=False))
     (figures,) = evaluate(path, [f"suim/{split}"])["results"]
-    streets = Player(Segmenter.load(path)).measure(pictures(f"camvid/{split}"))
-    alarms = wilson(alarms_in_time(model, streets))
-    return [run.name, seconds / 60, *(figures[key] for key in _FIGURES), alarms]
+    streets = share_inside(Segmenter.load(path), pictures(f"camvid/{split}"))
+    return [run.name, seconds / 60, *(figures[key] for key in _FIGURES), streets]
 
 
 def main() -> None:
@@ -80,7 +79,7 @@ def main() -> None:
     saved = theirs / "recipe.yaml"
     baseline = load_recipe(saved) if saved.exists() else _baseline(args.labels, seconds)
     rows.append(_row(theirs, _timed_run(baseline, theirs), args.split))
-    print(tabulate(rows, ["", "core minutes", *_FIGURES, "streets alarm"], "github", ".3f"))
+    print(tabulate(rows, ["", "core minutes", *_FIGURES, "streets inside"], "github", ".3f"))
 
 
 if __name__ == "__main__":

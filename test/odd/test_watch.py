@@ -8,6 +8,7 @@ from uncert_seg_ros.odd.settings import MonitorSettings
 from uncert_seg_ros.odd.status import ALARMS
 from uncert_seg_ros.odd.watch import OddWatch
 from uncert_seg_ros.perception.image_files import write_rgb
+from uncert_seg_ros.perception.scaling import scale_nearest
 from uncert_seg_ros.synthetic.corruptions import HARMFUL
 
 
@@ -101,7 +102,11 @@ def test_every_second_frame_bad_is_not_in_odd_for_a_second(
 def with_doubt(prediction, window):
     score = np.ones_like(prediction.coarse_score)
     score[window] = -1
-    return replace(prediction, coarse_score=score)
+    chances = prediction.grid_chances
+    if chances is not None:
+        sure = scale_nearest(score, chances.shape[1:]) > 0
+        chances = np.where(sure, chances, np.float32(1 / len(chances)))
+    return replace(prediction, coarse_score=score, grid_chances=chances)
 
 
 def test_a_small_blob_raises_the_alarm_only_inside_the_corridor(watch, seen):

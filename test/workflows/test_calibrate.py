@@ -14,6 +14,8 @@ from uncert_seg_ros.replay.results import read_summary
 from uncert_seg_ros.synthetic.harmless import blurred, exposed, tinted
 from uncert_seg_ros.synthetic.street_renderer import render_street
 
+SMALL = "--input-size", 192
+
 
 @pytest.fixture(scope="module")
 def small(clear):
@@ -51,9 +53,9 @@ def test_the_odd_is_what_was_calibrated_on_and_add_widens_it(
 
 def test_blank_frames_are_named_and_change_nothing(cli, tmp_path, folder_of, clear):
     blanks = [np.full_like(clear[0], level) for level in (255, 255, 0)]
-    cli("calibrate", folder_of(clear[:14]), "--out", tmp_path / "a.onnx")
+    cli("calibrate", folder_of(clear[:14]), *SMALL, "--out", tmp_path / "a.onnx")
     spoilt = folder_of(clear[:5] + blanks + clear[5:14], "spoilt")
-    text = cli("calibrate", spoilt, "--out", tmp_path / "b.onnx")
+    text = cli("calibrate", spoilt, *SMALL, "--out", tmp_path / "b.onnx")
     assert "left out 3 blank frames of spoilt: 5, 6, 7" in text
     first, second = (ModelFile.read(tmp_path / f"{x}.onnx").info.calibration for x in "ab")
     assert (first["novelty"], first["limits"]) == (second["novelty"], second["limits"])
@@ -78,7 +80,7 @@ def test_gamma_for_a_share_or_a_precision(cli, tmp_path, folder_of):
     )
 
     def after(*options):
-        cli("calibrate", frames, "--out", tmp_path / "new.onnx", *options)
+        cli("calibrate", frames, *SMALL, "--out", tmp_path / "new.onnx", *options)
         found = list(
             map(Segmenter.load(tmp_path / "new.onnx", "cpu", threads=1), (s.rgb for s in streets))
         )
@@ -110,7 +112,7 @@ def test_it_sets_the_corridors_limit_and_add_raises_it(cli, tmp_path, folder_of,
 
     corridor = "[[0.3, 1], [0.45, 0.7], [0.55, 0.7], [0.7, 1]]"
     (tmp_path / "p.yaml").write_text(
-        f"/**: {{ros__parameters: {{corridor: '{corridor}', threads: 1}}}}"
+        f"/**: {{ros__parameters: {{corridor: '{corridor}', input_size: 192, threads: 1}}}}"
     )
     params, site, wider = (
         ("--params", tmp_path / "p.yaml"),
@@ -142,7 +144,7 @@ def test_like_repeats_every_step_for_new_weights(cli, tmp_path, folder_of, small
     )
     first, site, again = (tmp_path / f"{name}.onnx" for name in ("first", "site", "again"))
     params = "--params", tmp_path / "p.yaml"
-    cli("calibrate", drive, *params, "--input-size", 192, "--certain-share", 0.7, "--out", first)
+    cli("calibrate", drive, *params, *SMALL, "--certain-share", 0.7, "--out", first)
     adding = "--add", "--start", 0.3, "--fps", 5, "--model", first
     cli("calibrate", folder_of(evening, "old/evening"), *params, *adding, "--out", site)
 
@@ -185,7 +187,7 @@ def test_the_miss_rate_is_stored_and_kept_by_add(cli, tmp_path, folder_of):
         street.labels[140:160, 150:170], street.rgb[140:160, 150:170] = 8, (250, 0, 250)
     frames, masks = folder_of([s.rgb for s in streets]), folder_of([s.labels for s in streets], "m")
     site, wider = tmp_path / "site.onnx", tmp_path / "wider.onnx"
-    command = "calibrate", frames, "--input-size", 192, "--out", site, "--miss-rate"
+    command = "calibrate", frames, *SMALL, "--out", site, "--miss-rate"
     assert "need --labels" in cli(*command, 0.3, status=2)
     assert "too few" in cli(*command, 0.01, "--labels", masks, "--end", 0.2, status=2)
     assert "at most 30%" in cli(*command, 0.3, "--labels", masks)

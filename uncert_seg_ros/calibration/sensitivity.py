@@ -14,6 +14,7 @@ from uncert_seg_ros.synthetic.corruptions import HARMFUL
 _KINDS = ("fog", "darkness", "glare", "blur", "covered lens")
 _SEVERITIES = (0.2, 0.4, 0.6, 0.8, 1.0)
 _PICTURES = 4
+_BUILDS_UP = 0.25  # of full evidence, on average
 
 
 def alarming_severities(
@@ -32,9 +33,12 @@ def alarming_severities(
     ]
 
     def alarms(kind: str, severity: float) -> bool:
-        frames = (meter(segmenter(HARMFUL[kind](rgb, severity))) for rgb in pictures)
-        readings = map(calibration.reading, frames)
-        excesses = [max(calibration.excesses(x, settings).values()) for x in readings]
-        return bool(np.clip(excesses, -1, 1).mean() > 0.25)
+        evidence, needed = 0.0, _BUILDS_UP * len(pictures)
+        for done, rgb in enumerate(pictures, 1):
+            reading = calibration.reading(meter(segmenter(HARMFUL[kind](rgb, severity))))
+            evidence += float(np.clip(max(calibration.excesses(reading, settings).values()), -1, 1))
+            if abs(evidence - needed) > len(pictures) - done:
+                break  # the other pictures cannot change the answer
+        return evidence > needed
 
     return {kind: next((s for s in _SEVERITIES if alarms(kind, s)), None) for kind in _KINDS}

@@ -6,6 +6,7 @@ import numpy as np
 
 from uncert_seg_ros.odd.settings import MonitorSettings
 from uncert_seg_ros.odd.signals.signal import Limits, Reading, Signal, View
+from uncert_seg_ros.perception.scaling import scale_nearest
 
 _SPREAD = 0.03
 
@@ -17,8 +18,15 @@ class ExpectedAccuracy(Signal):
     low_is_bad, widens = True, False
 
     def measure(self, view: View) -> float:
-        scores = view.prediction.coarse_score[1::4, 1::4][view.watched[1::4, 1::4] > 0]
-        return float(view.prediction.info.chance_of_being_right(scores).sum() / max(1, len(scores)))
+        """The calibrated chance of each label, where there is one: it ranks frames better."""
+        prediction, info = view.prediction, view.prediction.info
+        if prediction.grid_chances is not None and info.training.get("chances_from"):
+            chances = prediction.grid_chances[: len(info.class_names)].max(axis=0)
+            right = chances[scale_nearest(view.watched, chances.shape) > 0]
+        else:
+            scores = prediction.coarse_score[1::4, 1::4][view.watched[1::4, 1::4] > 0]
+            right = info.chance_of_being_right(scores)
+        return float(right.sum() / max(1, len(right)))
 
     def limit(self, limits: Limits, settings: MonitorSettings) -> float:
         return settings.min_expected_accuracy
