@@ -1,3 +1,4 @@
+import io
 import json
 import os
 import subprocess
@@ -8,10 +9,12 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 from messages import ENCODINGS, encoded, file_bytes, gradient
+from PIL import Image
 
 from uncert_seg_ros import InputError
 from uncert_seg_ros.perception.decoding import decode
 from uncert_seg_ros.perception.drawing import overlay
+from uncert_seg_ros.perception.image_files import read_rgb
 from uncert_seg_ros.perception.outputs import image_fields
 from uncert_seg_ros.topics import LABEL_TOPICS
 
@@ -105,6 +108,7 @@ def test_a_cut_off_jpeg_is_refused():
 
 
 BRIDGE = """
+import io
 import json, sys, types, cv_bridge
 fields = json.load(sys.stdin)
 messages = [types.SimpleNamespace(**m | {"data": bytes.fromhex(m["data"])}) for m in fields]
@@ -139,3 +143,10 @@ def test_cv_bridge_reads_every_output(segmenter):
     ]
     for ours, theirs in zip(outputs, through_cv_bridge(messages), strict=True):
         assert (np.atleast_3d(ours) == theirs).all()
+
+
+def test_a_jpeg_gives_pillows_pixels_and_a_cut_one_is_refused():
+    content = file_bytes(gradient(48, 64), "JPEG")
+    assert np.abs(read_rgb(content).astype(int) - Image.open(io.BytesIO(content))).max() <= 1
+    with pytest.raises(InputError, match="cannot be read"):
+        read_rgb(content[:-40])

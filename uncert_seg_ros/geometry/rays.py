@@ -28,18 +28,38 @@ class Lens:
 
     @classmethod
     def of(cls, info: Any, rectified: bool) -> "Lens":
-        matrix, distortion, rotation, projection = (
-            np.array(getattr(info, name, getattr(info, name.upper(), ())), float)
+        numbers = (
+            np.asarray(getattr(info, name if hasattr(info, name) else name.upper(), ()), float)
             for name in "kdrp"  # ROS 1 has capitals
         )
-        model = "equidistant" if info.distortion_model in _FISHEYES else info.distortion_model
+        roi = info.roi
+        return cls._of(
+            tuple(part.tobytes() for part in numbers),
+            info.distortion_model,
+            (info.height, info.width),
+            (roi.y_offset, roi.x_offset, roi.height, roi.width),
+            rectified,
+        )
+
+    @classmethod
+    @lru_cache(maxsize=32)  # it comes again with every frame
+    def _of(
+        cls,
+        numbers: tuple[bytes, ...],
+        model: str,
+        size: Size,
+        roi: tuple[int, ...],
+        rectified: bool,
+    ) -> "Lens":
+        matrix, distortion, rotation, projection = (np.frombuffer(x).copy() for x in numbers)
+        model = "equidistant" if model in _FISHEYES else model
         if rectified:
             if projection.any():  # some drivers fill in only K
                 matrix = projection.reshape(3, 4)[:, :3].flatten()
             model, distortion, rotation = "", np.zeros(0), np.zeros(0)
         if not (
             np.isfinite([*matrix, *distortion, *rotation]).all()
-            and min(matrix[0], matrix[4], info.height, info.width) > 0
+            and min(matrix[0], matrix[4], *size) > 0
         ):
             raise InputError("camera_info is uncalibrated: it has no focal length or no size")
         used = np.trim_zeros(distortion, "b")  # drivers pad to five or eight, whatever the model
@@ -50,10 +70,10 @@ class Lens:
             )
         if not len(used) and model != "equidistant":
             model, most = "", 0
-        roi = info.roi
-        matrix[[2, 5]] -= roi.x_offset, roi.y_offset
+        top, left, height, width = roi
+        matrix[[2, 5]] -= left, top
         return cls(
-            (roi.height or info.height, roi.width or info.width),
+            (height or size[0], width or size[1]),
             tuple(matrix.tolist()),
             model,
             (*used.tolist(), *[0.0] * (most - len(used))),

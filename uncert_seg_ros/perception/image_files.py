@@ -108,6 +108,19 @@ def to_eight_bits(samples: np.ndarray, bit_depth: int, tell: Tell) -> np.ndarray
     return cv2.convertScaleAbs(samples.astype(np.uint16), alpha=255 / (2 ** (bit_depth or 16) - 1))
 
 
+def _plain_jpeg(image: Image.Image, source: Path | bytes) -> np.ndarray | None:
+    """In half of Pillow's time. But OpenCV fills in a cut file, and prints a complaint about
+    each frame that a webcam pads, so it gets only whole files with an ordinary header."""
+    if image.mode != "RGB" or "jfif" not in image.info:
+        return None
+    content = source.read_bytes() if isinstance(source, Path) else source
+    if not content.endswith(b"\xff\xd9"):
+        return None
+    flags = cv2.IMREAD_COLOR | cv2.IMREAD_IGNORE_ORIENTATION
+    bgr = cv2.imdecode(np.frombuffer(content, np.uint8), flags)
+    return None if bgr is None else cv2.cvtColor(bgr, cv2.COLOR_BGR2RGB, bgr)
+
+
 def read_rgb(
     source: Path | bytes, bit_depth: int = 0, tell: Tell = lambda doubt: None
 ) -> np.ndarray:
@@ -116,6 +129,8 @@ def read_rgb(
         deep = deep_pixels(image, source)
         if deep is None:
             is_turned = image.getexif().get(_ORIENTATION, 1) != 1
+            if not is_turned and (rgb := _plain_jpeg(image, source)) is not None:
+                return rgb
             upright = ImageOps.exif_transpose(image) if is_turned else image
             return np.asarray(upright if upright.mode == "RGB" else upright.convert("RGB"))
     if deep.ndim == 2:
