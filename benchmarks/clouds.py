@@ -1,4 +1,4 @@
-"""What both clouds of a 640x480 depth image add to a frame, up to their messages."""
+"""What the clouds of a 640x480 depth image add to a frame, up to their messages."""
 
 from types import SimpleNamespace
 

@@ -8,6 +8,7 @@ import numpy as np
 import pytest
 import yaml
 
+from uncert_seg_ros.driving.interlock import GateSettings
 from uncert_seg_ros.driving.settings import DrivingSettings
 from uncert_seg_ros.parameters import camera_info_beside
 
@@ -112,3 +113,10 @@ def test_the_scan_frame_is_level_and_looks_where_the_camera_does(launch):
     ahead, left, up = (v + 2 * np.cross(axis, np.cross(axis, v) + w * v) for v in np.eye(3))
     assert ahead == pytest.approx([0, -np.sin(0.3), np.cos(0.3)])  # above the optical axis
     assert left == pytest.approx([-1, 0, 0]) and up[1] < 0
+
+
+def test_the_manual_lists_every_argument_and_parameter_of_the_gate():
+    page = (Path(__file__).parents[1] / "docs/robot_stack.md").read_text("utf-8")
+    assert [
+        name for name in (*PLAN["ARGUMENTS"], *vars(GateSettings())) if f"`{name}`" not in page
+    ] == []

@@ -130,7 +130,9 @@ def gather(rig, count):
 
 
 def test_a_ramp_never_outruns_the_planner_and_a_hangup_sends_zero(start):
+    before = signal.signal(signal.SIGHUP, signal.SIG_DFL)  # under nohup, a child ignores it too
     rig = start(program=GATE, max_deceleration=0.01, timeout=2)
+    signal.signal(signal.SIGHUP, before)
     planner, (verdict, _) = plan(rig, command := Twist(linear=Vector3(x=2.0))), watch(rig)
     reach_speed(rig, 2)
     verdict.data = True
@@ -176,24 +178,25 @@ def test_senseless_and_old_commands_and_a_disputed_flag_stop_it(start):
 
 
 def test_it_says_why_it_stops_and_when_it_is_bypassed_or_mismatched(start):
-    rig = start(program=GATE, timeout=2)
+    as_for_nav2 = ["-r", "cmd_vel_in:=cmd_vel", "-r", "cmd_vel:=base_vel"]
+    rig = start(program=GATE, arguments=as_for_nav2, timeout=2)
     verdict, _ = watch(rig)
     report = diagnostic_message(Header(), "odd", "unknown", {"reason": "the camera is silent"})
     statuses = rig.create_publisher(DiagnosticArray, "odd_status", 1)
     rig.create_timer(0.05, lambda: statuses.publish(report))
     verdict.data = True
     reach_status(rig, "stopped", "camera has no verdict (the camera is silent)")
-    other = rig.create_publisher(Twist, "cmd_vel", 1)
-    reach_status(rig, "bypassed", "cmd_vel is also published by rig")
+    other = rig.create_publisher(Twist, "base_vel", 1)
+    reach_status(rig, "bypassed", "base_vel is also published by rig")
     rig.destroy_publisher(other)
     verdict.data = False
     reach_status(rig, "open")
-    planner = rig.create_publisher(TwistStamped, "cmd_vel_in", 1)
+    planner = rig.create_publisher(TwistStamped, "cmd_vel", 1)
     reach_status(rig, "mismatched", "rig uses TwistStamped on")
     rig.destroy_publisher(planner)
     reach_status(rig, "open")
-    rig.hear("cmd_vel", TwistStamped)
-    reach_status(rig, "mismatched", "/cmd_vel, and the gate Twist")
+    rig.hear("base_vel", TwistStamped)
+    reach_status(rig, "mismatched", "/base_vel, and the gate Twist")
 
 
 def test_a_held_start_an_override_and_a_gentle_way_up_to_the_limit(start):

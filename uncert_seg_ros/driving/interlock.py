@@ -13,7 +13,7 @@ _STALE_COMMAND = 0.5  # seconds after which a base may have stopped by itself
 _FIRST_STEP = 0.05  # seconds of acceleration that the first command after a pause gets
 _STOPS = {  # why a camera stops the robot, by its state
     "": "says stop",
-    "in_odd": "sees no free way",
+    "in_odd": "allows no speed",
     "unknown": "has no verdict",
     "leaving_odd": "is not in its ODD",
     "out_of_odd": "is not in its ODD",

@@ -162,15 +162,16 @@ class GateNode(Node):
     def _check_wiring(self) -> None:
         """From the ROS graph: commands that go around the gate, or cannot go through it."""
         source, sink, ours = self._in.topic_name, self._out.topic_name, self._kind.__name__
-        drivers = sorted(end.node_name for end in self.get_publishers_info_by_topic(sink))
+        # These calls remap a name, so one that is already remapped could be remapped twice.
+        drivers = sorted(end.node_name for end in self.get_publishers_info_by_topic("cmd_vel"))
         if self.get_name() in drivers:
             drivers.remove(self.get_name())
         self._bypass = (
             f"{sink} is also published by {', '.join(drivers)}, which the gate cannot stop: "
             f"remap that to {source}"
         ) * bool(drivers)
-        ends = [(source, end) for end in self.get_publishers_info_by_topic(source)]
-        ends += [(sink, end) for end in self.get_subscriptions_info_by_topic(sink)]
+        ends = [(source, end) for end in self.get_publishers_info_by_topic("cmd_vel_in")]
+        ends += [(sink, end) for end in self.get_subscriptions_info_by_topic("cmd_vel")]
         self._mismatch = "; ".join(
             f"{end.node_name} uses {theirs} on {topic}, and the gate {ours}: change stamped"
             for topic, end in ends
