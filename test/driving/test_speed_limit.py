@@ -118,6 +118,7 @@ def test_an_obstacle_under_the_lower_edge_stays_until_its_place_is_seen_free(spe
     assert not CAMERA.free_space(replace(box, ahead=3.6 - robot.place)).blocked.any()
     found = robot.drive(box, frames=30)
     assert found.speed_limit == 0 and found.clear_distance == pytest.approx(1.1, abs=0.2)
+    assert "went out of view" in found.reason
     robot.odometry = False
     assert robot.drive(box, frames=10).speed_limit == 0
     robot.odometry = True

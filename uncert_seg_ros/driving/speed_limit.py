@@ -62,6 +62,7 @@ class _Memory:
     marks: list[Mark] = field(default_factory=list)
     # From here on, as of the newest frame.
     distance: float = 0.0
+    is_hidden: bool = False  # a remembered obstacle sets that distance
     blind: float = 0.0
     person_distance: float | None = None
     lag: float = 0.0  # seconds by which `distance` is older still
@@ -120,9 +121,10 @@ class SpeedLimiter:
         hidden = [mark for mark in marks if mark][-_MAX_MARKS:]
         foot = agreed.foot if len(votes) >= _VOTERS else []
         memory.marks = hidden + [Mark(x, y, taken) for x, y in foot]
-        if hidden:
-            x, y = np.array([pose.to_robot(mark.x, mark.y) for mark in hidden]).T
-            memory.distance = min(memory.distance, float(path.distances(x, y).min()))
+        x, y = np.reshape([pose.to_robot(mark.x, mark.y) for mark in hidden], (-1, 2)).T
+        remembered = float(path.distances(x, y).min()) if hidden else math.inf
+        memory.is_hidden = remembered < memory.distance
+        memory.distance = min(memory.distance, remembered)
 
     def limit(self, status: OddStatus, now: float) -> SpeedLimit:
         memory, settings, odometer = self._memory, self.settings, self._memory.odometer
@@ -133,6 +135,8 @@ class SpeedLimiter:
         clear = max(0.0, memory.distance - driven - settings.robot_front)
         speed = self._safe_speed(max(0.0, age), driven)
         reason = "the way is clear" if speed == settings.max_speed else f"{clear:.1f} m are clear"
+        if memory.is_hidden:
+            reason += ", up to an obstacle that went out of view: reverse until its place shows"
         if status.state != "in_odd":
             signals = {status.signal, *status.out}
             is_mild = status.state in ALARMS and signals <= set(settings.slow_signals)

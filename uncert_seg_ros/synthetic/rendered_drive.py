@@ -43,10 +43,3 @@ def rendered_drive(
             yield Frame(time, time, partial(_picture, seed, time, size, weather, severity(time)))
 
     return Recording("rendered drive", frames, count)
-
-
-def drive_into_fog() -> Recording:
-    def severity(time: float) -> float:
-        return DENSE_FOG * min(1, max(0, (time - 3) / 7))
-
-    return rendered_drive(12, weather="fog", severity=severity)
