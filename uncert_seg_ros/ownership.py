@@ -9,13 +9,13 @@ import hashlib
 import json
 import os
 import shutil
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Collection, Iterator
 from contextlib import AbstractContextManager, ExitStack, contextmanager, suppress
 from pathlib import Path
 from typing import TypeVar
 
 from uncert_seg_ros.errors import InputError
-from uncert_seg_ros.files import DRAFT_PREFIX, drafting, locked, remove_drafts, write_json
+from uncert_seg_ros.files import DRAFT_PREFIX, drafting, locked, remove_drafts, staged
 
 RECORD_FILE = ".uncert_seg_files.json"
 RECORD_FORMAT_VERSION = 1
@@ -71,11 +71,16 @@ def _record(folder: Path) -> Record:
         return {}  # which vouches for nothing
 
 
-def _add_to_record(folder: Path, written: Record) -> None:
-    with drafting(folder, "record", wait=True):  # the writers of single files share it
-        kept = {name: x for name, x in _record(folder).items() if (folder / name).exists()}
+@contextmanager
+def _recording(folder: Path, written: Record, removed: Collection[str] = ()) -> Iterator[None]:
+    """The new record counts from the end on. It is written first, as the disk may be full."""
+    # The writers of single files share it, so they take turns.
+    with drafting(folder, "record", wait=True), staged(folder / RECORD_FILE) as draft:
+        files, gone = _record(folder), set(removed)
+        kept = {name: x for name, x in files.items() if name not in gone}
         content = {"format_version": RECORD_FORMAT_VERSION, "files": kept | written}
-        write_json(folder / RECORD_FILE, content)
+        draft.write_text(json.dumps(content, indent=1) + "\n", encoding="utf-8")
+        yield
 
 
 def _files(folder: Path) -> Iterator[str]:
@@ -123,14 +128,14 @@ def _check_room(folder: Path, names: list[str]) -> None:
 
 def _exchange(folder: Path, draft: Path, old: list[str], new: Record) -> None:
     """It may be repeated. At each step the record lists all that is there of ours."""
-    while old:
-        path = folder / old[-1]
-        path.unlink(missing_ok=True)
-        with suppress(OSError):
-            while (path := path.parent) != folder:
-                path.rmdir()
-        old.pop()
-    _add_to_record(folder, new)
+    with _recording(folder, new, old):
+        while old:
+            path = folder / old[-1]
+            path.unlink(missing_ok=True)
+            with suppress(OSError):
+                while (path := path.parent) != folder:
+                    path.rmdir()
+            old.pop()
     for name in new:
         if (draft / name).exists():
             (folder / name).parent.mkdir(parents=True, exist_ok=True)
@@ -185,6 +190,5 @@ def owned_file(
         (draft := drafts / name).unlink(missing_ok=True)  # a killed writer's
         yield draft
         check()
-        entry = [command, _digest(draft)]
-        os.replace(draft, destination)
-        _add_to_record(folder, {name: entry})
+        with _recording(folder, {name: [command, _digest(draft)]}):
+            os.replace(draft, destination)

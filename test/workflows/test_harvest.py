@@ -55,3 +55,8 @@ def test_replay_reads_its_masks_packed_unpacked_or_alone(cli, tmp_path, clear, m
     assert "folder of its name" in cli(
         "replay", "day 1", "day 2", "--labels", flat, "--out", "x", status=2
     )
+    shutil.copytree("day 1", "robot 2/day 1")
+    twins = "day 1", "robot 2/day 1", "--labels", "alone", "--out", "x"
+    assert "several drives" in cli("replay", *twins, status=2)
+    shutil.rmtree("alone/1_day_2")
+    assert "of another drive" in cli("replay", "day 3", "--labels", "alone", "--out", "x")

@@ -5,6 +5,7 @@ import signal
 import subprocess
 import sys
 import time
+from pathlib import Path
 
 import pytest
 
@@ -92,6 +93,17 @@ def test_a_result_is_whole_or_has_no_summary_and_the_next_run_mends_it(
     whole = dict.fromkeys(("a", "z", "summary"), "new")
     assert found == (whole if error is KeyboardInterrupt else dict(list(whole.items())[:moves]))
     write_result(out, "again")
+
+
+def test_a_disk_that_fills_at_the_very_end_leaves_the_earlier_result(out, monkeypatch):
+    def fail(*_, **__):
+        raise OSError(errno.ENOSPC, "No space")
+
+    write_result(out, "old")
+    with pytest.raises(OSError, match="No space"), owned_folder(out, "replay", False) as draft:
+        (draft / "summary").write_text("new")
+        monkeypatch.setattr(Path, "write_text", fail)
+    assert [path.read_text() for path in out.glob("[!.]*")] == ["old"] * 3
 
 
 def test_only_the_drafts_of_dead_writers_are_removed(out):

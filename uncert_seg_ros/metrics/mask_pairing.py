@@ -44,9 +44,11 @@ def drive_folder(place: int, recording: str) -> str:
     return f"{place}_" + re.sub(r"[^A-Za-z0-9]+", "_", recording)[:60]
 
 
-def is_of_drive(mask: StoredMask, recording: str) -> bool:
+def folders_of_drive(masks: Sequence[StoredMask], recording: str) -> set[str]:
+    """The folders that hold masks and have the drive's name, as it is or as `harvest` writes it."""
     harvested = re.compile(r"\d+" + drive_folder(0, recording)[1:])
-    return any(x == recording or harvested.fullmatch(x) for x in mask.name.split("/")[:-1])
+    folders = {folder for mask in masks for folder in mask.name.split("/")[:-1]}
+    return {folder for folder in folders if folder == recording or harvested.fullmatch(folder)}
 
 
 def _number(name: str) -> int | None:
@@ -62,6 +64,7 @@ class MaskFolder:
         self._index(find_masks(folder, frames))
         self._used: set[StoredMask] = set()
         self._bare: list[str] = []
+        self._notes: list[str] = []
         self._frames, self._first_is_bare, self._last_number = 0, False, -1
 
     def _index(self, masks: list[StoredMask]) -> None:
@@ -76,8 +79,16 @@ class MaskFolder:
 
     def take_drive(self, recording: str, or_all: bool) -> None:
         """Only the masks in that drive's folder. With `or_all`, all if it has none."""
-        own = [mask for mask in self.masks if is_of_drive(mask, recording)]
-        self._index(own or self.masks * or_all)
+        own = folders_of_drive(self.masks, recording)
+        if len(own) > 1:
+            raise InputError(
+                f"the masks in {' and '.join(sorted(own))} may each be those of {recording}: "
+                "name one of those folders, or replay the harvested images"
+            )
+        if own or not or_all:
+            self._index([x for x in self.masks if own.intersection(x.name.split("/")[:-1])])
+        elif others := [x for x in self.masks if re.match(r"\d+_[^/]*/\d{6}\.", x.name)]:
+            self._notes.append(f"masks such as {others[0].name} seem to be of another drive")
 
     def take_in_order(self) -> None:
         """For as many masks as frames, whatever their names."""
@@ -115,7 +126,9 @@ class MaskFolder:
                 f"the last mask, {spare[0].name}, has no frame, and the first frame has no mask: "
                 f"give {setting} with the number of the first frame's mask, such as 1"
             )
-        notes = [f"{len(spare)} masks match no frame, such as {f.name}" for f in spare[:1]]
+        notes = self._notes + [
+            f"{len(spare)} masks match no frame, such as {f.name}" for f in spare[:1]
+        ]
         return notes + [
             f"{len(self._bare)} frames have no mask, such as {n}" for n in self._bare[:1]
         ]

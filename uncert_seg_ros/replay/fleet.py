@@ -3,6 +3,7 @@
 import hashlib
 import multiprocessing
 import os
+from collections import Counter
 from collections.abc import Sequence
 from concurrent.futures import Future, ProcessPoolExecutor, ThreadPoolExecutor
 from contextlib import ExitStack, suppress
@@ -16,7 +17,7 @@ from tqdm import tqdm
 from uncert_seg_ros.errors import InputError, exhausted, one_line, unwinding_on_sigterm
 from uncert_seg_ros.files import remove_drafts, write_json
 from uncert_seg_ros.metrics.mask_files import find_masks
-from uncert_seg_ros.metrics.mask_pairing import is_of_drive
+from uncert_seg_ros.metrics.mask_pairing import folders_of_drive
 from uncert_seg_ros.ownership import nothing, owned_file, sole_writer
 from uncert_seg_ros.parameters import Parameters
 from uncert_seg_ros.replay.drive import replay
@@ -41,8 +42,14 @@ def _labels_file(options: ReplayOptions) -> Path | None:
 
 
 def _check_labels(paths: Sequence[Path], labels: Path) -> None:
-    masks = find_masks(labels, ())
-    if not any(is_of_drive(mask, path.resolve().name) for path in paths for mask in masks):
+    masks, names = find_masks(labels, ()), [path.name for path in {x.resolve() for x in paths}]
+    takers = Counter(folder for name in names for folder in folders_of_drive(masks, name))
+    if shared := [folder for folder, count in takers.items() if count > 1]:
+        raise InputError(
+            f"the masks in {shared[0]} fit the names of several drives: give the drives names that "
+            "differ, or replay the harvested images"
+        )
+    if not takers:
         raise InputError(
             f"{labels} has no folder of any drive's name: with several drives, keep each one's "
             "masks in a folder of its name, as harvest does"

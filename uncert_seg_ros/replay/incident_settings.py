@@ -14,6 +14,7 @@ from uncert_seg_ros.parameters import Parameters
 from uncert_seg_ros.perception.prediction import Prediction
 from uncert_seg_ros.perception.segmenter import Segmenter
 from uncert_seg_ros.pipeline import Pipeline
+from uncert_seg_ros.recordings.incidents import INCIDENT_FILE
 
 # A calibration holds only for the values of these that it was fitted with.
 _OF_THE_CALIBRATION = ("input_size", "ignore_mask")
@@ -50,9 +51,14 @@ def resume(incident: Mapping[str, Any], pipeline: Pipeline, notes: list[str]) ->
     if incident.get("model_sha256") != pipeline.segmenter.model.sha256:
         notes.append("the incident was recorded with another model, so the monitor starts afresh")
         return False
-    pipeline.watch.restore(incident["watch"])
-    if incident.get("driving"):
-        pipeline.limiter.restore(incident["driving"])
+    try:
+        pipeline.watch.restore(incident["watch"])
+        if incident.get("driving"):
+            pipeline.limiter.restore(incident["driving"])
+    except (KeyError, TypeError, ValueError) as error:
+        raise InputError(
+            f"the state in {INCIDENT_FILE} is damaged: move it away to replay the frames alone"
+        ) from error
     notes.append("the monitor resumes from the incident's recorded state and settings")
     return True
 
