@@ -147,6 +147,18 @@ def test_an_h264_bag_gives_the_verdicts_of_its_raw_twin(verdicts, clear, foggy):
     assert (raw[7][0], raw[-1][0]) == ("in_odd", "out_of_odd")
 
 
+@pytest.mark.parametrize("codec", ["h264", "hevc"])
+def test_a_spoilt_stream_is_not_in_odd_a_second_later(verdicts, clear, codec):
+    stream = packets([rgb[::2, ::2].copy() for rgb in (clear + clear)[:34]], codec, 250)
+    if codec == "h264":
+        stream = stream[:6] + stream[22:]
+    else:
+        stream = [*stream[:6], (6, stream[6][1][: len(stream[6][1]) // 2]), *stream[7:18]]
+    found = verdicts("bag", records(stream, codec=codec))
+    assert found[5][0] == "in_odd" and len(found) == 18
+    assert all(state == "unknown" and "key frame" in reason for state, reason in found[15:])
+
+
 def odometry(count, speed):
     def vector(x=0.0):
         return message("geometry_msgs/Vector3", x=x, y=0.0, z=0.0)

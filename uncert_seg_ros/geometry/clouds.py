@@ -87,7 +87,9 @@ class Clouds:
         places, scale = same_pixels(*grid, lens, size := prediction.coarse_labels.shape)
         labels, score = prediction.coarse_labels.take(places), prediction.coarse_score.take(places)
         sampled = replace(prediction, coarse_labels=labels, coarse_score=score, size=labels.shape)
-        wanted = np.isfinite(scale) & self._watched(size).take(places)
+        wanted = np.isfinite(scale)
+        if self._ignored is not None:
+            wanted &= self._watched(size).take(places)
         points = self._points(sampled, *rays(*grid), z, wanted)
         if not len(points):
             raise InputError(

@@ -60,7 +60,8 @@ def in_metres(stored: np.ndarray) -> np.ndarray:
         raise InputError(
             "the depth is empty: nearly all of it is NaN, infinite or zero; check the depth camera"
         )
-    return np.where(is_valid, metres, np.float32(np.nan))
+    metres[~is_valid] = np.nan
+    return metres
 
 
 def registered_depth(
