@@ -23,3 +23,16 @@
     max_range: 20.0
     camera_height: 0.0
     camera_pitch: 0.0
+    # The speed limit: docs/driving.md. It needs camera_height, or depth.
+    camera_fov: 0.0  # only without camera_info
+    scan_frame: ""
+    min_drivable_chance: 0.0  # 0 takes the model file's
+    people_classes: [pedestrian, cyclist]
+    robot_width: 0.8
+    robot_front: 0.0
+    braking: 2.0
+    reaction_time: 0.3
+    stop_margin: 0.5
+    max_speed: 2.0
+    slow_signals: ""  # for example [novelty]
+    cautious_speed: 0.5

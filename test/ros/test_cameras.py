@@ -8,7 +8,7 @@ from messages import ENCODINGS, encoded, file_bytes
 pytest.importorskip("rclpy", reason="no ROS 2 is sourced, and its wheels are for x86-64 Linux")
 
 from nav_msgs.msg import Odometry
-from rclpy.qos import qos_profile_sensor_data
+from rclpy.qos import DurabilityPolicy, QoSProfile, qos_profile_sensor_data
 from rig import IMAGE_OUTPUTS, raw_image, values
 from sensor_msgs.msg import CompressedImage
 from std_msgs.msg import Float32
@@ -76,6 +76,8 @@ def test_compressed_transport_at_a_point_clouds_size(start, clear):
     ]
     rig.reach("in_odd", frames)
     assert labels_of(rig, frames[0]).shape == (120, 212)
+    rig.plug(CompressedImage, "image")  # with no ending, as Isaac ROS has it
+    assert labels_of(rig, frames[0]).shape == (120, 212)
 
 
 def test_either_reliability_connects_and_silence_is_explained(start, clear):
@@ -97,6 +99,9 @@ def test_a_qos_override_is_obeyed_and_its_mismatch_named(start):
     rig.until(
         lambda: any("QoS mismatch" in report["reason"] for report in rig.heard["diagnostics"])
     )
+    latched = QoSProfile(depth=1, durability=DurabilityPolicy.TRANSIENT_LOCAL)
+    rig.create_subscription(Float32, "uncert_seg/speed_limit", print, latched)
+    rig.until(lambda: "speed_limit', requesting incompatible QoS" in rig.log.read_text())
 
 
 def test_unreadable_frames_are_counted_and_named_once(start, clear):

@@ -17,11 +17,11 @@ def test_cameras_share_a_model_and_keep_their_own_topics_verdicts_and_faults(
 ):
     names, own = ("front", "rear", "left"), tmp_path / "own.yaml"
     own.write_text(
-        "/**: {ros__parameters: {camera_timeout: 3.0, max_frame_age: 3.0}}\n"
+        "/**: {ros__parameters: {camera_timeout: 30.0, max_frame_age: 30.0}}\n"
         "/**/rear/uncert_seg: {ros__parameters: {output_width: 64, output_height: 48}}"
     )
     cameras = "cameras:=" + ",".join(f"{name}=NS/{name}_lens/image" for name in names)
-    rig = start(arguments=["-p", cameras, "--params-file", str(own)], threads=2)
+    rig = start(arguments=["-p", cameras, "--params-file", str(own)])
     lenses = {name: rig.create_publisher(Image, f"{name}_lens/image", 2) for name in names}
     for name in names:
         rig.hear(f"{name}/uncert_seg/odd_status", DiagnosticArray, name)

@@ -127,7 +127,7 @@ def test_a_robot_that_loses_its_depth_stops_and_does_not_take_the_ground_for_fla
     assert rig.heard["speed_limit"][-1].data == 0
 
 
-def test_the_chances_are_the_predictions_and_a_corridor_without_a_limit_is_logged(
+def test_chances_are_built_only_when_wanted_and_a_corridor_without_a_limit_is_logged(
     start, clear, segmenter
 ):
     rig = start(drivable_classes="[road, sidewalk]", corridor='"[[0.2, 1], [0.5, 0.6], [0.8, 1]]"')
@@ -136,6 +136,9 @@ def test_the_chances_are_the_predictions_and_a_corridor_without_a_limit_is_logge
         "drivable": prediction.chance_of("road", "sidewalk"),
         "people": prediction.chance_of("pedestrian", "cyclist"),
     } | ({} if prediction.unknown is None else {"unknown": prediction.unknown})
+    rig.fault.write_text("tell")
+    rig.until(lambda: rig.log.read_text().count("built overlay") > 1, clear[:1])
+    assert not any(f"built {name}" in rig.log.read_text() for name in expected)
     for name in expected:
         rig.hear(f"uncert_seg/{name}", Image)
     rig.until(lambda: all(rig.heard[name] for name in expected), clear[:1])
@@ -143,4 +146,4 @@ def test_the_chances_are_the_predictions_and_a_corridor_without_a_limit_is_logge
         message = rig.heard[name][-1]
         assert (message.encoding, message.header in rig.sent) == ("mono8", True)
         assert np.abs(np.frombuffer(message.data, np.uint8) - 255 * chance.ravel()).max() < 2
-    assert rig.log.read_text().count("corridor") >= 1
+    assert rig.log.read_text().count("max_corridor_blob") == 1

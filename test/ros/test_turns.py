@@ -8,9 +8,10 @@ import numpy as np
 import pytest
 
 from uncert_seg_ros.errors import InferenceError
+from uncert_seg_ros.perception.backends.interface import BackendSettings
 from uncert_seg_ros.perception.segmenter import Prepared
 from uncert_seg_ros.ros import network
-from uncert_seg_ros.ros.network import Batches, CpuPasses
+from uncert_seg_ros.ros.network import Batches, CpuPasses, Network
 from uncert_seg_ros.ros.turns import Turns
 
 PATIENCE = 60
@@ -140,3 +141,22 @@ def test_frames_that_wait_for_the_gpu_share_a_pass_and_a_bad_shape_fails_alone()
         thread.join(PATIENCE)
     assert results == {0: 0, 1: 1, 2: "no engine", 3: 3}
     assert sorted(passes) == [1, 1, 2]
+
+
+def test_one_model_is_loaded_and_its_two_ways_to_run_agree_bit_for_bit(
+    segmenter, clear, monkeypatch
+):
+    monkeypatch.setattr(network, "_SLOW_PASS", PATIENCE)
+    monkeypatch.setattr(Turns, "period", 0.0)
+    first, second = (
+        Network.shared(segmenter.model, BackendSettings("cpu", 2), 2, print) for _ in range(2)
+    )
+    assert first is second
+    camera, found, expected = first.turns.join(), SimpleQueue(), segmenter(clear[0])
+    for _ in ("on all cores, to be timed", "on half of them"):
+        first.turns.offer(camera, lambda wait_for_turn: found.put(first(clear[0])))
+        prediction = found.get(timeout=PATIENCE)
+        assert np.array_equal(prediction.score, expected.score)
+        assert np.array_equal(prediction.labels, expected.labels)
+    assert first._run._side_by_side == 1
+    first.turns.leave(camera)

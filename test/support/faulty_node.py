@@ -8,6 +8,7 @@ from pathlib import Path
 from uncert_seg_ros.perception.backends.onnx_runtime import Cpu
 from uncert_seg_ros.ros.node import main
 from uncert_seg_ros.ros.publishers import Publishers
+from uncert_seg_ros.topics import FrameTopics
 
 FAULT, sound_run, sound_frame = Path(os.environ["FAULT_FILE"]), Cpu.run, Publishers.frame
 
@@ -28,5 +29,12 @@ def faulty_frame(self, topics, header):
     sound_frame(self, topics, header)
 
 
+def logged_image(self, name):
+    if FAULT.read_text() == "tell":
+        print("built", name, flush=True)
+    return sound_image(self, name)
+
+
+sound_image, FrameTopics.image = FrameTopics.image, logged_image
 Cpu.run, Publishers.frame = faulty_run, faulty_frame
 sys.exit(main())

@@ -9,15 +9,20 @@ from uncert_seg_ros.geometry.depth import misfit
 from uncert_seg_ros.pipeline import Capture
 from uncert_seg_ros.ros.handover import Worker
 from uncert_seg_ros.ros.messages import cloud_message
+from uncert_seg_ros.ros.sensors import Sensors
 from uncert_seg_ros.topics import FrameTopics
 
 
 class CloudTopics:
     def __init__(
-        self, publishers: dict[str, Any], clouds: Clouds, warn: Callable[[str], object]
+        self,
+        publishers: dict[str, Any],
+        clouds: Clouds,
+        sensors: Sensors,
+        warn: Callable[[str], object],
     ) -> None:
         self._publishers, self._clouds, self._warn = publishers, clouds, warn
-        self._state = "no frame yet"
+        self._sensors, self._state = sensors, "no frame yet"
         self.worker: Worker[tuple[Capture, FrameTopics, Any]] = Worker("clouds", 1, self._build)
         self.worker.start()
 
@@ -36,6 +41,7 @@ class CloudTopics:
     def _publish(self, frame: Capture, topics: FrameTopics, header: Any) -> str:
         if frame.camera_info is None:
             raise InputError("camera_info is missing: remap it to the camera's")
+        self._sensors.wait_for_depth(frame)
         depth = frame.depth()
         clouds = self._clouds(topics.prediction, frame.camera_info, depth, not topics.blank)
         for name, points in clouds.items():

@@ -97,7 +97,8 @@ class _Robot(Node):
         self.command = message.linear.x
 
     def _on_distance(self, message: Float32) -> None:
-        self._clear = message.data
+        if not math.isnan(message.data):  # as it is between frames, in very slow motion
+            self._clear = message.data
 
     def _on_image(self, name: str, message: Image) -> None:
         pixels = np.frombuffer(message.data, np.uint8).reshape(message.height, message.width, -1)

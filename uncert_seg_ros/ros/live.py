@@ -29,6 +29,7 @@ from uncert_seg_ros.ros.sensors import Sensors
 from uncert_seg_ros.topics import FrameTopics
 
 _WAITING_PACKETS = 30
+_LONGEST_WAIT_FOR_DEPTH = 0.15  # seconds from a frame's arrival: its verdict waits too
 _NO_FRAME = "no frame yet"
 _FRESH_ODOMETRY = 0.3  # seconds for which it says how the robot moves, and not only whether
 
@@ -66,7 +67,7 @@ class LivePipeline:
             self._incidents = ExitRecorder(self._pipeline, parameters, lambda x: logger.warning(x))
         classes, ignored = network.model.info.class_names, self._pipeline.watch.meter.ignored
         clouds = Clouds(parameters.clouds, classes, ignored)
-        self._clouds = CloudTopics(publishers.clouds, clouds, self._log.fault)
+        self._clouds = CloudTopics(publishers.clouds, clouds, sensors, self._log.fault)
         self._announcer: Worker[Announcement] = Worker("status", 64, self._announce)
         self._video: Worker[Packet] = Worker("video", _WAITING_PACKETS, self._decode_video)
         self._announcer.start()
@@ -154,7 +155,8 @@ class LivePipeline:
 
             def enter() -> None:
                 wait_for_turn()
-                self._sensors.wait_for_depth(frame.stamp, frame.arrival)
+                if self._publishers.free_space_is_wanted:
+                    self._sensors.wait_for_depth(frame, at_most=_LONGEST_WAIT_FOR_DEPTH)
                 held.enter_context(self._lock)
                 if self._incidents:
                     self._incidents.before_frame()

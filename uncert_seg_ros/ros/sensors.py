@@ -12,6 +12,7 @@ from sensor_msgs.msg import CameraInfo, CompressedImage, Image
 from uncert_seg_ros.errors import InputError
 from uncert_seg_ros.geometry.settings import CloudSettings
 from uncert_seg_ros.perception.outputs import stamp_seconds
+from uncert_seg_ros.pipeline import Capture
 from uncert_seg_ros.ros.feed import Feed
 from uncert_seg_ros.ros.handover import steady_now
 
@@ -58,16 +59,16 @@ class Sensors:
         message, arrival = self._odometry
         return message if steady_now() - arrival <= max_age else None
 
-    def wait_for_depth(self, stamp: float, arrival: float) -> None:
-        """Until no later one can be nearer to `stamp`, or max_depth_gap after `arrival`."""
+    def wait_for_depth(self, frame: Capture, at_most: float = math.inf) -> None:
+        """Until no later one can be nearer in time, or max_depth_gap after the frame came."""
 
         def none_can_be_nearer() -> bool:
             stamps = [_stamp(depth) for depth in self._depths[-2:]]
-            return bool(stamps) and stamp - stamps[-1] <= abs(stamps[-1] - stamps[0]) / 2
+            return bool(stamps) and frame.stamp - stamps[-1] <= abs(stamps[-1] - stamps[0]) / 2
 
-        if arrival - self._last_depth < _DEPTH_IS_DEAD:
+        if frame.arrival - self._last_depth < _DEPTH_IS_DEAD:
             with self._depth_came:
-                patience = arrival + self._settings.max_depth_gap - steady_now()
+                patience = frame.arrival + min(self._settings.max_depth_gap, at_most) - steady_now()
                 self._depth_came.wait_for(none_can_be_nearer, max(0.0, patience))
 
     def depth(self, stamp: float) -> Any:
