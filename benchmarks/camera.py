@@ -4,6 +4,7 @@ import argparse
 import itertools
 import sys
 import time
+from collections.abc import Mapping
 
 import numpy as np
 import rclpy
@@ -28,7 +29,7 @@ _DAMAGE = (
 _STAMP = slice(4, 12)  # of a serialised Image
 
 
-def _serialised(rgb: np.ndarray, damage: dict[str, object]) -> bytearray:
+def _serialised(rgb: np.ndarray, damage: Mapping[str, object]) -> bytearray:
     """Once, since a real camera's driver would not spend the node's cores on it."""
     message = image_message(rgb, Header(frame_id="damaged" if damage else "good"))
     for name, value in damage.items():

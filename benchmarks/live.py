@@ -117,11 +117,11 @@ def main() -> int:
         figures = " | ".join(f"{x:.0f}" for x in (*row.latency, row.memory, row.cpu))
         print(f"| {cameras} at {rate} Hz | {sum(row.rates):.1f}{each} | {figures} |", flush=True)
     one, four = rows[1, 60], rows[4, 15]
-    memory, rate = four.memory / one.memory, sum(four.rates) / sum(one.rates)
+    memory, gain = four.memory / one.memory, sum(four.rates) / sum(one.rates)
     goals = {
         f"{sum(one.rates):.1f} Hz under a faster camera, of 30": sum(one.rates) >= 30,
         f"four cameras take {memory:.2f} times the memory of one, of under 1.4": memory < 1.4,
-        f"and reach {rate:.2f} times its rate, of at least 1": round(rate, 2) >= 1,
+        f"and reach {gain:.2f} times its rate, of at least 1": round(gain, 2) >= 1,
     }
     print("", *(f"{'ok    ' if met else 'MISSED'} {text}" for text, met in goals.items()), sep="\n")
     return int(not all(goals.values()))

@@ -40,7 +40,7 @@ class SharedSegmenter(Segmenter):
         """For the most frames a second. `Segmenter.load` gives the shortest time for one."""
         threads = threads_of_a_lane(settings)
         backend = open_backend(model, replace(settings, threads=max(1, threads)))
-        return cls(model, backend, LANES if threads and backend.name == "cpu" else 1)
+        return cls(model, backend, LANES if threads and backend.on_cpu else 1)
 
     def run(self, frame: Prepared) -> Outputs:
         with self._lanes:
