@@ -44,6 +44,8 @@ class Judge:
         self.out = [] if is_calm else self.out
         self.out += [signal.name for signal in past if signal.name not in self.out]
         status = replace(status, evidence=self.monitor.evidence, inside=not past)
+        if past and state in ALARMS:
+            self.signal = past[0].name
         if camera_fault:
             self.monitor.interrupt(settle_again=True)
             return replace(status, reason=camera_fault)
@@ -53,7 +55,6 @@ class Judge:
             return replace(status, state=state, reason=reason)
         reason = "recovering: frames are inside the limits, but not yet for long enough"
         if past:
-            self.signal = past[0].name
             reason = past[0].cause(float(past[0].value(reading, calibration.limits)))
             if past[0].tells_appearance and (how := looks()):
                 reason += f"; the picture is {how}"
