@@ -24,7 +24,7 @@ from uncert_seg_ros.perception.model_file import ModelFile
 from uncert_seg_ros.perception.segmenter import Segmenter
 
 log = logging.getLogger(__name__)
-_MAX_SOURCE_FRAMES = 100
+_MAX_SOURCE_FRAMES = 50
 
 
 def _has_variety(sets: Sequence[ImageSet]) -> bool:

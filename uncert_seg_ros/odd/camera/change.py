@@ -104,7 +104,8 @@ class ChangeMeter:
         if is_video and abs(_gain(now, before) - 1) > _EXPOSURE_STEP:
             life = False  # an encoder follows a new exposure block by block, which looks like noise
         elif is_repeat:
-            life = np.count_nonzero(cv2.absdiff(now, before) >= _STIR_LEVELS) >= _STIR_PIXELS
+            stirred = int(np.count_nonzero(cv2.absdiff(now, before) >= _STIR_LEVELS))
+            life = stirred >= _STIR_PIXELS
         else:
             is_key_frame = is_video and self.was_repeat  # which renews even a frozen picture
             life = not (
