@@ -62,7 +62,15 @@ def test_a_fast_camera_gets_no_more_turns_than_the_others():
     assert "".join(frame[0] for frame in served) == "abcabcabc"
 
 
-def test_a_camera_that_hangs_in_its_lane_leaves_the_other_lane_free():
+def test_a_silent_cameras_lane_goes_to_the_other():
+    bench = Bench("ab", lanes=2)
+    bench.cameras["b"].last_frame -= 2
+    bench.offer("a1", "a2")
+    assert {bench.next_after(), bench.next_after()} == {"a1", "a2"}
+
+
+def test_a_camera_that_hangs_in_its_lane_leaves_the_other_lane_free(monkeypatch):
+    monkeypatch.setattr("uncert_seg_ros.ros.turns._SILENT", PATIENCE)
     bench = Bench("ab", lanes=2)
     bench.offer("a1", "a2", "a3")
     assert bench.next_after() == "a1"

@@ -77,29 +77,31 @@ class Batches:
     """The frames that came during one pass on a GPU share the next."""
 
     def __init__(self, run_batch: Callable[[Sequence[Prepared]], list[Outputs]]) -> None:
-        self._run_batch, self._gpu = run_batch, threading.Lock()
-        self._waiting: deque[tuple[Prepared, Future[Outputs]]] = deque()
+        self._run_batch, self._changed, self._is_busy = run_batch, threading.Condition(), False
+        self._waiting: dict[Future[Outputs], Prepared] = {}
 
     def __call__(self, frame: Prepared) -> Outputs:
         mine: Future[Outputs] = Future()
-        self._waiting.append((frame, mine))
-        with self._gpu:
-            if not mine.done():
-                self._run_all_shaped_like(frame)
-        return mine.result()
-
-    def _run_all_shaped_like(self, frame: Prepared) -> None:
-        """A shape that the back end cannot run fails no camera of another shape."""
-        batch = [x for x in self._waiting.copy() if x[0].image.shape == frame.image.shape]
-        for entry in batch:
-            self._waiting.remove(entry)
-        frames, futures = zip(*batch, strict=True)
+        with self._changed:
+            self._waiting[mine] = frame
+            self._changed.wait_for(lambda: mine.done() or not self._is_busy)
+            if mine.done():
+                return mine.result()
+            # One shape a pass, so that one which the back end cannot run fails no other camera.
+            alike = [
+                x for x, other in self._waiting.items() if other.image.shape == frame.image.shape
+            ]
+            frames, self._is_busy = [self._waiting.pop(future) for future in alike], True
         try:
-            for future, outputs in zip(futures, self._run_batch(frames), strict=True):
+            for future, outputs in zip(alike, self._run_batch(frames), strict=True):
                 future.set_result(outputs)
         except Exception as error:  # each camera reports it
-            for future in futures:
+            for future in alike:
                 future.set_exception(error)
+        with self._changed:
+            self._is_busy = False
+            self._changed.notify_all()
+        return mine.result()
 
 
 class _Starting:

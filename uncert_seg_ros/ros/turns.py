@@ -13,6 +13,7 @@ Work = Callable[[Callable[[], object]], None]  # on one frame; it is handed `wai
 
 _THREADS = 3  # of a camera: two frames on their way through the network, and one being published
 _FRAMES_TIMED = 16
+_SILENT = 1.0  # seconds after which a camera's share of the lanes goes to the others
 
 
 @dataclass(eq=False)
@@ -65,6 +66,7 @@ class Turns:
         """Returns whether an older frame was dropped for this one, which keeps its place."""
         with self._lock:
             self._arrivals.append(time.monotonic())
+            camera.last_frame = self._arrivals[-1]
             older = self._waiting.get(camera)
             if camera in self._cameras:
                 self._waiting[camera] = _Job(work, older.since if older else self._arrivals[-1])
@@ -95,9 +97,11 @@ class Turns:
             job.earlier.wait()
 
     def _dispatch(self) -> None:
+        now = time.monotonic()
+        live = sum(now - camera.last_frame < _SILENT for camera in self._cameras)
+        share = 1 if self.one_at_a_time else max(1, self._lanes // max(1, live))
         for camera in list(self._waiting):
             holders = list(self._in_lanes.values())
-            share = 1 if self.one_at_a_time else max(1, self._lanes // len(self._cameras))
             has_room = holders.count(camera) < share and len(camera.under_way) < _THREADS
             if has_room and len(holders) < self._lanes:
                 job = self._waiting.pop(camera)
@@ -112,6 +116,7 @@ class CameraThreads:
 
     def __init__(self, turns: Turns) -> None:
         self.fatal: BaseException | None = None
+        self.last_frame = time.monotonic()
         self.under_way: list[_Job] = []
         self.jobs: SimpleQueue[_Job | None] = SimpleQueue()
         self._threads = [
