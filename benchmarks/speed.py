@@ -120,7 +120,7 @@ def main() -> None:
     parser.add_argument("--model", help="default: the shipped one")
     parser.add_argument("--backend", choices=("cpu", "cuda"), default="cpu")
     parser.add_argument("--threads", type=int, default=0)
-    parser.add_argument("--rounds", type=int, default=10)
+    parser.add_argument("--rounds", type=int, default=6)
     args = parser.parse_args()
     model, rgb = ModelFile.read(args.model), render_street(1, 0, FRAME).rgb
     kind = Cpu if args.backend == "cpu" else Cuda
@@ -129,7 +129,7 @@ def main() -> None:
     actions = graphs | whole_frames(model, kind, args.threads, rgb)
     actions |= published_network(rgb) if kind is Cpu else {}
     times, gflops = with_machine_speed(partial(in_turns, actions, args.rounds))
-    pair = in_turns({name: graphs[name] for name in (OURS, ITS_LABELS)}, 5 * args.rounds)
+    pair = in_turns({name: graphs[name] for name in (OURS, ITS_LABELS)}, 8 * args.rounds)
 
     rows = [
         [name, ms, ms / times[OURS], ms * gflops / REFERENCE_GFLOPS] for name, ms in times.items()

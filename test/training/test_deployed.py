@@ -13,6 +13,7 @@ from training.deployment import graphs
 from training.deployment.deployed import Deployed
 from training.engine.warm_start import graph_weights
 from training.networks.build import build_network
+from training.networks.dropout import with_fixed_masks
 from training.networks.sampled import Sampled
 from training.networks.segmentation import channels_first
 from uncert_seg_ros import InputError, Segmenter
@@ -37,7 +38,7 @@ def untrained(method, *overrides, options="", seed=0):
     network.branch.prototypes.copy_(
         torch.nn.functional.normalize(torch.randn(11, recipe.network.width))
     )
-    torch.optim.swa_utils.update_bn([channels_first(IMAGES)], network)
+    torch.optim.swa_utils.update_bn([channels_first(IMAGES[:, :64])], network)
     return network.eval(), recipe
 
 
@@ -90,6 +91,18 @@ def test_an_ensembles_chances_are_its_members_mean():
     members = [untrained("supervised", seed=seed)[0] for seed in range(2)]
     mean = sum(member.logits(channels_first(IMAGES)).softmax(dim=1) for member in members) / 2
     assert torch.allclose(Deployed(Sampled(members))(IMAGES)[3], mean, atol=1e-5)
+
+
+@torch.no_grad()
+def test_dropout_samples_share_one_pass_of_a_mobile_encoder():
+    network, _ = untrained("supervised", "network={name: mobile, blocks: null, dropout: 0.2}")
+    images, passes = IMAGES[:1, :64], []
+    members = with_fixed_masks(network, channels_first(images), 3)
+    mean = sum(member.logits(channels_first(images)).softmax(dim=1) for member in members) / 3
+    for member in members:
+        member.backbone.encoder[0].register_forward_hook(lambda *_: passes.append(1))
+    assert torch.allclose(Deployed(Sampled(members))(images)[3], mean, atol=1e-5)
+    assert len(passes) == 1
 
 
 def test_fp16_carries_the_chances(model):

@@ -33,6 +33,17 @@ def at_frame_size(planes: Tensor) -> Tensor:
     return functional.interpolate(planes, scale_factor=2.0, mode="nearest")[:, 0]
 
 
+def _encoded_by_each(members: list[SegmentationNetwork], images: Tensor) -> list[Encoded]:
+    encoded, weight = [members[0].encode(images)], next(members[0].parameters())
+    for member in members[1:]:
+        decode = getattr(member.backbone, "decode_levels", None)
+        if decode and next(member.parameters()) is weight:  # another dropout mask of the first
+            encoded.append(decode(encoded[0].levels))
+        else:
+            encoded.append(member.encode(images))
+    return encoded
+
+
 def _softmax(logits: Tensor) -> Tensor:
     """Spelt out, as onnxruntime's own is four times slower over channels."""
     odds = (logits - logits.amax(dim=1, keepdim=True)).exp()
@@ -68,7 +79,7 @@ class Deployed(nn.Module):
     def class_maps(self, images: Tensor) -> tuple[Tensor, list[Encoded]]:
         """At the decoder's stride: cosines, logits, or several networks' mean probabilities."""
         network, members = self.network, members_of(self.network)
-        encoded = [member.encode(channels_first(images)) for member in members]
+        encoded = _encoded_by_each(members, channels_first(images))
         if isinstance(network, Sampled):
             logits = (m.head(e)[:, : m.classes] for m, e in zip(members, encoded, strict=True))
             first, *others = map(_softmax, logits)

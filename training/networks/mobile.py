@@ -71,6 +71,11 @@ class Mobile(Backbone):
         levels, maps = [], images
         for stage in self.encoder:
             levels.append(maps := stage(maps))
+        return self.decode_levels(levels)
+
+    def decode_levels(self, levels: list[Tensor]) -> Encoded:
+        """All the dropout is in here, so MC dropout's samples can share the encoder's pass."""
+        maps = levels[-1]
         scene = self.whole(functional.adaptive_avg_pool2d(maps, 1))
         maps = self.merges[3](self.laterals[3](self.dropouts[3](maps)) + scene)
         for level in (2, 1, 0):

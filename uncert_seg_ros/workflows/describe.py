@@ -6,7 +6,7 @@ from argparse import Namespace
 from tabulate import tabulate
 
 from uncert_seg_ros import arguments
-from uncert_seg_ros.calibration.wording import describe_calibration
+from uncert_seg_ros.calibration.wording import describe_calibration, describe_miss_rate
 from uncert_seg_ros.parameters import Parameters
 from uncert_seg_ros.perception.model_file import ModelFile
 
@@ -42,6 +42,7 @@ def describe_model(model: ModelFile) -> str:
         "ODD": describe_calibration(info.calibration["report"])
         if info.calibration
         else "uncalibrated",
+        "miss rate": describe_miss_rate(info.calibration or {}),
         "sha256": model.sha256,
     }
     return tabulate([row for row in rows.items() if row[1]], tablefmt="plain")

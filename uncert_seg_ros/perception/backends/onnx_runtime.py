@@ -63,7 +63,7 @@ class Cpu:
     name, slow_step, on_cpu, batch_size = "cpu", "", True, 1
 
     def __init__(self, model: ModelFile, settings: BackendSettings, batch_size: int = 1) -> None:
-        self._session = open_session(model.content, [CPU], settings.threads)
+        self._session = open_session(model.content, [CPU], settings.threads, {"batch": 1})
         self.output_names = output_names(model.info)
 
     def run(self, images: np.ndarray) -> Sequence[np.ndarray]:
