@@ -28,10 +28,9 @@ def _write(path: Path) -> None:
         one, time = found[index % len(found)], index * STEP
         frame = Frame(time, time, one.coarse_image.copy)
         report.add(drive.add(Judged(index, time, frame, status, one.coarse_image, one), None))
-    summary = {"input": "an hour", "notes": [], "settings": vars(SETTINGS)}
-    summary |= {name: getattr(drive, name) for name in ("events", "doubts")}
-    summary |= {name: getattr(drive, name)() for name in ("figures", "verdict", "classes")}
-    report.write(path, summary, {"commands": {}, "colours": info.class_colours})
+    summary = {"input": "an hour", "notes": [], "settings": vars(SETTINGS)} | drive.stored()
+    summary |= {"figures": drive.figures(), "verdict": drive.verdict()}
+    report.write(path, summary, {"commands": {}, "limits": {}})
 
 
 def main() -> None:

@@ -167,6 +167,13 @@ def test_a_drive_that_failed_or_is_missing_fails_the_gate(cli, fleets):
     assert "16.mcap" in broken and "the bag is damaged" in broken
 
 
+def test_a_drive_that_lost_its_labels_cannot_drop_out_of_the_gate(cli, fleets, result):
+    shutil.rmtree(fleets[1] / "40")
+    result("new/40", labels=scene(6), name="40.mcap")
+    text = cli("compare", *fleets, "--fail-on", "iou.sky.change<0", status=1)
+    assert "labels for different frames" in failed(text)[0]
+
+
 def test_drives_of_one_name_pair_up_after_their_bags_moved(compared, tmp_path, result):
     for side in ("old", "new"):
         for length in (4, 7):

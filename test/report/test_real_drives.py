@@ -51,7 +51,9 @@ def fleet(tmp_path_factory, clear, foggy):
         "damaged": damaged,
     }
     bags = [write_bag(folder / name, records) for name, records in drives.items()]
-    replay_many(bags, folder / "out", ReplayOptions(PARAMETERS), 1, None)
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr("uncert_seg_ros.replay.fleet._in_own_process", replay)  # quicker
+        replay_many(bags, folder / "out", ReplayOptions(PARAMETERS), 1, None)
     return folder / "out/index.html"
 
 
@@ -64,6 +66,7 @@ def test_the_index_ranks_by_need_and_no_banner_misleads(visit, fleet):
     paths = page.locator("#drives td:nth-child(2) .quiet")
     order = ["tuesday/drive", "gap", "damaged", "monday/drive"]
     expect(paths).to_have_text([re.compile(f"/{name}$") for name in order])
+    expect(page.locator("#drives td[data-title='Stopped for']").nth(1)).to_have_text("29.3 s")
     banners = ["✕ Never inside the ODD", "? No verdict for 30", "4 of 12 frames (33%)", "✓ Inside"]
     for row, words in enumerate(banners):
         page.locator("#drives a").nth(row).click()

@@ -74,6 +74,7 @@ def test_a_tapped_entry_shows_its_picture_with_its_reason_and_leads_back(phone, 
         expect(page.locator("#reason")).to_have_text("the model cannot see well")
     page.tap("#return")
     expect(page.locator(row)).to_be_in_viewport()
+    expect(page.locator("#return")).to_be_hidden()
 
 
 def test_on_the_timeline_a_tap_pins_and_a_swipe_only_moves_the_view(phone, drive):

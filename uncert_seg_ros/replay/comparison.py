@@ -101,11 +101,13 @@ class Comparison:
                 yield ". ".join(filter(None, [f"{_where(drive)}: {blind}", cause]))
             if drive not in paired:
                 yield f"{_where(drive)}: the other result lacks this drive, or has two like it"
+        labelled = self.figures.get("labelled_frames", Compared())
+        both_have_labels = labelled.old > 0 and labelled.new > 0
         for change in self.changes:
             counts = [x.summary["figures"].get("labelled_frames") for x in (change.old, change.new)]
             if not change.is_same_recording:
                 yield f"{_where(change.new)}: the two results are not of the same frames"
-            elif all(counts) and counts[0] != counts[1]:
+            elif both_have_labels and counts[0] != counts[1]:
                 yield f"{_where(change.new)}: the two results have labels for different frames"
 
     def notes(self) -> Iterator[str]:

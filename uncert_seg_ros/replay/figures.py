@@ -71,7 +71,7 @@ DRIVE_FIGURES = {
 LABEL_FIGURES = {
     "accuracy": _labelled("True accuracy", "share", HIGHER, "of the labelled pixels", True),
     "miou": _labelled(
-        "Mean overlap of classes (mIoU)", "number", HIGHER, "1 is perfect; all count alike", True
+        "Class overlap (mIoU)", "number", HIGHER, "1 is perfect; rare classes count as much", True
     ),
     "people_missed": Figure(
         "People missed", "count", "sum", LOWER, "counted anew in each frame", True

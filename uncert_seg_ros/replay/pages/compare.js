@@ -17,7 +17,7 @@ function signed(value, unit) {
 
 function intervalOf(found, unit) {
   const format = isOfBoth(found) ? inUnit : signed;
-  return isKnown(found.change_low) ? joined(format(found.change_low, unit), "to", format(found.change_high, unit)) : "–";
+  return found.change_low < found.change_high ? joined(format(found.change_low, unit), "to", format(found.change_high, unit)) : "–";
 }
 
 // Coloured only if it shows in the digits, and its interval, where there is one, leaves out zero.
@@ -61,7 +61,7 @@ function showHeadline() {
 const gaugeCell = (found, reach) => (cell) => {
   if (!isKnown(found?.change)) return;
   const gauge = add(cell, "div", undefined, { className: "gauge " + judgement(found, IOU) });
-  const at = (value) => 50 + 50 * Math.max(-1, Math.min(1, value / reach));
+  const at = (value) => 50 + (50 * value) / reach;
   const span = (tag, from, to) => Object.assign(add(gauge, tag).style, { left: at(from) + "%", width: at(to) - at(from) + "%" });
   span("i", Math.min(0, found.change), Math.max(0, found.change));
   if (isKnown(found.change_low)) span("u", found.change_low, found.change_high);
@@ -74,7 +74,7 @@ function showClasses() {
   const of = (name, kind = figure) => figures[`${kind}.${name}`];
   const kinds = data.classes.filter(({ name }) => data.notable[figure].includes(name) && of(name));
   kinds.sort((a, b) => (of(a.name).change ?? -2) - (of(b.name).change ?? -2));
-  const reach = Math.max(0.1, ...kinds.map(({ name }) => Math.abs(of(name).change ?? 0)));
+  const reach = Math.max(0.1, ...kinds.flatMap(({ name }) => [of(name).change, of(name).change_low, of(name).change_high].map(Math.abs)));
   const named = ({ name, colour }) => (cell) => {
     add(cell, "i", undefined, { className: "swatch" }).style.background = `rgb(${colour})`;
     cell.append(name);

@@ -1,13 +1,20 @@
 const viewer = new Viewer();
 
+const wayBack = new IntersectionObserver((changes) => {
+  if (!changes.at(-1).isIntersecting) return;
+  byId("return").hidden = true;
+  wayBack.disconnect();
+});
+
 // `origin` is the entry that was pressed, to which a button leads back.
 function goTo(origin, [index, notice], view = viewer.view) {
   viewer.view = view;
   viewer.pin(index, notice);
   byId("viewer").scrollIntoView({ block: "start" });
+  wayBack.disconnect();
+  wayBack.observe(origin);
   byId("return").hidden = false;
   byId("return").onclick = () => {
-    byId("return").hidden = true;
     origin.scrollIntoView({ block: "center" });
     origin.focus();
   };

@@ -48,7 +48,8 @@ function showText(moment, notice) {
   add(heading, "b", clock(moment.time, 2));
   add(heading, "span", moment.isGap ? "no frame" : `frame ${moment.frame}` + (moment.name && `, ${moment.name}`), { className: "quiet" });
   byId("reason").textContent = moment.reason;
-  byId("speed").textContent = moment.speed_reason ? `Speed limit ${inUnit(moment.values.speed_limit, "speed")}: ${moment.speed_reason}` : "";
+  const cause = moment.speed_reason === moment.reason ? "" : `: ${moment.speed_reason}`;
+  byId("speed").textContent = moment.speed_reason ? `Speed limit ${inUnit(moment.values.speed_limit, "speed")}${cause}` : "";
   Object.assign(byId("notice"), { textContent: notice, hidden: !notice });
   const rows = MEASURED.map(({ key, title, unit, limit, low_is_bad }) => {
     const value = moment.values[key], isPast = isKnown(limit) && isKnown(value) && (low_is_bad ? value < limit : value > limit);
