@@ -34,6 +34,13 @@ def test_chances_are_summed_and_interpolated_between_the_cells_centres():
     assert prediction(chances=CHANCES[:3]).unknown is None
 
 
+def test_the_expected_accuracy_trusts_only_calibrated_chances():
+    info = replace(INFO, accuracy_map=[[0, 1], [0.1, 0.9]])
+    assert prediction(info, CHANCES).expected_accuracy == pytest.approx((0.9 + 0.5) / 2)
+    info = replace(info, training={"chances_from": "9 frames"})
+    assert prediction(info, CHANCES).expected_accuracy == pytest.approx((0.8 + 0.4) / 2)
+
+
 def test_without_the_output_it_is_the_chance_of_being_right_where_the_label_is():
     found = prediction(replace(INFO, accuracy_map=[[0, 1], [0.1, 0.9]]))
     assert found.chance_of("road", "person")[0] == pytest.approx([0.9, 0.9, 0, 0.3])

@@ -81,7 +81,14 @@ class Prediction:
     @cached_property
     def expected_accuracy(self) -> float:
         """The share of the labels that are likely right; NaN if the model has no map for it."""
-        return float(self.info.chance_of_being_right(self.coarse_score[1::4, 1::4]).mean())
+        return float(self.grid_chance_right.mean())
+
+    @cached_property
+    def grid_chance_right(self) -> np.ndarray:
+        """That each cell's label is right. Calibrated chances tell it better than the score."""
+        if self.grid_chances is not None and "chances_from" in self.info.training:
+            return np.asarray(self.grid_chances[: len(self.info.class_names)].max(axis=0))
+        return self.info.chance_of_being_right(self.coarse_score[1::_GRID_STRIDE, 1::_GRID_STRIDE])
 
     def chance_of(self, *class_names: str) -> np.ndarray:
         """H×W float32: the chance that a pixel is one of these classes.
