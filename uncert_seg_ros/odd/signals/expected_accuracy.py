@@ -18,14 +18,8 @@ class ExpectedAccuracy(Signal):
     low_is_bad, widens = True, False
 
     def measure(self, view: View) -> float:
-        """The calibrated chance of each label, where there is one: it ranks frames better."""
-        prediction, info = view.prediction, view.prediction.info
-        if prediction.grid_chances is not None and info.training.get("chances_from"):
-            chances = prediction.grid_chances[: len(info.class_names)].max(axis=0)
-            right = chances[scale_nearest(view.watched, chances.shape) > 0]
-        else:
-            scores = prediction.coarse_score[1::4, 1::4][view.watched[1::4, 1::4] > 0]
-            right = info.chance_of_being_right(scores)
+        chances = view.prediction.grid_chance_right
+        right = chances[scale_nearest(view.watched[1::4, 1::4], chances.shape) > 0]
         return float(right.sum() / max(1, len(right)))
 
     def limit(self, limits: Limits, settings: MonitorSettings) -> float:
