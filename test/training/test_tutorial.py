@@ -37,8 +37,10 @@ def test_from_a_bag_to_a_calibrated_model(tmp_path, monkeypatch, cli, dino_folde
         write_bag(tmp_path / name, stamped([street.rgb for street in streets]))
     cli("harvest", "day1", "day2", "--varied", "--count", "20", "--masks", "--out", "labelled")
 
-    recipe = re.search(r"```yaml\n(.*?)```", PAGE.read_text(encoding="utf-8"), re.S)[1]
-    Path("robot.yaml").write_text(recipe, encoding="utf-8")
+    recipes = re.findall(r"```yaml\n(.*?)```", PAGE.read_text(encoding="utf-8"), re.S)
+    for name, recipe in zip(("robot.yaml", "round3.yaml"), recipes, strict=True):
+        Path(name).write_text(recipe, encoding="utf-8")
+    assert train.load_recipe("round3.yaml").data.source[-1].masks.suffix == ".zip"
     colours = np.array([c.colour for c in train.load_recipe("robot.yaml").classes], np.uint8)
     for row in csv.DictReader(Path("labelled/harvest.csv").read_text().splitlines()):
         mask = Path("labelled", row["image"].replace("images", "masks", 1))
