@@ -16,7 +16,7 @@ data:
     - kitti/val
     - idd_lite/val
     - {name: rendered, split: val, frames: 40}
-  calibration: [wide_val]
+  calibration: [wide_val, {name: drive, split: first, limit: 60}]
   size: 288
   crop: 224
   scales: [0.8, 1.35]

@@ -138,6 +138,7 @@ PUBLIC_SETS: dict[str, Callable[[SetSpec, Path], ImageSet]] = {
     "carla": _with_street_ids,
     "on_foot": _on_foot,
     "anomaly": _anomalies,
+    "drive": lambda spec, root: _photos(spec, root / spec.split),
     "people": _photos,
     "outliers": _photos,
     "wide": _photos,
