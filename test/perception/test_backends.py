@@ -1,5 +1,5 @@
 from concurrent.futures import ThreadPoolExecutor
-from functools import cache
+from functools import cache, partial
 from pathlib import Path
 from types import SimpleNamespace
 
@@ -114,8 +114,13 @@ def test_only_auto_goes_on_to_cuda_when_no_engine_can_be_built(
     on_gpu = Segmenter(small.model, backend)
     assert backend.name == "tensorrt"
     if name == "tensorrt":
-        with pytest.raises(InferenceError, match="out of workspace"):
-            on_gpu(clear[0])
+        for now, count in ((0, 1), (9, 1), (11, 2)):
+            monkeypatch.setattr(
+                onnx_runtime, "time", SimpleNamespace(monotonic=partial(float, now))
+            )
+            with pytest.raises(InferenceError, match="out of workspace"):
+                on_gpu(clear[0])
+            assert len(tries) == count
         return
     for _ in range(2):
         assert_same(on_gpu(clear[0]), small(clear[0]))

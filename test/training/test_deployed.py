@@ -9,13 +9,16 @@ import pytest
 import tiny
 import torch
 
-from training.deployment import graphs
+from training.data.catalogue import open_set
+from training.deployment import calibrating, graphs
+from training.deployment.calibrating import thinned
 from training.deployment.deployed import Deployed
 from training.engine.warm_start import graph_weights
 from training.networks.build import build_network
 from training.networks.dropout import with_fixed_masks
 from training.networks.sampled import Sampled
 from training.networks.segmentation import channels_first
+from training.recipes.data_schema import SetSpec
 from uncert_seg_ros import InputError, Segmenter
 from uncert_seg_ros.calibration.chances import ChanceMap
 from uncert_seg_ros.perception.backends import onnx_runtime, pytorch
@@ -103,6 +106,29 @@ def test_dropout_samples_share_one_pass_of_a_mobile_encoder():
         member.backbone.encoder[0].register_forward_hook(lambda *_: passes.append(1))
     assert torch.allclose(Deployed(Sampled(members))(images)[3], mean, atol=1e-5)
     assert len(passes) == 1
+
+
+def test_export_fits_the_unknown_on_named_sets_and_the_classes_on_their_own(
+    data, network_and_recipe, model, monkeypatch, caplog
+):
+    street, india, things = (
+        thinned(open_set(SetSpec.model_validate(name), network_and_recipe[1]), 2)
+        for name in ("camvid/val", "idd_lite/val", "anomaly/road_anomaly21")
+    )
+    masks = []
+
+    def fit(segmenter, frames):
+        masks[:] = [set(np.unique(truth)) for _, truth in frames]
+        return (0.5, -1) if masks else None
+
+    monkeypatch.setattr(calibrating, "fit_unknown_chance", fit)
+    fitted, record = calibrating.fitted_chance_map(model, [street, india], [things])
+    assert record == {"unknown_from": "anomaly/road_anomaly21", "chances_from": "2 held-out frames"}
+    assert (fitted.unknown_slope, [mask - {255} for mask in masks]) == (0.5, [{0, 254}] * 2)
+    assert calibrating.fitted_chance_map(model, [india], [])[1] == {}
+    assert caplog.text.count("not calibrated") == 2
+    with pytest.raises(InputError, match="no mask marks an unknown thing"):
+        calibrating.fitted_chance_map(model, [street], [street])
 
 
 def test_fp16_carries_the_chances(model):

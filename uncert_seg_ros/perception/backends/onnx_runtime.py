@@ -3,6 +3,7 @@
 import hashlib
 import os
 import threading
+import time
 from collections.abc import Mapping, Sequence
 from functools import partial
 from pathlib import Path
@@ -28,6 +29,7 @@ CUDA_OPTIONS = {"device_id": "0", "cudnn_conv_algo_search": "HEURISTIC"}
 Provider = tuple[str, dict[str, str]]
 CPU: Provider = ("CPUExecutionProvider", {})
 _MAX_SHAPES = 8  # each holds memory on the GPU
+_LEAST_PAUSE = 10  # seconds
 
 
 def _require(provider: str) -> None:
@@ -81,6 +83,7 @@ class Cuda:
         self.output_names = output_names(model.info)
         self.batch_size = batch_size if model.info.takes_batches else 1
         self.sessions: dict[Shape, BoundSession] = {}
+        self._failures: dict[Shape, tuple[float, str]] = {}
 
     def _open(self, shape: Shape, cuda_graph: bool) -> Any:
         options = CUDA_OPTIONS | {"enable_cuda_graph": "1"} if cuda_graph else CUDA_OPTIONS
@@ -89,19 +92,19 @@ class Cuda:
         return open_session(self._content, [(CUDA, options)], self._settings.threads, sides)
 
     def _prepared(self, shape: Shape) -> BoundSession:
+        """A shape that failed waits for its next try, or it would hold up the other cameras."""
+        next_try, cause = self._failures.get(shape, (0, ""))
+        if (started := time.monotonic()) < next_try:
+            raise PreparationError(cause)
         self.slow_step = f"preparing {self.name} for {shape[2]}x{shape[1]}"
         try:
-            return bind(
-                partial(self._open, shape),
-                self.output_names,
-                shape,
-                self.device,
-                self.tries_cuda_graph,
-            )
+            opener = partial(self._open, shape)
+            return bind(opener, self.output_names, shape, self.device, self.tries_cuda_graph)
         except Exception as error:  # onnxruntime's have no common base
-            raise PreparationError(
-                f"{self.name} cannot prepare for {shape[2]}x{shape[1]}: {one_line(error)}"
-            ) from error
+            cause = f"{self.name} cannot prepare for {shape[2]}x{shape[1]}: {one_line(error)}"
+            pause = max(_LEAST_PAUSE, 20 * (time.monotonic() - started))
+            self._failures[shape] = time.monotonic() + pause, cause
+            raise PreparationError(cause) from error
         finally:
             self.slow_step = ""
 
@@ -111,10 +114,11 @@ class Cuda:
         if count < self.batch_size:
             images = np.resize(images, shape)
         with self._turn:
-            self.sessions[shape] = self.sessions.pop(shape, None) or self._prepared(shape)
+            bound = self.sessions.pop(shape) if shape in self.sessions else self._prepared(shape)
+            self.sessions[shape] = bound
             if len(self.sessions) > _MAX_SHAPES:
                 del self.sessions[next(iter(self.sessions))]  # the one unused for longest
-            return [output[:count] for output in self.sessions[shape].run(images)]
+            return [output[:count] for output in bound.run(images)]
 
 
 def engine_folder(settings: BackendSettings, *identity: object) -> Path:
