@@ -80,19 +80,17 @@ light/void_class:
   stages:
     source: {objective: void_class}
 
-# The rest of protocol/ needs protocol/start as init. Each step costs about 28 crops: this one's are
-# all of the source, and the others' 12 of the source and two views of 12 of the target.
+# The rest of protocol/ needs protocol/start as init. Each step costs about 9 crops: this one's are
+# all of the source, and the others' 4 of the source and two views of 4 of the target.
 protocol/source:
   base: start.yaml
   data: {held_out: []}
-  network: {frozen: stem}
-  trainer: {workers: 0, precision: 32-true}
   stages:
     source: null
     adapt: &further
       <<: &schedule
-        steps: 500
-        batch_size: 28
+        steps: 240
+        batch_size: 9
         learning_rate: 5e-4
         encoder_rate_scale: 0.4
         schedule: one_cycle
@@ -107,14 +105,14 @@ protocol/self_training:
   stages:
     adapt:
       <<: &on_the_targets
-        batch_size: 12
+        batch_size: 4
         target: &targets
           - idd_lite/unlabelled
           - {name: kitti, split: train, weight: 5}
           - {name: camvid, split: dusk_unlabelled, weight: 8}
           - {name: wide, weight: 0.5}
         zoom: [0.6, 0.9]
-        warm_up_steps: 50
+        warm_up_steps: 25
       method: self_training
       weights: {consistency: null, uniformity: null}
 
@@ -132,25 +130,26 @@ protocol/gamma_ssl:
 protocol/curriculum:
   base: gamma_ssl.yaml
   stages:
-    adapt: {steps: 200, target: [kitti/train, {name: camvid, split: dusk_unlabelled, weight: 1.6}]}
-    far: {<<: *gamma_ssl, steps: 300, warm_up_steps: 0}
+    adapt: {steps: 90, target: [kitti/train, {name: camvid, split: dusk_unlabelled, weight: 1.6}]}
+    far: {<<: *gamma_ssl, steps: 150, warm_up_steps: 0}
 
 # Chapter 6's losses, weights, views and class means.
 protocol/as_published:
   base: source.yaml
   network: {learnt_prototypes: false}
   stages:
-    adapt: {batch_size: 12, target: *targets, temperature: null, weights: null}
+    adapt: {batch_size: 4, target: *targets, temperature: null, weights: null}
 
 protocol/oodcon:
   base: source.yaml
   stages:
-    adapt: {method: oodcon, target: [outliers], outlier_share: 0.25, weights: null}
+    adapt: {method: oodcon, target: [outliers], outlier_share: 0.25, sampled_pixels: 768, weights: null}
 
 protocol/dino_start:
   base: start.yaml
   data: {held_out: [], size: 224, crop: 196, scales: [0.88, 1.3]}
-  network: {name: dinov2, width: 128, learnt_prototypes: false, frozen: stem}
+  network: {name: dinov2, width: 128, learnt_prototypes: false}
+  trainer: {precision: bf16-mixed}
   stages:
     source:
       method: supervised
@@ -163,7 +162,6 @@ protocol/dino_start:
 
 protocol/dino_source:
   base: dino_start.yaml
-  trainer: {workers: 0}
   stages:
     source: {steps: 250, batch_size: 21, learning_rate: 4e-4}
 

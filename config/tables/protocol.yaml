@@ -1,20 +1,19 @@
 # The plan of docs/results.md: every method and its controls, from one start, for the same compute.
 format_version: 1
 seeds: [0, 1, 2]
-tune_on: [{name: idd_lite, split: val, limit: 40}, kitti/val]
+tune_on: [{name: idd_lite, split: val, limit: 12}]
 test_on:
-  Cityscapes: [{name: cityscapes, split: test, limit: 90}]
+  Cityscapes: [{name: cityscapes, split: test, limit: 30}]
   India: [idd_lite/test]
   KITTI: [kitti/test]
   Dusk: [camvid/dusk_test]
   BDD: [bdd/test]
-  India val: [idd_lite/val]
+  India val: [{name: idd_lite, split: val, limit: 52}]
   KITTI val: [kitti/val]
 anomalies:
   RoadAnomaly: anomaly/road_anomaly
   RoadObstacle21: anomaly/road_obstacle21
   Lost and Found: anomaly/lost_and_found
-  RoadAnomaly21 val: anomaly/road_anomaly21
 starts:
   start: {recipe: protocol/start}
   dino_start: {recipe: protocol/dino_start}
@@ -29,7 +28,7 @@ runs:
   batch_norm:
     recipe: protocol/self_training
     init: start
-    overrides: ["@batch_norm_only", "stages.adapt={batch_size: 16, target_batch_size: 12}"]
+    overrides: ["@batch_norm_only", "stages.adapt={batch_size: 5, target_batch_size: 4}"]
   self_training: {recipe: protocol/self_training, init: start}
   published: {recipe: protocol/as_published, init: start}
   consistency: {recipe: protocol/gamma_ssl, init: start}
