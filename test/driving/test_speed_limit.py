@@ -133,11 +133,27 @@ def test_without_odometry_it_stays_for_forget_after():
     assert robot.drive(box, frames=20).speed_limit == 5
 
 
-def test_a_person_too_near_for_the_feet_to_show_is_seen_to_leave():
-    robot, person = Robot(), Box(3.6, top=1.7, kind=PERSON)
+@pytest.mark.parametrize("height", [0.8, 1.7])
+def test_a_person_too_near_for_the_feet_to_show_is_seen_to_leave(height):
+    robot, person = Robot(), Box(3.6, top=height, kind=PERSON)
     robot.drive(person, speed=2.0, frames=12)
     assert robot.drive(person, frames=20).speed_limit == 0
-    assert robot.drive(frames=5).speed_limit == 0 and robot.drive(frames=10).speed_limit == 5
+    assert robot.drive(frames=1).speed_limit == 0 and robot.drive(frames=14).speed_limit == 5
+
+
+def test_the_edge_of_fog_moves_with_the_robot_and_leaves_no_obstacle_behind():
+    robot = Robot()
+    for _ in range(10):
+        fog = Box(robot.place + 2.6, width=100, top=10)
+        assert robot.drive(fog, speed=2.0, frames=1).speed_limit < 1.5
+    assert robot.drive().speed_limit == 5
+
+
+def test_a_box_that_hid_the_ground_up_to_a_wall_is_remembered_too():
+    robot, things = Robot(), (Box(3.0, top=0.4), Box(4.4, width=100, top=3))
+    assert not CAMERA.free_space(*things).ground_behind.any()
+    robot.drive(*things, speed=1.0, frames=19)
+    assert robot.drive(*things, frames=20).clear_distance < 1.2
 
 
 def test_a_person_who_walks_past_a_hidden_box_does_not_take_it_away():

@@ -20,6 +20,7 @@ class Mark:
     x: float
     y: float
     seen: float
+    low: bool  # ground has shown behind it, so it can vanish under the edge
     tall: bool = True  # it has loomed in each frame since its foot was last seen
     loomed_at: float = 0.0  # the range at which it last did
 
@@ -39,6 +40,11 @@ def still_hidden(mark: Mark, free: FreeSpace, pose: Pose, now: float) -> Mark | 
         return None if x < 0 and distance > _FAR_BEHIND else mark
     if not free.cut_off[column] and distance >= free.nearest[column]:
         return None
+    if not mark.low:
+        # Fog, whose edge moves with the robot, or a thing that would still show if it were there.
+        if not free.cut_off[column]:
+            return None
+        mark = replace(mark, low=bool(free.ground_behind[column]))
     spread = math.ceil(math.atan2(_SLACK, distance) / free.view.step)
     around = slice(max(0, column - spread), column + spread + 1)
     if mark.tall and free.looming[around].any():

@@ -52,7 +52,7 @@ class _Sighting:
     taken: float
     travelled: float
     distance: float
-    foot: list[list[float]]  # of the obstacle that ends it, in the odometer's frame
+    foot: list[list[float]]  # of what ends it: x and y in the odometer's frame, and `Mark.low`
 
 
 @dataclass
@@ -120,7 +120,7 @@ class SpeedLimiter:
         marks = (still_hidden(mark, free, pose, taken) for mark in memory.marks)
         hidden = [mark for mark in marks if mark][-_MAX_MARKS:]
         foot = agreed.foot if len(votes) >= _VOTERS else []
-        memory.marks = hidden + [Mark(x, y, taken) for x, y in foot]
+        memory.marks = hidden + [Mark(x, y, taken, bool(low)) for x, y, low in foot]
         x, y = np.reshape([pose.to_robot(mark.x, mark.y) for mark in hidden], (-1, 2)).T
         remembered = float(path.distances(x, y).min()) if hidden else math.inf
         memory.is_hidden = remembered < memory.distance
@@ -166,7 +166,10 @@ class SpeedLimiter:
         elif nearest < math.inf:
             thing = np.flatnonzero(along <= nearest + _SAME_THING)
             ends = sorted({thing[0], along.argmin(), thing[-1]})
-            foot = [list(pose.to_world(float(x[i]), float(y[i]))) for i in ends]
+            foot = [
+                [*pose.to_world(float(x[i]), float(y[i])), bool(free.ground_behind[i])]
+                for i in ends
+            ]
         # A robot that stands on an arc out of its view must still be able to start.
         ahead = path if self._memory.odometer.speed >= STANDING else Path(0.0, path.width)
         distance = min(nearest, ahead.sight(free, self._memory.blind))

@@ -39,6 +39,7 @@ class FreeSpace:
     blocked: np.ndarray  # something ends the ground, not max_range or the picture's edge
     cut_off: np.ndarray  # it reaches under the lower edge, so it may be nearer than it seems
     looming: np.ndarray
+    ground_behind: np.ndarray  # sure ground shows again beyond what blocks it
     max_range: float
     ground_ranges: np.ndarray = field(repr=False)  # on the polar grid
     person_distance: float = math.inf
@@ -136,6 +137,7 @@ def _scan(
         blocked=blocked & (reach > 0) & (reach < max_range),
         cut_off=cut_off,
         looming=cut_off & ((top == 0) | (view.slopes[top] * LOOMING <= view.slopes[foot])),
+        ground_behind=blocked & (top > 0),
         max_range=max_range,
         ground_ranges=ranges,
     )
