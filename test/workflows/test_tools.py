@@ -82,7 +82,9 @@ def test_parameter_files(tmp_path):
 
 def test_the_docs_list_every_parameter():
     docs = Path(__file__).parents[2] / "docs"
-    page = "".join((docs / name).read_text("utf-8") for name in ("node.md", "robot_stack.md"))
+    page = "".join(
+        (docs / name).read_text("utf-8") for name in ("node.md", "driving.md", "robot_stack.md")
+    )
     assert [name for name in PARAMETER_FIELDS if f"`{name}`" not in page] == []
 
 
