@@ -174,7 +174,7 @@ class FreeSpaceFinder:
     ) -> None:
         self._clouds, self._settings, self._info = clouds, settings, model_info
         self._ignored = None if ignored is None else ignored.astype(np.uint8)
-        self._watched: tuple[PolarView, np.ndarray, np.ndarray] | None = None
+        self._watched: tuple[PolarView, np.ndarray, np.ndarray, np.ndarray] | None = None
 
     def lacks(self, camera_info: Any, depth: Any) -> str:
         """What must be given before the ground can be measured."""
@@ -194,14 +194,12 @@ class FreeSpaceFinder:
         drivable, people = self._classes()
         least = settings.min_drivable_chance or _calibrated_chance(clouds, settings, self._info)
         view = self._view(prediction, camera_info, depth)
-        watched, flat = self._cells(view)
-        ranges = flat
+        watched, ranges, range_per_depth = self._cells(view)
         if depth is not None:
             height, width = prediction.coarse_labels.shape
-            size = height // 2 + 1, width // 4 + 1
+            size = height // 3 + 1, width // 4 + 1
             metres = registered_depth(depth, camera_info, size, (1, 1), clouds.rectified)
-            metres = np.fmax(view.sample(metres, cv2.INTER_NEAREST), 0)
-            ranges = metres * view.range_per_depth * watched
+            ranges = cv2.patchNaNs(view.sample(metres, cv2.INTER_NEAREST), 0) * range_per_depth
 
         chance = ground_chance(prediction, drivable, settings.max_unknown_chance)
         doubted = watched & ~(view.sample(chance) >= least)
@@ -209,9 +207,11 @@ class FreeSpaceFinder:
         free = _scan(view, doubted, watched, ranges, clouds.max_range, is_flat=depth is None)
         chance = prediction.grid_chance_of(*people)
         if chance.max() > 0.5 and (feet := watched & (view.sample(chance) > 0.5)).any():
-            each = np.where(feet & (ranges > 0), ranges, np.inf).min(axis=0)
+            there = np.flatnonzero(feet.any(axis=0))
+            metres = ranges[:, there]
+            each = np.where(feet[:, there] & (metres > 0), metres, np.inf).min(axis=0)
             # Where depth misses a person, they are no nearer than the end of the ground.
-            each = np.where(each < np.inf, each, free.ranges)[feet.any(axis=0)]
+            each = np.where(each < np.inf, each, free.ranges[there])
             return replace(free, person_distance=float(each.min()))
         return free
 
@@ -244,13 +244,14 @@ class FreeSpaceFinder:
             )
         return view
 
-    def _cells(self, view: PolarView) -> tuple[np.ndarray, np.ndarray]:
-        """Which cells count, and their ranges on flat ground; 0 for the others."""
+    def _cells(self, view: PolarView) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+        """Which cells count; their ranges on flat ground, and for 1 m of depth; 0 for others."""
         cached = self._watched
         if cached is None or cached[0] is not view:
             watched = view.visible.copy()
             if self._ignored is not None:
                 watched &= view.sample(self._ignored, cv2.INTER_NEAREST) == 0
             flat = self._clouds.camera_height / np.maximum(view.slopes, 1e-6)[:, None] * watched
-            cached = self._watched = view, watched, flat.astype(np.float32)
+            per_depth = view.range_per_depth * watched
+            cached = self._watched = view, watched, flat.astype(np.float32), per_depth
         return cached[1:]

@@ -6,7 +6,7 @@ pitched and whatever its lens. Bearings rise to the left. Rows go from near to f
 
 import math
 from dataclasses import dataclass
-from functools import lru_cache
+from functools import cached_property, lru_cache
 
 import cv2
 import numpy as np
@@ -46,7 +46,7 @@ class PolarView:
         inside = (index >= 0) & (index < len(self.bearings))
         return index * inside, inside
 
-    @property
+    @cached_property
     def step(self) -> float:
         return float(self.bearings[1] - self.bearings[0])
 
