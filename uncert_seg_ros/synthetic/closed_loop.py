@@ -24,6 +24,7 @@ DRIVERS = {
 }
 PERIOD = 0.1  # seconds between frames, and from a frame to its verdict
 _RUN_UP = 0.6  # seconds at full speed, in which the monitor settles
+_CRAWL, _NEAR = 0.3, 5.0  # m/s, and metres from the obstacle
 _NO_DOUBT = OddStatus("in_odd", "the labels are taken on trust")
 
 
@@ -74,7 +75,7 @@ class _LabelsAlone(Pipeline):
 
 class _Driver:
     def __init__(self, name: str, scene: Scene, camera: _Camera, parameters: Parameters) -> None:
-        self.world, self._camera = World(scene, TOP_SPEED), camera
+        self.world, self._camera, self._name = World(scene, TOP_SPEED), camera, name
         if name == "labels":
             half = replace(parameters.free_space, min_drivable_chance=0.5)
             parameters = replace(parameters, free_space=half)
@@ -82,6 +83,12 @@ class _Driver:
         self._follows_limit = name != "stop_only"
         self._gate = Interlock(GateSettings(limit_speed=self._follows_limit))
         self._command = TOP_SPEED
+
+    @property
+    def finished(self) -> bool:
+        """To save time, the two others are trusted to stay once they have stopped."""
+        has_stopped = self.world.speed < _CRAWL and self.world.gap < _NEAR
+        return self.world.finished or (has_stopped and self._name != "speed_limit")
 
     def drive_one_frame(self) -> Outcome:
         world, taken = self.world, self.world.time
@@ -127,7 +134,7 @@ def drive_scene(
 ) -> dict[str, Drive]:
     camera = _Camera(segmenter)
     drivers = {name: _Driver(name, scene, camera, parameters) for name in names}
-    while active := {name: one for name, one in drivers.items() if not one.world.finished}:
+    while active := {name: one for name, one in drivers.items() if not one.finished}:
         camera.take([driver.world for driver in active.values()])
         for name, driver in active.items():
             watch(name, driver.world, driver.drive_one_frame())
