@@ -1,4 +1,4 @@
-# The table of docs/results.md, sized for 2 CPU cores.
+# Every baseline on the small data sets, sized for 2 CPU cores.
 format_version: 1
 tune_on: [{name: camvid, split: val, limit: 12}, {name: idd_lite, split: val, limit: 24}]
 test_on:

@@ -16,13 +16,6 @@ anomalies:
   Lost and Found: anomaly/lost_and_found
 starts:
   start: {recipe: protocol/start}
-  dino_start: {recipe: protocol/dino_start}
-  resnet_start:
-    recipe: protocol/start
-    overrides:
-      - &resnet "network={name: deeplabv3plus, width: 256}"
-      - data.held_out=[]
-      - "stages.source={steps: 2000, batch_size: 32, learning_rate: 1e-3}"
 runs:
   source: {recipe: protocol/source, init: start}
   batch_norm:
@@ -37,8 +30,11 @@ runs:
     init: start
     overrides: ["stages.adapt.weights={consistency: 0, agreement: 2}"]
   both: {recipe: protocol/gamma_ssl, init: start, overrides: [&both stages.adapt.weights.agreement=2]}
-  masked_ssl: {recipe: protocol/masked_ssl, init: dino_start}
-  dino_source: {recipe: protocol/dino_source, init: dino_start}
+  both_zoomed:
+    recipe: protocol/gamma_ssl
+    init: start
+    seeds: 1
+    overrides: ["stages.adapt={zoom: [0.35, 0.6], weights: {agreement: 4}}"]
   oodcon: {recipe: protocol/oodcon, init: start}
   kl_uniform: {recipe: protocol/oodcon, init: start, overrides: ["@kl_uniform"]}
   void_class: {recipe: protocol/oodcon, init: start, overrides: ["@void_class"]}
@@ -56,19 +52,9 @@ runs:
     {recipe: protocol/gamma_ssl, init: start, seeds: 2, overrides: [*both, "@source_as_target"]}
   self_training_lax:
     {recipe: protocol/self_training, init: start, seeds: 2, overrides: [stages.adapt.threshold=0.5]}
-  resnet_source: {recipe: protocol/source, init: resnet_start, seeds: 2, overrides: [*resnet]}
-  resnet_self_training:
-    {recipe: protocol/self_training, init: resnet_start, seeds: 2, overrides: [*resnet]}
-  resnet_both: {recipe: protocol/gamma_ssl, init: resnet_start, seeds: 2, overrides: [*resnet, *both]}
-  resnet_published: {recipe: protocol/as_published, init: resnet_start, seeds: 1, overrides: [*resnet]}
   oodcon_heavy: {recipe: protocol/oodcon, init: start, seeds: 2, overrides: [stages.adapt.weight=1]}
   kl_uniform_heavy:
     {recipe: protocol/oodcon, init: start, seeds: 2, overrides: ["@kl_uniform", stages.adapt.weight=1]}
-  masked_ssl_anew:
-    recipe: protocol/masked_ssl
-    init: dino_start
-    seeds: 1
-    overrides: ["stages.source={restart: true, steps: 600, learning_rate: 1e-3, warm_up_steps: 100}"]
 rows:
   Start: {runs: [start]}
   Start, softmax: {runs: [start], scorer: softmax}
@@ -98,6 +84,7 @@ rows:
   γ-SSL, consistency: {runs: [consistency], against: *controls, plot: true}
   γ-SSL, agreement: {runs: [agreement], against: *controls}
   γ-SSL, both: {runs: [both], against: *controls, plot: true}
+  Both, zoomed further: {runs: [both_zoomed], against: *controls}
   No γ mask: {runs: [no_mask], against: &whole ["γ-SSL, consistency"]}
   The source as target: {runs: [no_target], against: *whole}
   Two heads: {runs: [both_heads], against: *whole}
@@ -116,13 +103,3 @@ rows:
       ["More source, softmax", KL to uniform, KL to uniform at weight 1, Void class]
     plot: true
   OoDCon at weight 1: {runs: [oodcon_heavy], against: *exposures}
-  DINOv2: {runs: [dino_start]}
-  DINOv2, more source: {runs: [dino_source]}
-  Masked γ-SSL: {runs: [masked_ssl], against: &dinos [DINOv2, "DINOv2, more source"], plot: true}
-  Masked γ-SSL, restarted: {runs: [masked_ssl_anew], against: *dinos}
-  ResNet, more source: {runs: [resnet_source], scorer: softmax}
-  ResNet, self-training: {runs: [resnet_self_training], scorer: softmax}
-  ResNet, γ-SSL as published:
-    runs: [resnet_published]
-    against: &resnets ["ResNet, more source", "ResNet, self-training"]
-  ResNet, γ-SSL, both: {runs: [resnet_both], against: *resnets}

@@ -41,7 +41,7 @@ stages:
     learning_rate: 5e-4
     detach_head_view: true
     warm_up_steps: 50
-    weights: {<<: *weights, consistency: 0.3, agreement: 0.6, uniformity: 0}
+    weights: {<<: *weights, consistency: 1, agreement: 2, uniformity: 0}
 with_gpu:
   data: {size: 288, crop: 224}
   network: {frozen: nothing}

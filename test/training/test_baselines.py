@@ -13,11 +13,14 @@ from training.comparison.baselines import SCORERS
 from training.comparison.bootstrap import half_interval, merged_bins, resampled_figures
 from training.comparison.feature_models import GaussianMixture, Mahalanobis, Vim
 from training.comparison.perturbation import odin_confidence
+from training.comparison.plan import Plan, plan_jobs
 from training.comparison.scoring import evaluate
 from training.comparison.table_report import Row, gain
 from training.comparison.threshold_studies import across_domains, few_labels
 from training.engine.jobs import Job, run_jobs
 from training.networks.build import build_network
+from training.recipes.reading import recipe_content, validated
+from uncert_seg_ros.files import shipped
 from uncert_seg_ros.metrics.detection import Detection
 from uncert_seg_ros.metrics.tally import PixelCounter
 
@@ -126,6 +129,13 @@ def test_the_threshold_studies_find_a_misplaced_gamma():
     domains = {name: sum(x[1:], x[0]) for name, x in {"a": tallies(0.2), "b": tallies(0.5)}.items()}
     lost = across_domains(domains)
     assert lost["a"]["a"] == 0 and lost["a"]["b"] > 0.1 and lost["training"]["b"] < 0.03
+
+
+@pytest.mark.parametrize("path", sorted(shipped("config/tables").iterdir()), ids=lambda p: p.stem)
+def test_a_shipped_plan_has_valid_recipes_and_rows(tmp_path, path):
+    plan = validated(Plan, recipe_content(path.stem, [], "config/tables"), path.stem)
+    scored = {name[0] for name in plan_jobs(plan, tmp_path, []) if isinstance(name, tuple)}
+    assert scored == set(plan.rows)
 
 
 def test_the_table_scores_every_baseline_and_resumes(tmp_path, capsys):

@@ -115,8 +115,9 @@ def _score(plan: Plan, title: str, runs: Sequence[Path], cache: Path) -> None:
     write_text(path, to_json(scores | {"collapse": checkpoints[0].collapse}))
 
 
-def _jobs(plan: Plan, out: Path, overrides: Sequence[str]) -> dict[Hashable, Job]:
+def plan_jobs(plan: Plan, out: Path, overrides: Sequence[str]) -> dict[Hashable, Job]:
     """Each row is scored as soon as its runs are trained, so a stopped plan has results."""
+    _check(plan)
     folders, cache = _folders(plan, out), out / CACHE_FOLDER
     unscored = [(t, runs) for t, row in plan.rows.items() for runs in _repeats(plan, row, out)]
     jobs: dict[Hashable, Job] = {}
@@ -136,8 +137,7 @@ def _jobs(plan: Plan, out: Path, overrides: Sequence[str]) -> dict[Hashable, Job
 
 
 def make_table(plan: Plan, out: Path, overrides: Sequence[str], at_once: int = 1) -> None:
-    _check(plan)
-    run_jobs(_jobs(plan, out, overrides), at_once)
+    run_jobs(plan_jobs(plan, out, overrides), at_once)
     shutil.rmtree(out / CACHE_FOLDER, ignore_errors=True)
     rows = {}
     for title, row in plan.rows.items():

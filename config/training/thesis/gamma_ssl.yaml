@@ -1,5 +1,5 @@
 # Chapter 6, pretrained with uniformity on the target as in §6.6.1. Two things differ, without
-# which the branch does not learn (docs/results.md); gamma_ssl_as_published has neither.
+# which the branch does not learn well; gamma_ssl_as_published has neither.
 base: plain.yaml
 stages:
   source: &source
