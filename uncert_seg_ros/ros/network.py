@@ -138,7 +138,8 @@ class Network(Segmenter):
                 return network
             network = _LOADED[key] = cls(model, settings)
             arguments = settings, cameras, announce
-            threading.Thread(target=network._load, args=arguments, daemon=True).start()
+            # No daemon: a process that ends while onnxruntime loads is aborted.
+            threading.Thread(target=network._load, args=arguments, daemon=False).start()
         return network
 
     def run(self, frame: Prepared) -> Outputs:
