@@ -67,4 +67,7 @@ def test_the_unknown_chance_is_a_logistic_regression():
     fitted = fit_unknown_chance(Echo(), [(chances, truth), empty_street])
     assert fitted == pytest.approx((reference.coef_[0, 0], reference.intercept_[0]), abs=0.02)
     assert fit_unknown_chance(Echo(), [empty_street]) is None
+    strange_throughout = np.full((900, 900), 0.999), np.pad([[254]], (0, 899), constant_values=3)
+    slope, _ = fit_unknown_chance(Echo(), [(chances, truth)] * 20 + [strange_throughout])
+    assert slope > 0.3
     assert fit_unknown_chance(Echo(), [(chances, np.where(is_unknown, 3, 254))]) is None

@@ -168,8 +168,10 @@ def fit_unknown_chance(
         if (truth == UNCERTAIN_ID).any():
             chances = np.asarray(segmenter(rgb).unknown).clip(2e-7, 1 - 2e-7)
             logits = np.log(chances / (1 - chances))
-            for row, where in enumerate([truth < UNCERTAIN_ID, truth == UNCERTAIN_ID]):
-                counts[row] += np.histogram(logits[where], edges)[0] / truth.size
+            kinds = truth < UNCERTAIN_ID, truth == UNCERTAIN_ID
+            found = np.stack([np.histogram(logits[kind], edges)[0] for kind in kinds])
+            # Each frame has one vote, or a single picture that is strange throughout would decide.
+            counts += found / max(found.sum(), 1)
     if not counts.any(axis=1).all():
         return None
     inputs = np.stack([(edges[1:] + edges[:-1]) / 2, np.ones(72)], axis=1)
