@@ -76,7 +76,7 @@ def of_model_file(path: Path | None, input_size: int | None) -> See:
 
 
 def of_run(path: Path, input_size: int | None) -> See:
-    """Its chances are not calibrated, and its γ is set as the shipped one is, on two `val` sets."""
+    """Its chances are not calibrated, and its γ is set for a precision, on two `val` sets."""
     checkpoint = load_checkpoint(path)
     network = checkpoint.network().to(best_device())
     size = input_size or checkpoint.recipe.data.size
@@ -114,7 +114,7 @@ def _share(counts: Sequence[np.ndarray]) -> str:
 
 
 def _hits(outcomes: np.ndarray) -> np.ndarray:
-    return np.array([outcomes.sum(), outcomes.size])
+    return np.array([outcomes.sum(), outcomes.size], int)
 
 
 def _ious(confusion: np.ndarray) -> np.ndarray:

@@ -76,7 +76,7 @@ stages:
     learning_rate: 5e-4
     detach_head_view: true
     warm_up_steps: 200
-    weights: {<<: *weights, consistency: 0.3, uniformity: 0}
+    weights: {<<: *weights, consistency: 1, agreement: 2, uniformity: 0}
 with_gpu:
   data: {crop: 256, scales: [0.88, 1.4]}
   teacher:
