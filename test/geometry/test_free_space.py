@@ -37,6 +37,13 @@ def test_a_box_is_scanned_where_it_stands_and_the_rest_is_free(name):
     assert np.isposinf(ranges[(np.abs(bearings + 0.2) < 0.3)]).all()
 
 
+@pytest.mark.parametrize("ahead", [3, 6, 9])
+def test_the_default_chance_ends_the_ground_at_most_a_cell_and_a_half_early(ahead):
+    camera = Camera()
+    free = camera.finder(min_drivable_chance=0.0)(camera.sees(Box(ahead)), camera.info, None)
+    assert 0 <= FOCAL / range_at(free, 0) - FOCAL / ahead <= 6
+
+
 def test_camera_fov_stands_in_for_camera_info():
     camera, box = Camera(), Box(6, -1)
     finder = camera.finder(camera_fov=2 * math.atan(SIZE[1] / 2 / FOCAL))
@@ -87,9 +94,7 @@ def test_a_likely_unknown_thing_ends_ground_that_is_otherwise_sure():
 def test_only_a_speck_that_is_small_in_every_way_is_passed(box, blocks):
     camera = Camera()
     passing, keen = (
-        camera.finder(min_obstacle_size=size, min_drivable_chance=0.6)(
-            camera.sees(box), camera.info, None
-        )
+        camera.finder(min_obstacle_size=size)(camera.sees(box), camera.info, None)
         for size in (0.1, 0.0)
     )
     assert keen.blocked.any() and passing.blocked.any() == blocks
@@ -152,12 +157,14 @@ def test_the_model_files_miss_rate_is_used_only_for_what_it_was_fitted():
     bound = {"min_drivable_chance": 0.9, "drivable_classes": ["road"], "max_unknown_chance": 0.5}
     camera, info = Camera(), replace(INFO, calibration={"miss_rate": bound})
     seen = camera.sees(sure=0.85)
-    assert camera.finder(info=info)(seen, camera.info, None).cut_off.any()
+    assert camera.finder(info=info, min_drivable_chance=0.0)(seen, camera.info, None).cut_off.any()
     assert not camera.finder(info=info, min_drivable_chance=0.8)(
         seen, camera.info, None
     ).blocked.any()
     with pytest.raises(InputError, match="--miss-rate"):
-        camera.finder(info=info, drivable_classes=("road", "sky"))(seen, camera.info, None)
+        camera.finder(info=info, min_drivable_chance=0.0, drivable_classes=("road", "sky"))(
+            seen, camera.info, None
+        )
 
 
 @pytest.mark.parametrize(

@@ -67,7 +67,9 @@ class Camera:
         return depth_image(self.cast(boxes, SIZE)[1])
 
     def finder(self, ignored=None, info=INFO, **settings):
-        settings = {"camera_height": self.height, "camera_pitch": self.pitch} | settings
+        # A chance of one half puts the edge of the free space exactly at a box's foot.
+        mounting = {"camera_height": self.height, "camera_pitch": self.pitch}
+        settings = mounting | {"min_drivable_chance": 0.5} | settings
         clouds, free = CloudSettings.pick(settings), FreeSpaceSettings.pick(settings)
         return FreeSpaceFinder(clouds, free, info, ignored)
 

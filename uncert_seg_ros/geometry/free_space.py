@@ -16,7 +16,7 @@ from uncert_seg_ros.geometry.settings import STREET_PEOPLE, CloudSettings, FreeS
 from uncert_seg_ros.perception.model_file import ModelInfo
 from uncert_seg_ros.perception.prediction import Prediction
 
-DEFAULT_DRIVABLE_CHANCE = 0.5
+DEFAULT_DRIVABLE_CHANCE = 0.8
 LOOMING = 1.5  # a thing looms if it hides the ground from the lower edge to this times as far
 _RANGE_MIN = 0.01  # Nav2 passes over anything nearer, so it is nearer than any ground
 
@@ -24,8 +24,13 @@ _RANGE_MIN = 0.01  # Nav2 passes over anything nearer, so it is nearer than any 
 def ground_chance(
     prediction: Prediction, classes: tuple[str, ...], max_unknown_chance: float
 ) -> np.ndarray:
-    """The chance of drivable ground on the model's grid, and 0 where an unknown thing may be."""
-    chance, unknown = prediction.grid_chance_of(*classes), prediction.grid_unknown
+    """The chance of drivable ground on the model's grid, and 0 where an unknown thing may be.
+
+    Smoothing keeps single noisy cells from ending a lane. `unknown` is not smoothed, so that a
+    small thing of which the model is sure still does.
+    """
+    chance = cv2.GaussianBlur(prediction.grid_chance_of(*classes), (3, 3), 0)
+    unknown = prediction.grid_unknown
     return chance if unknown is None else chance * (unknown <= max_unknown_chance)
 
 

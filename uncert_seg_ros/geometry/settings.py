@@ -34,7 +34,7 @@ class FreeSpaceSettings(Settings):
         0.0, "Ground is sure from this chance on; 0 takes the model file's.", (0.0, 1.0)
     )
     max_unknown_chance: float = setting(
-        0.2, "Ground is not sure where an unknown thing is more likely than this.", (0.0, 1.0)
+        0.3, "Ground is not sure where an unknown thing is more likely than this.", (0.0, 1.0)
     )
     min_obstacle_size: float = setting(
         0.1, "Doubt that is both narrower and lower than this, in metres, is passed.", (0.0, 2.0)
