@@ -234,7 +234,8 @@ def strange_frames(see: See, split: str) -> Rows:
 def flips(see: See, split: str) -> Rows:
     """Of the mask, from each frame to the next. What truly moves counts too."""
     for path in sorted(Path(os.environ["UNCERT_SEG_DATA"], "clips").glob("*.mp4")):
-        video, masks = cv2.VideoCapture(str(path)), []
+        video = cv2.VideoCapture(str(path))
+        masks: list[np.ndarray] = []
         while len(masks) < _CLIP_FRAMES and (frame := video.read())[0]:
             masks.append(see(cv2.cvtColor(frame[1], cv2.COLOR_BGR2RGB)).certain[::2, ::2])
         yield path.stem, f"{np.mean([(a != b).mean() for a, b in pairwise(masks)]):.3f}"

@@ -5,11 +5,13 @@ from PIL import Image
 
 from training.data.catalogue import open_set
 from training.data.check import check_sets
+from training.engine.pseudo_labels import LABELS_INDEX, label_name, pseudo_labelled_sets
 from training.engine.warm_start import earlier_weights, warm_start
 from training.networks.build import build_network
 from training.recipes.data_schema import SetSpec
 from training.studies import depth_data
 from uncert_seg_ros import InputError
+from uncert_seg_ros.files import write_json
 
 RGB = np.zeros((2, 4, 3), np.uint8)
 CLASSES = "classes=[{name: soil, colour: [9, 0, 0]}, {name: crop, colour: [0, 9, 0]}]"
@@ -78,6 +80,18 @@ def test_a_class_that_a_set_is_not_trusted_for_is_void(tmp_path):
     assert labels() == [3, 4, 1, 8] and labels("road", "sidewalk") == [3, 4, 255, 255]
     with pytest.raises(InputError, match="pavement"):
         labels("pavement")
+
+
+def test_a_trusted_mask_corrects_a_teacher_only_among_its_classes(tmp_path):
+    save(tmp_path / "test/images/a.png", RGB)
+    save(tmp_path / "test/masks/a.png", np.uint8([[4, 4, 1, 1]] * 2))
+    recipe, teacher = tiny.recipe("supervised"), tmp_path / "labels"
+    spec = SetSpec(name="on_foot", split="test", root=tmp_path, trusted=["road", "sidewalk"])
+    coarse = open_set(spec, recipe)
+    save(teacher / label_name(coarse.samples[0]), np.uint8([[3, 9, 3, 2]] * 2))
+    write_json(teacher / LABELS_INDEX, {"format_version": 1, "classes": recipe.class_names})
+    (found,) = pseudo_labelled_sets([coarse], teacher, recipe, tmp_path)
+    assert found.samples[0].labels()[0].tolist() == [4, 9, 255, 2]
 
 
 def test_the_splits_of_on_foot_share_no_frame_and_no_neighbour(tmp_path):
