@@ -76,5 +76,5 @@ def demo_scene() -> Scene:
     """A bank of fog, and then a dog that stands in the lane for a while."""
     faces = thing_faces("dog", 0.7, np.array([150, 150, 150]))
     dog = Obstacle("dog", faces, LANE, 44, goal=6.5, trigger=4.5, waits=2.5)
-    fog = (1.5, 0), (3.5, 1.2), (5.5, 1.2), (7, 0)
+    fog = (1.5, 0), (3.5, 0.9), (5.5, 0.9), (7, 0)
     return Scene(1, "demo", 19, obstacle=dog, weather="fog", severity=fog)
