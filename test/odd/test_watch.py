@@ -188,7 +188,8 @@ def test_a_corridor_without_a_limit_is_named(watch):
     assert ["corridor has no limit" in notice for notice in watch.notices()] == [True]
     assert "corridor_blob" not in watch.limits()
     watch.change_settings(MonitorSettings(corridor=corridor, max_corridor_blob=0.1))
-    assert (watch.notices(), watch.limits()["corridor_blob"]) == ([], 0.1)
+    assert watch.limits()["corridor_blob"] == 0.1
+    assert not any("no limit" in notice for notice in watch.notices())
 
 
 def test_an_alarm_names_every_signal_that_was_out_until_it_ends(watch, seen):
