@@ -79,7 +79,7 @@ class SpeedLimiter:
 
     def restore(self, snapshot: dict[str, Any]) -> None:
         odometer = snapshot["odometer"]
-        parts = {
+        parts: dict[str, Any] = {
             "odometer": Odometer(**odometer | {"pose": Pose(**odometer["pose"])}),
             "window": [_Sighting(**sighting) for sighting in snapshot["window"]],
             "marks": [Mark(**mark) for mark in snapshot["marks"]],
