@@ -3,7 +3,7 @@
 import argparse
 import zlib
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from functools import partial
 from itertools import groupby
@@ -119,7 +119,7 @@ class Bench:
                 curve = []
                 for severity in _SEVERITIES:
                     step = f"{kind} {severity}"
-                    frames = measure(lambda rgb, c=change, s=severity: c(rgb, s), step)
+                    frames = measure(partial(_at_severity, change, severity), step)
                     true, expected = frames["accuracy"].mean(), frames["expected_accuracy"].mean()
                     in_time = alarms_in_time(self.calibration, frames)
                     errors[kind, severity] = abs(expected - true)
@@ -128,7 +128,7 @@ class Bench:
                         quiet[step] = not any(status.state in ALARMS for status in found)
                     elif 1 - true / clean >= _HARMFUL_LOSS:
                         loud[step] = all(in_time)
-                    curve.append((true, expected, np.mean(in_time)))
+                    curve.append((true, expected, float(np.mean(in_time))))
                 _draw(axis, kind, curve)
             for axis in axes[len(kinds) :]:
                 axis.remove()
@@ -168,6 +168,12 @@ class Bench:
         if self.split == "test":
             yield f"{site}: Frankfurt inside", wilson(inside(calibration, self._set("cityscapes")))
         yield f"{site}: India outside", wilson(~inside(calibration, self._set("idd_lite")))
+
+
+def _at_severity(
+    change: Callable[[np.ndarray, float], np.ndarray], severity: float, rgb: np.ndarray
+) -> np.ndarray:
+    return change(rgb, severity)
 
 
 def _draw(axis: Any, kind: str, curve: list[tuple[float, float, float]]) -> None:

@@ -6,6 +6,7 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import cache
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 
@@ -89,7 +90,7 @@ class Measurer:
         )
         path = self.folder / f"{hashlib.sha256(repr(identity).encode()).hexdigest()[:20]}.npz"
         if not path.exists():
-            measured = _measured(self.segmenter, frames)
+            measured: dict[str, Any] = _measured(self.segmenter, frames)
             with staged(path) as draft, draft.open("wb") as file:
                 np.savez(file, **measured)
         return dict(np.load(path))
