@@ -75,7 +75,7 @@ def _class_pairs(
     counts = np.bincount((old.astype(np.uint16) * columns + new).ravel())
     return {
         (names[0][pair // columns], names[1][pair % columns]): counts[pair] / old.size
-        for pair in np.flatnonzero(counts)
+        for pair in np.flatnonzero(counts).tolist()
     }
 
 

@@ -88,7 +88,9 @@ class Samples:
 
     def grey(self, frame: int, name: str) -> np.ndarray:
         content = self._archive.read(f"{frame:06d}/{_FILES[name]}")
-        return cv2.imdecode(np.frombuffer(content, np.uint8), cv2.IMREAD_GRAYSCALE)
+        if (plane := cv2.imdecode(np.frombuffer(content, np.uint8), cv2.IMREAD_GRAYSCALE)) is None:
+            raise zipfile.BadZipFile(f"frame {frame} is no picture")
+        return plane
 
 
 @contextmanager
