@@ -50,7 +50,7 @@ def test_camvid_and_india_then_under_water_then_silence(start, data):
     assert status.header in rig.sent
     assert 0 < float(values(status)["expected_accuracy"]) < 0.7
     rig.reach("unknown: the camera is silent")
-    assert "trained on streets of CamVid" in rig.log.read_text()
+    assert "trained on streets of Cityscapes, CamVid" in rig.log.read_text()
 
 
 def test_every_encoding_and_changes_of_size(start, clear, segmenter):

@@ -77,15 +77,18 @@ def test_the_graph_gives_the_chances_by_their_definition(network_and_recipe, mod
         ("oodcon", "objective: void_class", 12),
     ],
 )
+@pytest.mark.parametrize(("size", "block"), [(255, 1), (256, 2)])
 @torch.no_grad()
-def test_it_decides_as_the_network_does_at_half_size(method, options, planes):
-    network, _ = untrained(method, options=options)
+def test_it_decides_as_the_network_does_and_at_half_size_if_large(
+    method, options, planes, size, block
+):
+    network, _ = untrained(method, f"data.size={size}", options=options)
     network.branch.gamma_offsets.normal_(0, 0.1)
     labels, score, _, chances = Deployed(network)(IMAGES)
-    expected = network.decide(network.encode(channels_first(IMAGES)), (40, 64))
+    expected = network.decide(network.encode(channels_first(IMAGES)), (80 // block, 128 // block))
     for found, wanted in zip((labels, score), expected, strict=True):
-        assert torch.allclose(found[:, 1::2, ::2], wanted.float(), atol=1e-5)
-        assert torch.equal(found[:, 1::2, ::2], found[:, ::2, 1::2])
+        blocks = wanted.float().repeat_interleave(block, 1).repeat_interleave(block, 2)
+        assert torch.allclose(found, blocks, atol=1e-5)
     assert chances.shape[1] == planes and torch.allclose(chances.sum(dim=1), torch.tensor(1.0))
 
 

@@ -123,6 +123,10 @@ class Deployed(nn.Module):
 
     def forward(self, images: Tensor) -> tuple[Tensor, ...]:
         maps, encoded = self.class_maps(images)
-        labels, score = self.decide(at_decision_size(maps, images))
-        planes = at_frame_size(labels.float()), at_frame_size(score)
+        if members_of(self.network)[0].decides_at_half_size:
+            labels, score = self.decide(at_decision_size(maps, images))
+            planes = at_frame_size(labels.float()), at_frame_size(score)
+        else:
+            labels, score = self.decide(resize(maps, images.shape[1:3]))
+            planes = labels.float()[:, 0], score[:, 0]
         return *planes, encoded[0].descriptor(), self._chances(maps, encoded)

@@ -9,6 +9,8 @@ from training.recipes.data_schema import NetworkSpec
 from training.recipes.schema import Recipe
 from uncert_seg_ros.errors import InputError, one_line
 
+_LEAST_SIZE_TO_HALVE = 256  # in smaller frames, blocks of 2×2 pixels spoil too many outlines
+
 
 def _backbone(spec: NetworkSpec) -> Backbone:
     # Each library takes seconds to import, so only the one in use is.
@@ -49,6 +51,7 @@ def build_network(recipe: Recipe, download: bool = True) -> SegmentationNetwork:
     if spec.learnt_prototypes:
         network.branch.learn_prototypes()
     network.has_class_gammas = last.has_class_gammas
+    network.decides_at_half_size = recipe.data.size >= _LEAST_SIZE_TO_HALVE
     if spec.frozen != "nothing":
         network.freeze(backbone.stem() if spec.frozen == "stem" else [backbone.encoder])
     return network

@@ -25,6 +25,7 @@ class SegmentationNetwork(nn.Module):
         self.branch = PrototypeBranch(width, classes)
         self.unknown: nn.Module | None = None
         self.has_class_gammas = False
+        self.decides_at_half_size = False  # once it is exported
         self.frozen: list[nn.Module] = []
         self.register_buffer("gamma", torch.tensor(float("nan")))
         imagenet = 255 * torch.tensor([[0.485, 0.456, 0.406], [0.229, 0.224, 0.225]])
