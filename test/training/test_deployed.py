@@ -5,6 +5,7 @@ import sys
 from types import SimpleNamespace
 
 import numpy as np
+import onnx
 import pytest
 import tiny
 import torch
@@ -132,6 +133,11 @@ def test_export_fits_the_unknown_on_named_sets_and_the_classes_on_their_own(
     assert caplog.text.count("not calibrated") == 2
     with pytest.raises(InputError, match="no mask marks an unknown thing"):
         calibrating.fitted_chance_map(model, [street], [street])
+
+
+def test_only_a_cast_reads_the_image_as_tensorrt_demands(model):
+    nodes = onnx.load_from_string(model.content).graph.node
+    assert {node.op_type for node in nodes if "image" in node.input} == {"Cast"}
 
 
 def test_fp16_carries_the_chances(model):

@@ -51,6 +51,7 @@ def test_it_doubts_blank_frames(segmenter):
 
 
 def test_it_doubts_turned_and_underwater_frames(segmenter, data):
-    for folder, step in (("camvid/test", -1), ("suim/test/images", 1)):
-        frames = (read_rgb(path)[::step, ::step] for path in find_images(data / folder)[::5])
-        assert np.mean([segmenter(rgb).uncertain.mean() for rgb in frames]) >= 0.7
+    turned = (read_rgb(path)[::-1, ::-1] for path in find_images(data / "camvid/test")[::5])
+    assert min(segmenter(rgb).uncertain.mean() for rgb in turned) >= 0.95
+    under_water = map(read_rgb, find_images(data / "suim/test/images"))
+    assert np.mean([segmenter(rgb).uncertain.mean() for rgb in under_water]) >= 0.7

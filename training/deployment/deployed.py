@@ -72,6 +72,7 @@ class Deployed(nn.Module):
         super().__init__()
         self.network, self.chance_map = network, chance_map or ChanceMap.identity(network.classes)
         self.by_cosine = getattr(network, "scoring", None) == "prototypes"
+        self.halves = members_of(network)[0].decides_at_half_size
         matrix = self.chance_map.matrix * (_COSINE_TO_LOGIT if self.by_cosine else 1)
         self.register_buffer("chance_matrix", torch.tensor(matrix)[:, :, None, None])
         self.register_buffer("chance_bias", torch.tensor(self.chance_map.bias))
@@ -86,6 +87,12 @@ class Deployed(nn.Module):
             return sum(others, first) / len(members), encoded
         maps = network.branch(encoded[0].features) if self.by_cosine else network.head(encoded[0])
         return maps, encoded
+
+    def to_decide_on(self, maps: Tensor, images: Tensor) -> Tensor:
+        return at_decision_size(maps, images) if self.halves else resize(maps, images.shape[1:3])
+
+    def to_frame(self, planes: Tensor) -> Tensor:
+        return at_frame_size(planes) if self.halves else planes[:, 0]
 
     def decide(self, maps: Tensor) -> tuple[Tensor, Tensor]:
         """As the network's own `decide`, with the channel axis kept."""
@@ -122,11 +129,8 @@ class Deployed(nn.Module):
         return torch.cat([odds * ((-logit).sigmoid() / total), logit.sigmoid()], dim=1)
 
     def forward(self, images: Tensor) -> tuple[Tensor, ...]:
+        images = images.float()  # in TensorRT only a cast may read uint8, or its shape
         maps, encoded = self.class_maps(images)
-        if members_of(self.network)[0].decides_at_half_size:
-            labels, score = self.decide(at_decision_size(maps, images))
-            planes = at_frame_size(labels.float()), at_frame_size(score)
-        else:
-            labels, score = self.decide(resize(maps, images.shape[1:3]))
-            planes = labels.float()[:, 0], score[:, 0]
+        labels, score = self.decide(self.to_decide_on(maps, images))
+        planes = self.to_frame(labels.float()), self.to_frame(score)
         return *planes, encoded[0].descriptor(), self._chances(maps, encoded)

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 import numpy as np
 import torch
 
-from training.deployment.deployed import Deployed, at_decision_size, at_frame_size
+from training.deployment.deployed import Deployed
 from training.deployment.graphs import on_cpu
 from uncert_seg_ros.errors import InputError
 from uncert_seg_ros.perception.model_file import ModelFile
@@ -22,8 +22,8 @@ def check_parity(
         found = segmenter(rgb)
         image = torch.tensor(found.coarse_image[None])
         _, score, descriptor, chances = (x[0].numpy() for x in deployed(image))
-        maps = at_decision_size(deployed.class_maps(image)[0], image)[0, :classes]
-        by_class = at_frame_size(maps[:, None]).numpy()
+        maps = deployed.to_decide_on(deployed.class_maps(image)[0], image)[0, :classes]
+        by_class = deployed.to_frame(maps[:, None]).numpy()
         chosen = np.take_along_axis(by_class, found.coarse_labels[None].clip(0, classes - 1), 0)[0]
         tie = tolerance / 10 * max(1, float(np.abs(by_class).max()))
         equal = float((by_class.max(axis=0) - chosen <= tie).mean())
