@@ -35,6 +35,7 @@ def test_play_feeds_the_node_with_the_bags_camera_info_or_an_ideal_one(
     rig.hear("camera_info", CameraInfo)
     with playing(rig, folder_of(clear[:12]), "--camera-fov", str(math.pi / 2)):
         rig.reach("in_odd")
+        rig.until(lambda: rig.heard["camera_info"])
     assert rig.heard["camera_info"][-1].k == pytest.approx([320, 0, 319.5, 0, 320, 179.5, 0, 0, 1])
 
     window = {"x_offset": 0, "y_offset": 0, "height": 0, "width": 0, "do_rectify": False}

@@ -2,7 +2,6 @@ import re
 import shutil
 
 import numpy as np
-import onnx
 import pytest
 
 from uncert_seg_ros import Segmenter
@@ -130,6 +129,8 @@ def test_it_sets_the_corridors_limit_and_add_raises_it(cli, tmp_path, folder_of,
 
 def other_weights(path):
     """The shipped model under another hash, as after a retraining."""
+    import onnx  # here, so that the other tests run without it
+
     graph = onnx.load(shipped(DEFAULT_MODEL))
     graph.graph.doc_string = "retrained"
     onnx.save(graph, path)
