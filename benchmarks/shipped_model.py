@@ -14,13 +14,13 @@ import cv2
 import numpy as np
 import torch
 
-from training.data.catalogue import open_set
-from training.data.image_set import ImageSet, Sample
+from benchmarks.odd_footage import image_set
+from training.comparison.bootstrap import resampled_sums
+from training.data.image_set import Sample
 from training.deployment.predictor import Predictor, image_tallies, total
 from training.engine.checkpoints import load_checkpoint
 from training.networks.backbone import resize
 from training.networks.frames import best_device, frame_tensor
-from training.recipes.reading import load_recipe, parse_set
 from uncert_seg_ros import Segmenter
 from uncert_seg_ros.metrics.detection import Detection, ratio
 from uncert_seg_ros.metrics.reliability import ece, reliability_sums
@@ -34,7 +34,7 @@ from uncert_seg_ros.synthetic.corruptions import HARMFUL
 CLASSES = list(STREET_CLASSES)
 PEOPLE_NAMES = "pedestrian", "cyclist"
 ROAD, SIDEWALK, *PEOPLE = map(CLASSES.index, ("road", "sidewalk", *PEOPLE_NAMES))
-_RESAMPLES, _RUN_PRECISION, _RUN_TEMPERATURE = 200, 0.975, 0.1
+_RUN_PRECISION, _RUN_TEMPERATURE = 0.975, 0.1
 _PERSON_IDS, _LEAST_PERSON, _NEAR_PERSON = (24, 25), 100, 1000  # Cityscapes' ids; pixels
 _ANOMALY_SETS = {
     "val": ("lost_and_found_val", "road_anomaly21"),
@@ -60,10 +60,6 @@ class Seen:
 See = Callable[[np.ndarray], Seen]
 
 
-def _set(name: str) -> ImageSet:
-    return open_set(parse_set(name), load_recipe("street"))
-
-
 def of_model_file(path: Path | None, input_size: int | None) -> See:
     segmenter = Segmenter.load(path, input_size=input_size, threads=1)
 
@@ -81,7 +77,7 @@ def of_run(path: Path, input_size: int | None) -> See:
     network = checkpoint.network().to(best_device())
     size = input_size or checkpoint.recipe.data.size
     predictor = Predictor.of_network(network, size)
-    held_out = map(_set, ("camvid/val", "idd_lite/val"))
+    held_out = map(image_set, ("camvid/val", "idd_lite/val"))
     histogram = sum(total(image_tallies(predictor, s, CLASSES)).histogram for s in held_out)
     gamma = gamma_for_precision(np.asarray(histogram), "cosine", _RUN_PRECISION)
 
@@ -101,9 +97,8 @@ def of_run(path: Path, input_size: int | None) -> See:
 
 def with_interval(counts: Sequence[np.ndarray], figure: Callable[[np.ndarray], float]) -> str:
     """`figure` of the sum of each picture's `counts`, and of sums over resampled pictures."""
-    stacked, n = np.array(counts, float), len(counts)
-    weights = np.random.default_rng(0).multinomial(n, np.full(n, 1 / n), _RESAMPLES)
-    resampled = list(map(figure, np.tensordot(weights.astype(float), stacked, 1)))
+    stacked = np.array(counts, float)
+    resampled = list(map(figure, resampled_sums(stacked)))
     low, high = np.nanpercentile(resampled, [2.5, 97.5])
     return f"{figure(stacked.sum(axis=0)):.3f} ({low:.3f}–{high:.3f})"
 
@@ -136,12 +131,12 @@ def _doubtful_reliability(chance: np.ndarray, happened: np.ndarray) -> np.ndarra
 
 
 def labelled(see: See, name: str) -> Rows:
-    image_set = _set(name)
-    names, from_truth, from_model = image_set.common_classes(CLASSES)
+    pictures = image_set(name)
+    names, from_truth, from_model = pictures.common_classes(CLASSES)
     count, tallies = PixelCounter(len(names), "cosine", 0), []
     shares: dict[str, list[np.ndarray]] = {}
     reliabilities: dict[str, list[np.ndarray]] = {}
-    for sample in image_set.samples:
+    for sample in pictures.samples:
         seen, truth = see(sample.read_image()), from_truth[sample.labels()]
         labels, known = from_model[seen.labels], truth != VOID_ID
         tallies.append(count(truth, labels, seen.score))
@@ -151,7 +146,7 @@ def labelled(see: See, name: str) -> Rows:
             "accuracy of those": (labels == truth)[known & seen.certain],
             "true road that is certain road": certain_road[truth == from_model[ROAD]],
         }
-        if image_set.spec.name == "cityscapes":
+        if pictures.spec.name == "cityscapes":
             persons, certain = _persons(sample), seen.certain & np.isin(seen.labels, PEOPLE)
             near = [mask for mask in persons if mask.sum() >= _NEAR_PERSON]
             for title, found, masks in (
@@ -184,7 +179,9 @@ def labelled(see: See, name: str) -> Rows:
 
 def on_foot(see: See, split: str) -> Rows:
     """Its masks tell only road from sidewalk, so only pixels that are called either count."""
-    pairs = [(see(s.read_image()).labels, s.labels()) for s in _set(f"on_foot/{split}").samples]
+    pairs = [
+        (see(s.read_image()).labels, s.labels()) for s in image_set(f"on_foot/{split}").samples
+    ]
     for label in (SIDEWALK, ROAD):
         called = [x[(truth == label) & np.isin(x, (ROAD, SIDEWALK))] for x, truth in pairs]
         yield f"true {CLASSES[label]} called so", _share([_hits(x == label) for x in called])
@@ -199,7 +196,7 @@ def _by_score(score: np.ndarray, scale: ScoreScale, truth: np.ndarray) -> np.nda
 def unknown_things(see: See, split: str) -> Rows:
     for name in _ANOMALY_SETS[split]:
         histograms: dict[str, list[np.ndarray]] = {}
-        for sample in _set(f"anomaly/{name}").samples:
+        for sample in image_set(f"anomaly/{name}").samples:
             seen, truth = see(sample.read_image()), sample.labels()
             histograms.setdefault("the score", []).append(_by_score(-seen.score, "cosine", truth))
             if seen.unknown is not None:
@@ -212,7 +209,7 @@ def unknown_things(see: See, split: str) -> Rows:
 
 def densest_fog(see: See, split: str) -> Rows:
     counts = []
-    for sample in _set(f"camvid/{split}").samples:
+    for sample in image_set(f"camvid/{split}").samples:
         seen, truth = see(HARMFUL["fog"](sample.read_image(), 1)), sample.labels()
         counts.append(_hits((seen.certain & (seen.labels != truth))[truth != VOID_ID]))
     yield "sure and wrong", _share(counts)
@@ -224,8 +221,10 @@ def strange_frames(see: See, split: str) -> Rows:
         "black": [np.zeros_like(noise)],
         "white": [np.full_like(noise, 255)],
         "noise": [noise],
-        "upside down": (s.read_image()[::-1, ::-1] for s in _set(f"camvid/{split}").samples[::2]),
-        "under water": (s.read_image() for s in _set(f"suim/{split}").samples),
+        "upside down": (
+            s.read_image()[::-1, ::-1] for s in image_set(f"camvid/{split}").samples[::2]
+        ),
+        "under water": (s.read_image() for s in image_set(f"suim/{split}").samples),
     }
     for title, frames in kinds.items():
         yield f"{title}: share uncertain", _share([_hits(~see(rgb).certain) for rgb in frames])
