@@ -15,6 +15,7 @@ import numpy as np
 import torch
 
 from benchmarks.odd_footage import image_set
+from training.comparison.anomalies import anomaly_histogram
 from training.comparison.bootstrap import resampled_sums
 from training.data.image_set import Sample
 from training.deployment.predictor import Predictor, image_tallies, total
@@ -24,7 +25,6 @@ from training.networks.frames import best_device, frame_tensor
 from uncert_seg_ros import Segmenter
 from uncert_seg_ros.metrics.detection import Detection, ratio
 from uncert_seg_ros.metrics.reliability import ece, reliability_sums
-from uncert_seg_ros.metrics.score_bins import BINS, ScoreScale, score_bins
 from uncert_seg_ros.metrics.tally import PixelCounter
 from uncert_seg_ros.metrics.thresholds import gamma_for_precision
 from uncert_seg_ros.perception.classes import STREET_CLASSES, VOID_ID
@@ -187,20 +187,17 @@ def on_foot(see: See, split: str) -> Rows:
         yield f"true {CLASSES[label]} called so", _share([_hits(x == label) for x in called])
 
 
-def _by_score(score: np.ndarray, scale: ScoreScale, truth: np.ndarray) -> np.ndarray:
-    known = truth != VOID_ID
-    bins = score_bins(scale_nearest(score, truth.shape)[known], scale) + BINS * (truth[known] == 1)
-    return np.bincount(bins, minlength=2 * BINS).reshape(2, BINS)
-
-
 def unknown_things(see: See, split: str) -> Rows:
     for name in _ANOMALY_SETS[split]:
         histograms: dict[str, list[np.ndarray]] = {}
         for sample in image_set(f"anomaly/{name}").samples:
             seen, truth = see(sample.read_image()), sample.labels()
-            histograms.setdefault("the score", []).append(_by_score(-seen.score, "cosine", truth))
+            histograms.setdefault("the score", []).append(
+                anomaly_histogram(truth, scale_nearest(seen.score, truth.shape), "cosine")
+            )
             if seen.unknown is not None:
-                counts = _by_score(seen.unknown, "probability", truth)
+                known = 1 - scale_nearest(seen.unknown, truth.shape)
+                counts = anomaly_histogram(truth, known, "probability")
                 histograms.setdefault("unknown", []).append(counts)
         for title, each in histograms.items():
             precision = with_interval(each, lambda x: Detection.sweep(x).aupr())

@@ -5,10 +5,15 @@ from PIL import Image
 
 from training.data.catalogue import open_set
 from training.data.check import check_sets
-from training.engine.pseudo_labels import LABELS_INDEX, label_name, pseudo_labelled_sets
+from training.engine.pseudo_labels import (
+    LABELS_INDEX,
+    label_name,
+    pseudo_labelled_sets,
+    teacher_recipe,
+)
 from training.engine.warm_start import earlier_weights, warm_start
 from training.networks.build import build_network
-from training.recipes.data_schema import SetSpec
+from training.recipes.data_schema import SetSpec, TeacherSpec
 from training.studies import depth_data
 from uncert_seg_ros import InputError
 from uncert_seg_ros.files import write_json
@@ -191,3 +196,9 @@ def test_the_real_sets(data, name, count, classes):
     ahead = [from_truth[s.labels()] for s in found.samples[:10]]
     ahead = [labels[len(labels) * 4 // 5, labels.shape[1] // 2] for labels in ahead]
     assert names[np.bincount(ahead).argmax()] in ("road", "drivable")
+
+
+def test_a_teacher_learns_from_its_own_sets_or_else_from_the_source():
+    recipe, own = tiny.recipe("supervised"), [SetSpec(name="camvid", limit=9)]
+    assert teacher_recipe(recipe, TeacherSpec(source=own)).data.source == own
+    assert teacher_recipe(recipe, TeacherSpec()).data.source == recipe.data.source

@@ -9,31 +9,19 @@ import cv2
 import numpy as np
 import torch
 from torch import Tensor
-from torch.nn import functional
 from tqdm import tqdm
 
 from training.data.array_store import ArrayStore, Row, fingerprint
 from training.data.image_set import ImageSet
 from training.data.instances import own_alpha
 from training.data.made_up_things import CUTOUT_SIDE, made_up_thing
+from training.data.subjects import subject
 from training.networks.frames import device_for
 from training.recipes.data_schema import NetworkSpec
 from training.recipes.schema import Recipe
 
 _LEAST_MADE_UP, _MAX_PHOTOS = 200, 2000
 _PHOTO_SIDE = 336
-
-
-def foreground(tokens: Tensor, side: int) -> np.ndarray:
-    """The largest region whose h×w×F tokens are unlike the border's, as a side×side uint8 mask."""
-    tokens = functional.normalize(tokens.float(), dim=2)
-    border = torch.cat([tokens[0], tokens[-1], tokens[:, 0], tokens[:, -1]])
-    likeness = (tokens @ border.T).topk(len(border) // 5, dim=2).values.mean(dim=2).cpu().numpy()
-    strangeness = cv2.resize(likeness.max() - likeness, (side, side))
-    plane = cv2.convertScaleAbs(strangeness, alpha=255 / max(strangeness.max(), 1e-6))
-    _, regions = cv2.connectedComponents(cv2.threshold(plane, 0, 1, cv2.THRESH_OTSU)[1])
-    largest = np.bincount(regions.ravel(), minlength=2)[1:].argmax() + 1
-    return (regions == largest) * np.uint8(255)
 
 
 def _cut(sets: Sequence[ImageSet], recipe: Recipe) -> Iterator[Row]:
@@ -56,9 +44,9 @@ def _cut(sets: Sequence[ImageSet], recipe: Recipe) -> Iterator[Row]:
             photo = torch.tensor(rgb, device=device).permute(2, 0, 1)[None]
             with torch.no_grad():
                 tokens = dino()((photo - 115.0) / 58).last_hidden_state[0, 1:]
-            mask = foreground(tokens.unflatten(0, (round(len(tokens) ** 0.5), -1)), _PHOTO_SIDE)
-            if not 0.05 < mask.mean() / 255 < 0.7:
-                continue  # the photo has no one subject
+            grid = tokens.unflatten(0, (round(len(tokens) ** 0.5), -1))
+            if (mask := subject(grid, (_PHOTO_SIDE, _PHOTO_SIDE))) is None:
+                continue
             x, y, width, height = cv2.boundingRect(mask)
             rgba = np.dstack([rgb, cv2.blur(mask, (3, 3))])[y : y + height, x : x + width]
         yield [cv2.resize(rgba, (CUTOUT_SIDE, CUTOUT_SIDE), interpolation=cv2.INTER_AREA)]

@@ -57,6 +57,6 @@ def forecast(recipe: Recipe) -> dict[str, float]:
         teacher = teacher_recipe(recipe, recipe.teacher)
         crop, frame = _passes(teacher)
         learning = crop * recipe.teacher.steps * teacher.last_stage.crops_a_step
-        found["teacher"] = learning + frame * (2 * frames(recipe.data.source) + unlabelled)
+        found["teacher"] = learning + frame * (2 * frames(teacher.data.source) + unlabelled)
     crop = _passes(recipe)[0] / (recipe.trainer.devices * recipe.trainer.num_nodes)
     return found | {name: crop * s.steps * s.crops_a_step for name, s in recipe.stages.items()}

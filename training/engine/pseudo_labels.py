@@ -18,6 +18,7 @@ from PIL import Image
 from tqdm import tqdm
 
 from training.data.image_set import ImageSet, Sample
+from training.data.subjects import with_unknown_subject
 from training.engine.checkpoints import load_checkpoint
 from training.networks.backbone import resize
 from training.networks.frames import device_for
@@ -26,11 +27,12 @@ from training.recipes.data_schema import TeacherSpec
 from training.recipes.schema import Recipe
 from uncert_seg_ros.errors import InputError
 from uncert_seg_ros.files import staged, write_json
-from uncert_seg_ros.perception.classes import UNCERTAIN_ID
+from uncert_seg_ros.perception.classes import UNCERTAIN_ID, VOID_ID
 from uncert_seg_ros.perception.scaling import network_size, scale_image, scale_nearest
 
 LABELS_FORMAT_VERSION = 1
 _GPU_BATCH = 32
+_SURE = 0.7  # around an unknown subject, much is neither a class nor that subject
 LABELS_INDEX = "teacher_labels.json"
 
 
@@ -60,14 +62,15 @@ def teacher_recipe(recipe: Recipe, spec: TeacherSpec) -> Recipe:
     }
     scales = (0.8, 1.3) if spec.fine_tune else (1, 1)
     data = recipe.data.model_dump() | {"size": spec.size, "crop": spec.crop, "scales": scales}
+    data["source"] = spec.source or recipe.data.source
     changes = {"data": data, "network": network, "stages": {"teacher": stage}}
     return Recipe.model_validate(recipe.model_dump(exclude={"init", "teacher"}) | changes)
 
 
-def label_name(sample: Sample) -> str:
+def label_name(sample: Sample, unknown_subject: bool = False) -> str:
     """By the picture's content, so that the labels outlast a move or a renaming."""
     content = sample.path.read_bytes() if sample.path else sample.read_image().tobytes()
-    return f"{hashlib.sha256(content).hexdigest()[:24]}.png"
+    return f"{hashlib.sha256(content).hexdigest()[:24]}{'_subject' * unknown_subject}.png"
 
 
 def _read_labels(path: Path) -> np.ndarray:
@@ -84,7 +87,9 @@ def _refined(path: Path, coarse: Sample, to_classes: np.ndarray, trusted: list[i
 
 
 @torch.no_grad()
-def drawn_labels(network: SegmentationNetwork, frames: np.ndarray) -> np.ndarray:
+def drawn_labels(
+    network: SegmentationNetwork, frames: np.ndarray, unknown_subject: bool = False
+) -> np.ndarray:
     """For N×H×W×3 frames, at half their size. A teacher with an unknown head also draws 254."""
     encoded = network.encode(channels_first(torch.tensor(frames, device=network.gamma.device)))
     size = frames.shape[1] // 2, frames.shape[2] // 2
@@ -98,7 +103,10 @@ def drawn_labels(network: SegmentationNetwork, frames: np.ndarray) -> np.ndarray
     if network.unknown is not None:
         unknown = resize(network.unknown(encoded.features).float(), size).sigmoid()[:, 0]
         labels[dice[:, 1] < unknown] = UNCERTAIN_ID
-    return labels.cpu().numpy()
+    if not unknown_subject:
+        return labels.cpu().numpy()
+    around = labels.masked_fill(chances.amax(dim=1) < _SURE, VOID_ID).cpu().numpy()
+    return np.stack(list(map(with_unknown_subject, around, encoded.levels[-1].permute(0, 2, 3, 1))))
 
 
 def _write_labels(path: Path, labels: np.ndarray) -> None:
@@ -106,7 +114,9 @@ def _write_labels(path: Path, labels: np.ndarray) -> None:
         Image.fromarray(labels).save(draft)
 
 
-def _label(missing: dict[Path, Sample], teacher: Path, recipe: Recipe) -> None:
+def _label(
+    missing: dict[Path, Sample], unknown_subject: bool, teacher: Path, recipe: Recipe
+) -> None:
     checkpoint, device = load_checkpoint(teacher), device_for(recipe)
     network, paths = checkpoint.network().to(device), list(missing)
     at_once = _GPU_BATCH if device.type == "cuda" else 1
@@ -123,7 +133,8 @@ def _label(missing: dict[Path, Sample], teacher: Path, recipe: Recipe) -> None:
             frames = dict(zip(some, threads.map(frame, some), strict=True))
             for shape in {x.shape for x in frames.values()}:
                 alike = [path for path in some if frames[path].shape == shape]
-                labels = drawn_labels(network, np.stack([frames[path] for path in alike]))
+                batch = np.stack([frames[path] for path in alike])
+                labels = drawn_labels(network, batch, unknown_subject)
                 list(threads.map(_write_labels, alike, labels))
 
 
@@ -155,7 +166,7 @@ def pseudo_labelled_sets(
         spec, classes, samples = image_set.spec, recipe.class_names, []
         table = image_set.to_classes(classes) if spec.trusted else None
         for sample in image_set.samples:
-            path = folder / label_name(sample)
+            path = folder / label_name(sample, spec.unknown_subject)
             read = partial(_read_labels, path)
             if table is not None:
                 read = partial(
@@ -165,14 +176,15 @@ def pseudo_labelled_sets(
         return ImageSet(spec.model_copy(update={"rename": {}, "trusted": []}), samples, classes)
 
     found = list(map(labelled, sets))
-    samples = (sample for s in found for sample in s.samples)
-    missing = {x.mask_path: x for x in samples if x.mask_path and not x.mask_path.exists()}
-    if missing and folder == teacher:
-        first = next(iter(missing.values()))
-        raise InputError(
-            f"{teacher} has no labels for {len(missing)} image(s), such as "
-            f"{first.path or first.name}: give the teacher's run instead"
-        )
-    if missing:
-        _label(missing, teacher, recipe)
+    for image_set in found:
+        files = ((x.mask_path, x) for x in image_set.samples)
+        missing = {path: sample for path, sample in files if path and not path.exists()}
+        if missing and folder == teacher:
+            first = next(iter(missing.values()))
+            raise InputError(
+                f"{teacher} has no labels for {len(missing)} image(s), such as "
+                f"{first.path or first.name}: give the teacher's run instead"
+            )
+        if missing:
+            _label(missing, image_set.spec.unknown_subject, teacher, recipe)
     return found

@@ -45,6 +45,7 @@ class SetSpec(Section):
     rename: dict[str, str] = {}
     trusted: list[str] = []  # the only classes that its masks tell apart; empty: all
     unknown_ids: list[int] = []  # ids in its masks that mark an unknown thing
+    unknown_subject: bool = False  # for a teacher: each photo is of one unknown thing
     # Users' folders.
     images: Path | None = None
     masks: Path | None = None
@@ -81,6 +82,12 @@ class DataSpec(Section):
     scales: tuple[Positive, Positive] = (0.75, 1.5)
     jitter: Share = 0.3
     class_centred_crops: Share = 0
+
+    @model_validator(mode="after")
+    def _has_its_own_masks(self) -> "DataSpec":
+        if any(spec.unknown_subject for spec in (*self.source, *self.held_out)):
+            raise ValueError("'unknown_subject' needs a teacher: put that set in 'pseudo_labelled'")
+        return self
 
 
 class NetworkSpec(Section):
@@ -152,8 +159,9 @@ class AugmentSpec(Section):
 
 
 class TeacherSpec(Section):
-    """A DINOv2 that learns from the recipe's own source, and then labels unlabelled sets."""
+    """A DINOv2 that learns from labelled sets, and then labels unlabelled ones."""
 
+    source: list[SetSpec] = []  # empty: the recipe's
     encoder: str | None = None
     pretrained: bool = True
     fine_tune: bool = False
