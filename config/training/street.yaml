@@ -22,7 +22,10 @@ data:
   scales: [0.8, 1.35]
   class_centred_crops: 0.5
 network: {name: mobile, width: 48, learnt_prototypes: true, unknown_head: true}
-teacher: {steps: 1500}
+teacher:
+  source: [{name: cityscapes, limit: 700}, {name: camvid, limit: 120}, {name: kitti, limit: 50, weight: 2}]
+  size: 308
+  steps: 1500
 stages:
   distil: &distil
     method: distillation
@@ -30,10 +33,10 @@ stages:
     batch_size: 4
     pseudo_labelled:
       - {name: idd_lite, split: unlabelled, weight: 1.6}
-      - {name: wide, weight: 0.7}
+      - {name: wide, weight: 0.5}
       - {name: camvid, split: dusk_unlabelled, weight: 3}
-      - {name: on_foot, trusted: [road, sidewalk], weight: 2}
-      - {name: outliers, weight: 0.4}
+      - {name: on_foot, trusted: [road, sidewalk], weight: 3}
+      - {name: outliers, unknown_subject: true, trusted: [vegetation, sky], weight: 1.4}
     pseudo_labelled_batch_size: 4
     learning_rate: 2e-3
     encoder_rate_scale: 0.4
@@ -80,6 +83,7 @@ stages:
 with_gpu:
   data: {crop: 256, scales: [0.88, 1.4]}
   teacher:
+    source: []
     encoder: facebook/dinov2-base
     fine_tune: true
     width: 128

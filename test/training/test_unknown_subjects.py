@@ -9,10 +9,16 @@ from PIL import Image
 from training.data.catalogue import open_set
 from training.data.subjects import with_unknown_subject
 from training.engine.checkpoints import save_network
-from training.engine.pseudo_labels import pseudo_labelled_sets, teacher_recipe
+from training.engine.pseudo_labels import (
+    LABELS_INDEX,
+    label_name,
+    pseudo_labelled_sets,
+    teacher_recipe,
+)
 from training.networks.build import build_network
 from training.recipes.data_schema import SetSpec, TeacherSpec
 from uncert_seg_ros import InputError
+from uncert_seg_ros.files import write_json
 
 GRASS = np.full((84, 140), 5, np.uint8)
 
@@ -57,6 +63,21 @@ def test_a_teacher_marks_the_subject_only_in_the_set_that_asks_for_it(tmp_path, 
     assert (marked[24:40, 24:40] == 254).all()
     assert (marked[:4] == 255).all(), "an untrained teacher is sure of nothing around it"
     assert plain.max() < len(recipe.classes)
+
+
+def test_around_a_subject_only_the_trusted_classes_are_kept(tmp_path):
+    recipe, teacher = tiny.recipe("supervised"), tmp_path / "labels"
+    write_json(teacher / LABELS_INDEX, {"format_version": 1, "classes": recipe.class_names})
+    (tmp_path / "photos").mkdir()
+    Image.new("RGB", (8, 2)).save(tmp_path / "photos/a.png")
+    spec = SetSpec(
+        name="outliers", root=tmp_path / "photos", unknown_subject=True, trusted=["vegetation"]
+    )
+    photos = open_set(spec, recipe)
+    drawn = Image.fromarray(np.uint8([[3, 5, 254, 255]]))
+    drawn.save(teacher / label_name(photos.samples[0], unknown_subject=True))
+    (found,) = pseudo_labelled_sets([photos], teacher, recipe, tmp_path)
+    assert found.samples[0].labels().tolist() == [[255, 5, 254, 255]]
 
 
 def test_a_set_with_its_own_masks_has_no_unknown_subject():

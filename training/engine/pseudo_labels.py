@@ -86,6 +86,12 @@ def _refined(path: Path, coarse: Sample, to_classes: np.ndarray, trusted: list[i
     )
 
 
+def _only(path: Path, trusted: list[int]) -> np.ndarray:
+    """A teacher of streets is sure that a lake is road, so its other classes are dropped."""
+    labels = _read_labels(path)
+    return np.where(np.isin(labels, [*trusted, UNCERTAIN_ID]), labels, np.uint8(VOID_ID))
+
+
 @torch.no_grad()
 def drawn_labels(
     network: SegmentationNetwork, frames: np.ndarray, unknown_subject: bool = False
@@ -165,13 +171,15 @@ def pseudo_labelled_sets(
     def labelled(image_set: ImageSet) -> ImageSet:
         spec, classes, samples = image_set.spec, recipe.class_names, []
         table = image_set.to_classes(classes) if spec.trusted else None
+        trusted = list(map(classes.index, spec.trusted))
         for sample in image_set.samples:
             path = folder / label_name(sample, spec.unknown_subject)
-            read = partial(_read_labels, path)
-            if table is not None:
-                read = partial(
-                    _refined, path, sample, table, list(map(classes.index, spec.trusted))
-                )
+            if table is None:
+                read = partial(_read_labels, path)
+            elif spec.unknown_subject:
+                read = partial(_only, path, trusted)
+            else:
+                read = partial(_refined, path, sample, table, trusted)
             samples.append(replace(sample, read_labels=read, mask_path=path, model_labelled=True))
         return ImageSet(spec.model_copy(update={"rename": {}, "trusted": []}), samples, classes)
 
