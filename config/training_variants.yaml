@@ -80,7 +80,13 @@ light/void_class:
   stages:
     source: {objective: void_class}
 
-# The rest of protocol/ needs protocol/start as init. Each step costs about 9 crops: this one's are
+# With protocol/start as init. `doubt` makes the cosine as good a confidence as the softmax.
+protocol/settled:
+  base: start.yaml
+  stages:
+    source: {steps: 2200, batch_size: 16, learning_rate: 1.5e-3, weights: {doubt: 1}}
+
+# The rest of protocol/ needs protocol/settled as init. Each step costs about 9 crops: this one's are
 # all of the source, and the others' 4 of the source and two views of 4 of the target.
 protocol/source:
   base: start.yaml
@@ -91,14 +97,14 @@ protocol/source:
       <<: &schedule
         steps: 240
         batch_size: 9
-        learning_rate: 5e-4
+        learning_rate: 3e-4
         encoder_rate_scale: 0.4
         schedule: one_cycle
         max_class_weight: 2
         loss_stride: 2
-      method: gamma_ssl
+      method: distillation
       temperature: 0.1
-      weights: {consistency: 0, uniformity: 0, prototype_supervised: 1}
+      weights: {doubt: 1}
 
 protocol/self_training:
   base: source.yaml
@@ -114,17 +120,17 @@ protocol/self_training:
         zoom: [0.6, 0.9]
         warm_up_steps: 25
       method: self_training
-      weights: {consistency: null, uniformity: null}
 
 protocol/gamma_ssl:
   base: source.yaml
   stages:
     adapt: &gamma_ssl
       <<: [*on_the_targets, *further]
+      method: gamma_ssl
       detach_head_view: true
       uniformity_form: log_mean
       prototype_momentum: 0.9
-      weights: {consistency: 1, uniformity: 0, prototype_supervised: 1}
+      weights: {consistency: 1, uniformity: 0, prototype_supervised: 1, doubt: 1}
 
 # §6.6.2: the near targets first.
 protocol/curriculum:
@@ -138,49 +144,53 @@ protocol/as_published:
   base: source.yaml
   network: {learnt_prototypes: false}
   stages:
-    adapt: {batch_size: 4, target: *targets, temperature: null, weights: null}
+    adapt: {method: gamma_ssl, batch_size: 4, target: *targets, temperature: null, weights: null}
 
 protocol/oodcon:
   base: source.yaml
   stages:
     adapt: {method: oodcon, target: [outliers], outlier_share: 0.25, sampled_pixels: 768, weights: null}
 
+# A head on the frozen encoder, from which fine-tuning needs far fewer steps.
+protocol/dino_head:
+  base: dino_start.yaml
+  data: {source: [{name: cityscapes, limit: 300}], scales: [1, 1]}
+  network: {frozen: encoder}
+  stages:
+    source: {method: frozen_head, steps: 600, batch_size: 8, learning_rate: 2e-3}
+
 protocol/dino_start:
   base: start.yaml
-  data: {held_out: [], size: 224, crop: 196, scales: [0.88, 1.3]}
-  network: {name: dinov2, width: 128, learnt_prototypes: false}
-  trainer: {precision: bf16-mixed}
+  data: {held_out: [], size: 168, crop: 140}
+  network: {name: dinov2, width: 64, learnt_prototypes: false}
   stages:
     source:
-      method: supervised
-      steps: 1000
-      batch_size: 24
-      learning_rate: 1e-3
-      encoder_rate_scale: 0.03
-      temperature: null
-      weights: null
+      {method: supervised, steps: 220, batch_size: 6, learning_rate: 5e-4, encoder_rate_scale: 0.03,
+       temperature: null}
 
 protocol/dino_source:
   base: dino_start.yaml
   stages:
-    source: {steps: 250, batch_size: 21, learning_rate: 4e-4}
+    source: {steps: 80, learning_rate: 3e-4}
 
 protocol/masked_ssl:
   base: dino_source.yaml
   stages:
-    source: {method: masked_ssl, batch_size: 8, target: *targets, restart: false, warm_up_steps: 25}
+    source:
+      {method: masked_ssl, batch_size: 3, target_batch_size: 2, target: *targets, restart: false,
+       warm_up_steps: 10}
 
 sampling/carla:
   format_version: 1
   description: the simulated streets of IDDA
   terms: research and evaluation only, as the training data's terms require
   classes: street
-  data: {source: [carla], size: 192, crop: 160, scales: [0.85, 1.5], jitter: 0.5}
-  network: {name: pyramid, width: 64, frozen: stem}
+  data: {source: [carla], size: 160, crop: 128, scales: [0.85, 1.5], jitter: 0.5}
+  network: {name: mobile, width: 48, frozen: stem}
   trainer: {checkpoint_every: 1000, log_every: 100}
   stages:
     source:
-      {method: supervised, steps: 800, batch_size: 12, learning_rate: 2e-3, encoder_rate_scale: 0.1,
+      {method: supervised, steps: 300, learning_rate: 4e-3, encoder_rate_scale: 0.1,
        schedule: one_cycle, max_class_weight: 2, loss_stride: 2}
 
 sampling/carla_dropout:
@@ -192,18 +202,14 @@ sampling/carla_gamma_ssl:
   base: carla.yaml
   network: {learnt_prototypes: true}
   stages:
-    source:
-      method: gamma_ssl
-      steps: 450
-      temperature: 0.1
-      weights: {consistency: 0, uniformity: 0, prototype_supervised: 1}
+    source: {method: distillation, steps: 180, temperature: 0.1, weights: {doubt: 1}}
     adapt:
       <<: *gamma_ssl
-      steps: 300
-      batch_size: 6
+      steps: 80
+      learning_rate: 1e-3
       encoder_rate_scale: 0.1
       target: [cityscapes/train]
-      weights: {consistency: 1, agreement: 2, uniformity: 0, prototype_supervised: 1}
+      weights: {consistency: 1, agreement: 2, uniformity: 0, prototype_supervised: 1, doubt: 1}
 
 sampling/quick:
   base: rendered.yaml

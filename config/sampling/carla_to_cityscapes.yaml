@@ -1,4 +1,4 @@
 plain: sampling/carla
 dropout: sampling/carla_dropout
 gamma_ssl: sampling/carla_gamma_ssl
-test: cityscapes/test
+test: {name: cityscapes, split: test, limit: 100}

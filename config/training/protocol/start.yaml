@@ -12,7 +12,7 @@ network: {name: mobile, width: 48, learnt_prototypes: true, frozen: stem}
 trainer: {checkpoint_every: 250, log_every: 50}
 stages:
   source:
-    method: gamma_ssl
+    method: distillation
     steps: 3500
     batch_size: 8
     learning_rate: 2e-3
@@ -21,4 +21,3 @@ stages:
     max_class_weight: 2
     loss_stride: 2
     temperature: 0.1
-    weights: {consistency: 0, uniformity: 0, spread: 1, prototype_supervised: 1}
