@@ -151,6 +151,8 @@ def labelled(see: See, name: str) -> Rows:
             near = [mask for mask in persons if mask.sum() >= _NEAR_PERSON]
             for title, found, masks in (
                 ("people found", seen.people > 0.5, persons),
+                ("people found at a chance of 0.2", seen.people > 0.2, persons),
+                ("near people found", seen.people > 0.5, near),
                 ("people certain", certain, persons),
                 ("near people certain", certain, near),
             ):

@@ -15,7 +15,7 @@ def test_its_figures_on_camvid_and_india(data):
         "results"
     ]
     assert camvid["miou"] >= 0.58 and camvid["auroc"] >= 0.88
-    assert india["accuracy"] >= 0.815 and india["auroc"] >= 0.87
+    assert india["accuracy"] >= 0.82 and india["miou"] >= 0.57 and india["auroc"] >= 0.87
     assert india["certain_accuracy"] >= 0.93 and india["certain_share"] >= 0.65
 
 
@@ -54,4 +54,4 @@ def test_it_doubts_turned_and_underwater_frames(segmenter, data):
     turned = (read_rgb(path)[::-1, ::-1] for path in find_images(data / "camvid/test")[::5])
     assert min(segmenter(rgb).uncertain.mean() for rgb in turned) >= 0.95
     under_water = map(read_rgb, find_images(data / "suim/test/images"))
-    assert np.mean([segmenter(rgb).uncertain.mean() for rgb in under_water]) >= 0.7
+    assert np.mean([segmenter(rgb).uncertain.mean() for rgb in under_water]) >= 0.8
