@@ -62,10 +62,6 @@ runs:
   published_no_uniformity:
     {recipe: protocol/as_published, init: settled, seeds: 1, overrides: ["@no_uniformity"]}
   curriculum: {recipe: protocol/curriculum, init: settled, seeds: 1}
-  both_no_target:
-    {recipe: protocol/gamma_ssl, init: settled, seeds: 1, overrides: [*both, "@source_as_target"]}
-  self_training_lax:
-    {recipe: protocol/self_training, init: settled, seeds: 1, overrides: [stages.adapt.threshold=0.5]}
   oodcon_heavy: {recipe: protocol/oodcon, init: settled, seeds: 1, overrides: [stages.adapt.weight=1]}
   kl_uniform_heavy:
     {recipe: protocol/oodcon, init: settled, seeds: 1, overrides: ["@kl_uniform", stages.adapt.weight=1]}
@@ -84,8 +80,6 @@ rows:
   Batch norm only, softmax: {runs: [batch_norm], scorer: softmax}
   Self-training: {runs: [self_training]}
   Self-training, softmax: {runs: [self_training], scorer: softmax, plot: true}
-  Self-training at 0.5: {runs: [self_training_lax]}
-  Self-training at 0.5, softmax: {runs: [self_training_lax], scorer: softmax}
   γ-SSL as published:
     runs: [published]
     against: &controls
@@ -95,8 +89,6 @@ rows:
       - Batch norm only, softmax
       - Self-training
       - Self-training, softmax
-      - Self-training at 0.5
-      - Self-training at 0.5, softmax
   γ-SSL, consistency: {runs: [consistency], against: *controls, plot: true}
   γ-SSL, agreement: {runs: [agreement], against: *controls}
   γ-SSL, both: {runs: [both], against: *controls, plot: true}
@@ -113,7 +105,6 @@ rows:
   With uniformity: {runs: [uniformity], against: *whole}
   Curriculum: {runs: [curriculum], against: *whole}
   As published, no uniformity: {runs: [published_no_uniformity], against: *whole}
-  Both, the source as target: {runs: [both_no_target], against: ["γ-SSL, both"]}
   KL to uniform: {runs: [kl_uniform]}
   KL to uniform at weight 1: {runs: [kl_uniform_heavy]}
   Void class: {runs: [void_class]}
@@ -125,4 +116,4 @@ rows:
   OoDCon at weight 1: {runs: [oodcon_heavy], against: *exposures}
   DINOv2: {runs: [dino_start]}
   DINOv2, more source: {runs: [dino_source]}
-  Masked γ-SSL: {runs: [masked_ssl], against: &dinos [DINOv2, "DINOv2, more source"], plot: true}
+  Masked γ-SSL: {runs: [masked_ssl], against: [DINOv2, "DINOv2, more source"], plot: true}

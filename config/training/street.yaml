@@ -22,10 +22,7 @@ data:
   scales: [0.8, 1.35]
   class_centred_crops: 0.5
 network: {name: mobile, width: 48, learnt_prototypes: true, unknown_head: true}
-teacher:
-  source: [{name: cityscapes, limit: 700}, {name: camvid, limit: 120}, {name: kitti, limit: 50, weight: 2}]
-  size: 308
-  steps: 1500
+teacher: {size: 308, steps: 1500}
 stages:
   distil: &distil
     method: distillation
@@ -83,7 +80,6 @@ stages:
 with_gpu:
   data: {crop: 256, scales: [0.88, 1.4]}
   teacher:
-    source: []
     encoder: facebook/dinov2-base
     fine_tune: true
     width: 128
