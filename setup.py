@@ -27,7 +27,7 @@ setup(
     license="Apache-2.0",
     python_requires=">=3.10",
     packages=find_packages(include=[NAME, f"{NAME}.*", "training", "training.*"]),
-    package_data={NAME: ["py.typed", "replay/pages/*"]},
+    package_data={NAME: ["py.typed", "report/pages/*"]},
     data_files=[
         ("share/ament_index/resource_index/packages", [f"resource/{NAME}"]),
         (f"share/{NAME}", ["package.xml"]),
@@ -39,10 +39,10 @@ setup(
     extras_require={name: lines(name) for name in EXTRAS},
     entry_points={
         "console_scripts": [
-            f"uncert-seg = {NAME}.cli:main",
-            f"segment = {NAME}.ros.node:main",
-            f"gate = {NAME}.ros.gate:main",
-            f"segment_managed = {NAME}.ros.managed:main",
+            f"uncert-seg = {NAME}.__main__:main",
+            f"segment = {NAME}.ros.node.plain:main",
+            f"gate = {NAME}.ros.gate.node:main",
+            f"segment_managed = {NAME}.ros.node.managed:main",
         ]
     },
     zip_safe=False,

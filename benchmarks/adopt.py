@@ -15,7 +15,7 @@ from training.data.pool import ImagePool
 from training.networks.segmentation import channels_first
 from training.recipes.reading import load_recipe
 from uncert_seg_ros import Segmenter
-from uncert_seg_ros.cli import main as command
+from uncert_seg_ros.__main__ import main as command
 from uncert_seg_ros.metrics.timing import durations
 from uncert_seg_ros.perception.backends.onnx_runtime import open_session
 from uncert_seg_ros.perception.classes import STREET_CLASSES, VOID_ID

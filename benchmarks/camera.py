@@ -14,9 +14,9 @@ from rclpy.signals import SignalHandlerOptions
 from sensor_msgs.msg import Image
 from std_msgs.msg import Header
 
-from uncert_seg_ros.errors import exit_status
 from uncert_seg_ros.perception.scaling import scale_image
 from uncert_seg_ros.ros.messages import image_message
+from uncert_seg_ros.support.errors import exit_status
 from uncert_seg_ros.synthetic.rendered_drive import rendered_drive
 
 _DAMAGE = (

@@ -17,7 +17,7 @@ from training.engine.run import train
 from training.recipes.reading import load_recipe
 from training.recipes.schema import Recipe
 from uncert_seg_ros import Segmenter
-from uncert_seg_ros.files import write_json
+from uncert_seg_ros.support.files import write_json
 
 _UNLABELLED = "[suim/unlabelled]"
 _FIGURES = ("miou", "accuracy", "auroc", "certain_accuracy")

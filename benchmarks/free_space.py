@@ -24,10 +24,10 @@ from uncert_seg_ros.geometry.free_space import DEFAULT_DRIVABLE_CHANCE, ground_c
 from uncert_seg_ros.geometry.settings import FreeSpaceSettings
 from uncert_seg_ros.metrics.timing import durations
 from uncert_seg_ros.odd.status import OddStatus
-from uncert_seg_ros.parameters import Parameters
 from uncert_seg_ros.perception.image_files import find_images, read_rgb
 from uncert_seg_ros.perception.scaling import scale_nearest, scale_smoothly
-from uncert_seg_ros.pipeline import Capture, Pipeline
+from uncert_seg_ros.pipeline.decide import Capture, Pipeline
+from uncert_seg_ros.pipeline.parameters import Parameters
 from uncert_seg_ros.synthetic.scenes import seeded_scene
 from uncert_seg_ros.synthetic.world import PARAMETERS, World
 

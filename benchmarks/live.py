@@ -24,7 +24,7 @@ from std_msgs.msg import Float32
 from uncert_seg_ros import Segmenter
 from uncert_seg_ros.metrics.timing import durations, matrix_product_gflops
 from uncert_seg_ros.perception.outputs import stamp_seconds
-from uncert_seg_ros.ros.environment import keep_dds_private
+from uncert_seg_ros.ros.tools.environment import keep_dds_private
 
 GEOMETRY = ("camera_height:=1.5", "camera_fov:=1.36")  # so that the speed limit is worked out
 _WARM_UP_FRAMES, _PATIENCE = 20, 120

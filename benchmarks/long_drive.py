@@ -24,7 +24,7 @@ from uncert_seg_ros.perception.model_file import ModelFile
 # The kernel's high-water mark, since a child's rusage starts from its parent's.
 _MEASURED = """
 import sys, pathlib
-from uncert_seg_ros.cli import main
+from uncert_seg_ros.__main__ import main
 status = main(sys.argv[1:])
 print(*(x for x in pathlib.Path("/proc/self/status").read_text().splitlines() if "VmHWM" in x))
 sys.exit(status)

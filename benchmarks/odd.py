@@ -31,12 +31,12 @@ from training.deployment.odd_calibration import measure_set
 from uncert_seg_ros import Segmenter
 from uncert_seg_ros.calibration.fitting import Aim
 from uncert_seg_ros.calibration.procedure import calibrate_on
-from uncert_seg_ros.files import write_text
 from uncert_seg_ros.odd.calibration import Calibration
 from uncert_seg_ros.odd.camera.table import CameraHealth
 from uncert_seg_ros.odd.frame_statistics import FrameStatistics, thumbnail
 from uncert_seg_ros.odd.status import ALARMS
 from uncert_seg_ros.perception.scaling import scale_image
+from uncert_seg_ros.support.files import write_text
 from uncert_seg_ros.synthetic.corruptions import HARMFUL, HARMLESS
 
 Rows = Iterator[tuple[str, str]]

@@ -14,7 +14,6 @@ from training.data.catalogue import open_set
 from training.data.image_set import ImageSet
 from training.recipes.reading import load_recipe, parse_set
 from uncert_seg_ros import Segmenter
-from uncert_seg_ros.files import staged
 from uncert_seg_ros.odd.calibration import Calibration
 from uncert_seg_ros.odd.frame_statistics import FrameMeter
 from uncert_seg_ros.odd.judge import Judge
@@ -25,6 +24,7 @@ from uncert_seg_ros.odd.status import OddStatus
 from uncert_seg_ros.perception.classes import VOID_ID
 from uncert_seg_ros.recordings.inputs import open_recording
 from uncert_seg_ros.recordings.recording import Recording
+from uncert_seg_ros.support.files import staged
 
 SETTINGS = MonitorSettings()
 STEP = 0.1

@@ -17,8 +17,8 @@ from uncert_seg_ros import Segmenter
 from uncert_seg_ros.metrics.timing import durations
 from uncert_seg_ros.recordings.bag_writer import BagWriter, header, image_message, message
 from uncert_seg_ros.recordings.incidents import full_size_jpeg
+from uncert_seg_ros.recordings.options import ReplayOptions
 from uncert_seg_ros.replay.drive import replay
-from uncert_seg_ros.replay.options import ReplayOptions
 from uncert_seg_ros.synthetic.rendered_drive import rendered_drive
 
 _RATE = 30

@@ -14,7 +14,7 @@ from uncert_seg_ros.odd.status import OddStatus
 from uncert_seg_ros.recordings.recording import Frame
 from uncert_seg_ros.replay.drive_summary import DriveSummary
 from uncert_seg_ros.replay.judging import Judged
-from uncert_seg_ros.replay.report import ReportData
+from uncert_seg_ros.report.drive_page import ReportData
 
 
 def _write(path: Path) -> None:

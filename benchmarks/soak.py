@@ -21,7 +21,7 @@ from std_msgs.msg import Float32
 from benchmarks.live import start_node
 from uncert_seg_ros.odd.settings import MonitorSettings
 from uncert_seg_ros.perception.outputs import stamp_seconds
-from uncert_seg_ros.ros.environment import keep_dds_private
+from uncert_seg_ros.ros.tools.environment import keep_dds_private
 
 _MAX_GAP = 1.0
 _DELIVERY = 0.1  # allowed on top of the camera timeout, for the status to reach this process

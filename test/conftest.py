@@ -5,7 +5,7 @@ import pytest
 from hypothesis import settings
 
 from uncert_seg_ros import Segmenter
-from uncert_seg_ros.cli import main
+from uncert_seg_ros.__main__ import main
 from uncert_seg_ros.perception.image_files import write_rgb
 from uncert_seg_ros.synthetic.rendered_drive import DENSE_FOG, rendered_drive
 

@@ -10,7 +10,7 @@ import yaml
 
 from uncert_seg_ros.driving.interlock import GateSettings
 from uncert_seg_ros.driving.settings import DrivingSettings
-from uncert_seg_ros.parameters import camera_info_beside
+from uncert_seg_ros.pipeline.parameters import camera_info_beside
 
 PLAN = runpy.run_path(str(Path(__file__).parents[1] / "launch/segment_plan.py"))
 TWO = "front=/front/image_raw, rear = /rear/image_raw/foxglove"

@@ -7,11 +7,11 @@ ROOT = Path(__file__).parents[1]
 LAYERS = [
     *(
         f"uncert_seg_ros.{name}"
-        for name in ("perception", "odd", "geometry", "driving", "metrics", "recordings")
-    ),
-    *(
-        f"uncert_seg_ros.{name}"
-        for name in ("synthetic", "calibration", "replay", "adoption", "workflows", "ros")
+        for name in (
+            *("support", "perception", "odd", "geometry", "driving", "pipeline", "metrics"),
+            *("recordings", "synthetic", "calibration", "adoption", "replay", "report"),
+            *("comparison", "commands", "ros"),
+        )
     ),
     *(
         f"training.{name}"
@@ -32,7 +32,7 @@ def imported_by(folder):
 
 @pytest.mark.parametrize("layer", LAYERS)
 def test_imports_point_one_way(layer):
-    barred = [*LAYERS[LAYERS.index(layer) + 1 :], "uncert_seg_ros.cli", "benchmarks"]
+    barred = [*LAYERS[LAYERS.index(layer) + 1 :], "uncert_seg_ros.__main__", "benchmarks"]
     barred += ["rclpy"] * (layer != "uncert_seg_ros.ros")
     names = list(imported_by(ROOT / layer.replace(".", "/")))
     assert names and not [n for n in names if n.startswith(tuple(f"{x}." for x in barred))]

@@ -7,9 +7,9 @@ from pathlib import Path
 
 from training.comparison.scoring import as_table, evaluate
 from training.engine.console import configure_logging
-from uncert_seg_ros.errors import exit_status
-from uncert_seg_ros.files import write_json
 from uncert_seg_ros.metrics.tally import VOID_WORDS
+from uncert_seg_ros.support.errors import exit_status
+from uncert_seg_ros.support.files import write_json
 
 
 def main(argv: Sequence[str] | None = None) -> int:

@@ -8,8 +8,8 @@ from pathlib import Path
 from training.deployment.exporting import ExportOptions, export
 from training.engine.console import configure_logging
 from uncert_seg_ros.calibration.fitting import LEAST_MARGIN
-from uncert_seg_ros.errors import exit_status
-from uncert_seg_ros.workflows.describe import describe_model
+from uncert_seg_ros.commands.describe import describe_model
+from uncert_seg_ros.support.errors import exit_status
 
 
 def main(argv: Sequence[str] | None = None) -> int:

@@ -8,7 +8,7 @@ from pathlib import Path
 from training.comparison.plan import Plan, make_table
 from training.engine.console import configure_logging
 from training.recipes.reading import recipe_content, validated
-from uncert_seg_ros.errors import exit_status
+from uncert_seg_ros.support.errors import exit_status
 
 
 def main(argv: Sequence[str] | None = None) -> int:

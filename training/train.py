@@ -7,7 +7,7 @@ from pathlib import Path
 
 from training.engine.console import configure_logging
 from training.recipes.reading import load_recipe
-from uncert_seg_ros.errors import exit_status
+from uncert_seg_ros.support.errors import exit_status
 
 
 def main(argv: Sequence[str] | None = None) -> int:

@@ -6,7 +6,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from uncert_seg_ros.driving.interlock import GateSettings, Interlock
-from uncert_seg_ros.errors import InputError
+from uncert_seg_ros.support.errors import InputError
 
 
 def twist(speed, turn=0.0):

@@ -8,7 +8,7 @@ from PIL import Image
 from uncert_seg_ros import InputError
 from uncert_seg_ros.metrics.mask_pairing import MaskFolder, aligned
 from uncert_seg_ros.perception.classes import STREET_CLASSES
-from uncert_seg_ros.replay.labels import read_label_map
+from uncert_seg_ros.recordings.labels import read_label_map
 
 CODING = read_label_map(None, list(STREET_CLASSES))
 IDS = np.array([[0, 1, 3, 8], [10, 3, 0, 255]], np.uint8)

@@ -11,7 +11,7 @@ from PIL import Image
 from uncert_seg_ros import InputError
 from uncert_seg_ros.metrics.mask_files import find_masks
 from uncert_seg_ros.metrics.mask_pairing import MaskFolder, read_aligned
-from uncert_seg_ros.replay.labels import read_label_map
+from uncert_seg_ros.recordings.labels import read_label_map
 from uncert_seg_ros.replay.results import read_summary
 
 CODING = read_label_map(None, ["soil", "young crop"])

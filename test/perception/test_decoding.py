@@ -16,7 +16,7 @@ from uncert_seg_ros.perception.decoding import decode
 from uncert_seg_ros.perception.drawing import overlay
 from uncert_seg_ros.perception.image_files import read_rgb
 from uncert_seg_ros.perception.outputs import image_fields
-from uncert_seg_ros.topics import LABEL_TOPICS
+from uncert_seg_ros.pipeline.topics import LABEL_TOPICS
 
 RGB = gradient()
 

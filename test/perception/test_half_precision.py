@@ -2,12 +2,12 @@ import onnx
 import pytest
 
 from uncert_seg_ros import Segmenter
+from uncert_seg_ros.commands.bench import agreement
 from uncert_seg_ros.perception.backends.interface import BackendSettings
 from uncert_seg_ros.perception.backends.onnx_runtime import Cpu
 from uncert_seg_ros.perception.half_precision import to_mixed_precision
 from uncert_seg_ros.perception.image_files import find_images, read_rgb
 from uncert_seg_ros.perception.model_file import ModelFile
-from uncert_seg_ros.workflows.bench import agreement
 
 # Those of onnx-tensorrt's docs/operators.md that a convolutional network could need.
 TENSORRT_OPERATORS = {

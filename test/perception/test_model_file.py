@@ -3,11 +3,11 @@ import json
 import pytest
 
 from uncert_seg_ros import InputError, Segmenter
-from uncert_seg_ros.files import shipped
 from uncert_seg_ros.odd.settings import MonitorSettings
 from uncert_seg_ros.odd.watch import OddWatch
 from uncert_seg_ros.perception import onnx_envelope
 from uncert_seg_ros.perception.model_file import DEFAULT_MODEL, METADATA_KEY, ModelFile
+from uncert_seg_ros.support.files import shipped
 
 CONTENT = shipped(DEFAULT_MODEL).read_bytes()
 

@@ -1,7 +1,7 @@
 import pytest
 from scripted import frames, write_result
 
-from uncert_seg_ros.replay.gates import DriveGates
+from uncert_seg_ros.comparison.gates import DriveGates
 from uncert_seg_ros.replay.results import read_summary
 
 

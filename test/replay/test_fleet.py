@@ -4,9 +4,9 @@ import os
 import pytest
 from messages import stamped, write_bag
 
-from uncert_seg_ros.ownership import owned_folder
+from uncert_seg_ros.recordings.options import ReplayOptions
 from uncert_seg_ros.replay import fleet
-from uncert_seg_ros.replay.options import ReplayOptions
+from uncert_seg_ros.support.ownership import owned_folder
 
 
 @pytest.fixture

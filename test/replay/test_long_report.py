@@ -5,7 +5,7 @@ from dataclasses import replace
 from uncert_seg_ros.odd.status import STATES, OddStatus
 from uncert_seg_ros.recordings.recording import Frame
 from uncert_seg_ros.replay.judging import Judged
-from uncert_seg_ros.replay.report import ReportData
+from uncert_seg_ros.report.drive_page import ReportData
 
 
 def test_the_report_of_an_hour_is_small_and_keeps_all_near_an_alarm(tmp_path, segmenter, clear):

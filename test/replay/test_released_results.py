@@ -1,7 +1,6 @@
 """What both releases stored still opens, and gives the same verdicts."""
 
 import csv
-import os
 import shutil
 import subprocess
 from pathlib import Path
@@ -38,19 +37,15 @@ def test_its_calibration_can_be_widened(cli, tmp_path, released):
     assert "widened by 11" in cli("calibrate", released / "drive", *options)
 
 
-def test_its_result_is_replaced_only_while_untouched(cli, tmp_path, released):
-    frame = released / "drive/000.png"
-    untouched, edited = (
-        shutil.copytree(released / "replay", tmp_path / name, copy_function=shutil.copyfile)
-        for name in "ab"
-    )
-    for folder in (untouched, edited):
-        folder.chmod(0o755)
-    cli("replay", frame, "--out", untouched)
-    os.utime(
-        edited / "frames.csv", (later := (edited / "summary.json").stat().st_mtime + 60, later)
-    )
-    assert "frames.csv" in cli("replay", frame, "--out", edited, status=2)
+def test_its_result_has_no_record_and_so_needs_overwrite(cli, tmp_path, released):
+    out = shutil.copytree(released / "replay", tmp_path / "out", copy_function=shutil.copyfile)
+    out.chmod(0o755)
+    command = "replay", released / "drive/000.png", "--out", out
+    before = states(out / "frames.csv")
+    assert "--overwrite" in cli(*command, status=2)
+    assert states(out / "frames.csv") == before
+    cli(*command, "--overwrite")
+    assert len(states(out / "frames.csv")) == 1
 
 
 @pytest.fixture(scope="module")

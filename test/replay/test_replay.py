@@ -6,14 +6,14 @@ import pytest
 from incident import lens
 from messages import stamped, write_bag
 
-from uncert_seg_ros.files import shipped
 from uncert_seg_ros.perception.image_files import read_rgb
 from uncert_seg_ros.recordings.bags import Bag
 from uncert_seg_ros.recordings.inputs import open_recording
+from uncert_seg_ros.recordings.options import ReplayOptions
 from uncert_seg_ros.replay import judging
 from uncert_seg_ros.replay.drive import replay
-from uncert_seg_ros.replay.options import ReplayOptions
 from uncert_seg_ros.replay.results import read_summary
+from uncert_seg_ros.support.files import shipped
 from uncert_seg_ros.synthetic.street_renderer import render_street
 
 

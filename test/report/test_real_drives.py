@@ -10,9 +10,9 @@ from browsing import AWKWARD, shown
 from messages import stamped, write_bag
 from playwright.sync_api import expect
 
+from uncert_seg_ros.recordings.options import ReplayOptions
 from uncert_seg_ros.replay.drive import replay
 from uncert_seg_ros.replay.fleet import replay_many
-from uncert_seg_ros.replay.options import ReplayOptions
 from uncert_seg_ros.synthetic.rendered_drive import DENSE_FOG
 from uncert_seg_ros.synthetic.street_renderer import render_street
 from uncert_seg_ros.synthetic.weather import add_weather

@@ -12,12 +12,12 @@ from playwright.sync_api import expect
 from scripted import frames, prediction, scene, write_result
 
 from uncert_seg_ros.odd.signals.table import SIGNALS
-from uncert_seg_ros.parameters import Parameters
 from uncert_seg_ros.perception.drawing import FREE_SPACE_COLOUR, hatch
 from uncert_seg_ros.perception.model_file import ModelFile
-from uncert_seg_ros.replay import album
-from uncert_seg_ros.replay.advice import command_templates
-from uncert_seg_ros.replay.options import ReplayOptions
+from uncert_seg_ros.pipeline.parameters import Parameters
+from uncert_seg_ros.recordings.options import ReplayOptions
+from uncert_seg_ros.report import album
+from uncert_seg_ros.report.advice import command_templates
 
 CALM = "." * 18
 DOUBT = np.arange(64) >= 32

@@ -1,6 +1,6 @@
 import pytest
 
-from uncert_seg_ros.ros.environment import keep_dds_private
+from uncert_seg_ros.ros.tools.environment import keep_dds_private
 
 
 @pytest.fixture(scope="session")

@@ -6,9 +6,9 @@ import time
 from pathlib import Path
 
 from uncert_seg_ros.perception.backends.onnx_runtime import Cpu
-from uncert_seg_ros.ros.node import main
-from uncert_seg_ros.ros.publishers import Publishers
-from uncert_seg_ros.topics import FrameTopics
+from uncert_seg_ros.pipeline.topics import FrameTopics
+from uncert_seg_ros.ros.node.plain import main
+from uncert_seg_ros.ros.node.publishers import Publishers
 
 FAULT, sound_run, sound_frame = Path(os.environ["FAULT_FILE"]), Cpu.run, Publishers.frame
 

@@ -6,11 +6,11 @@ import numpy as np
 from messages import camera_info
 
 from uncert_seg_ros.odd.status import ALARMS
-from uncert_seg_ros.parameters import Parameters
-from uncert_seg_ros.pipeline import Capture, Pipeline
+from uncert_seg_ros.pipeline.decide import Capture, Pipeline
+from uncert_seg_ros.pipeline.parameters import Parameters
 from uncert_seg_ros.recordings.bag_writer import header, message
 from uncert_seg_ros.recordings.incidents import IncidentRecorder, SeenFrame, full_size_jpeg
-from uncert_seg_ros.replay.options import open_segmenter
+from uncert_seg_ros.recordings.options import open_segmenter
 
 
 def record_incident(

@@ -17,8 +17,8 @@ from rclpy.qos import DurabilityPolicy, QoSProfile
 from sensor_msgs.msg import CameraInfo, Image
 from std_msgs.msg import Bool, Header
 
+from uncert_seg_ros.pipeline.topics import LABEL_TOPICS
 from uncert_seg_ros.ros.messages import image_message
-from uncert_seg_ros.topics import LABEL_TOPICS
 
 IMAGE_OUTPUTS = (*LABEL_TOPICS, "overlay")
 FAULTY_NODE = [str(Path(__file__).with_name("faulty_node.py"))]

@@ -6,7 +6,6 @@ from functools import cache
 
 import numpy as np
 
-from uncert_seg_ros.files import write_json
 from uncert_seg_ros.odd.settings import MonitorSettings
 from uncert_seg_ros.odd.status import OddStatus
 from uncert_seg_ros.perception.classes import STREET_CLASSES
@@ -16,10 +15,11 @@ from uncert_seg_ros.recordings.recording import Frame
 from uncert_seg_ros.replay.drive_summary import DriveSummary
 from uncert_seg_ros.replay.exits import score_alarms
 from uncert_seg_ros.replay.judging import Judged
-from uncert_seg_ros.replay.report import ReportData
 from uncert_seg_ros.replay.results import RESULT_FORMAT_VERSION
 from uncert_seg_ros.replay.samples import SampleFile
 from uncert_seg_ros.replay.sinks import FramesCsv
+from uncert_seg_ros.report.drive_page import ReportData
+from uncert_seg_ros.support.files import write_json
 
 ID = {name: index for index, name in enumerate(STREET_CLASSES)}
 STATUSES = {

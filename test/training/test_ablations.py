@@ -11,7 +11,7 @@ from training.methods import distillation, gamma_ssl, masked_ssl, oodcon, self_t
 from training.methods.method import Method
 from training.networks.build import build_network
 from training.recipes.reading import load_recipe
-from uncert_seg_ros.files import read_yaml, shipped
+from uncert_seg_ros.support.files import read_yaml, shipped
 
 GAMMA_SSL = {"supervised", "consistency", "uniformity", "spread"}
 

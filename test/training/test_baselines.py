@@ -20,9 +20,9 @@ from training.comparison.threshold_studies import across_domains, few_labels
 from training.engine.jobs import Job, run_jobs
 from training.networks.build import build_network
 from training.recipes.reading import recipe_content, validated
-from uncert_seg_ros.files import shipped
 from uncert_seg_ros.metrics.detection import Detection
 from uncert_seg_ros.metrics.tally import PixelCounter
+from uncert_seg_ros.support.files import shipped
 
 
 @pytest.fixture

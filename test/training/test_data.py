@@ -16,7 +16,7 @@ from training.networks.build import build_network
 from training.recipes.data_schema import SetSpec, TeacherSpec
 from training.studies import depth_data
 from uncert_seg_ros import InputError
-from uncert_seg_ros.files import write_json
+from uncert_seg_ros.support.files import write_json
 
 RGB = np.zeros((2, 4, 3), np.uint8)
 CLASSES = "classes=[{name: soil, colour: [9, 0, 0]}, {name: crop, colour: [0, 9, 0]}]"

@@ -16,10 +16,10 @@ from training.engine.source_prototypes import recompute_prototypes
 from training.networks.build import build_network
 from training.recipes.reading import load_recipe
 from uncert_seg_ros import InputError, Segmenter
+from uncert_seg_ros.commands.bench import agreement
 from uncert_seg_ros.odd.calibration import Calibration
 from uncert_seg_ros.perception.model_file import ModelFile
 from uncert_seg_ros.synthetic.street_renderer import render_street
-from uncert_seg_ros.workflows.bench import agreement
 
 ONNX_ONLY = ExportOptions(with_program=False)
 SCHEDULE = "schedule: one_cycle, loss_stride: 2, "

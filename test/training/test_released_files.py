@@ -14,7 +14,7 @@ from training.methods.registry import METHODS
 from training.recipes.reading import load_recipe
 from training.recipes.stages import STAGES
 from uncert_seg_ros import InputError, Segmenter
-from uncert_seg_ros.files import read_yaml, shipped
+from uncert_seg_ros.support.files import read_yaml, shipped
 
 BOTH = pytest.mark.parametrize("commit", ["7571518", "4f8b21d"])
 # Each released name: its network, its stages' names, and the method that it ends with.

@@ -11,7 +11,7 @@ from PIL import Image
 from training import train as command
 from training.engine.checkpoints import load_checkpoint
 from training.recipes import reading
-from uncert_seg_ros.files import shipped
+from uncert_seg_ros.support.files import shipped
 
 BRIEF = tiny.overrides("supervised", 2)
 OWN_FOLDERS = [

@@ -19,7 +19,7 @@ from training.engine.warm_start import earlier_weights, warm_start
 from training.networks.build import build_network
 from training.recipes.reading import load_recipe, parse_recipe
 from uncert_seg_ros import InputError
-from uncert_seg_ros.files import shipped
+from uncert_seg_ros.support.files import shipped
 
 TRAIN = [sys.executable, "-m", "training.train", "rendered"]
 

@@ -5,8 +5,8 @@ from PIL import Image
 from sklearn.metrics import average_precision_score
 
 from training.evaluate import evaluate
-from uncert_seg_ros.files import shipped
 from uncert_seg_ros.perception.image_files import find_images, read_rgb
+from uncert_seg_ros.support.files import shipped
 from uncert_seg_ros.synthetic.corruptions import HARMFUL
 
 

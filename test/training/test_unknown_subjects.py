@@ -18,7 +18,7 @@ from training.engine.pseudo_labels import (
 from training.networks.build import build_network
 from training.recipes.data_schema import SetSpec, TeacherSpec
 from uncert_seg_ros import InputError
-from uncert_seg_ros.files import write_json
+from uncert_seg_ros.support.files import write_json
 
 GRASS = np.full((84, 140), 5, np.uint8)
 

@@ -23,11 +23,11 @@ from training.networks.sampled import class_probabilities, entropy, mutual_infor
 from training.networks.segmentation import SegmentationNetwork
 from training.recipes.data_schema import SetSpec
 from training.recipes.schema import Recipe
-from uncert_seg_ros.errors import InputError
 from uncert_seg_ros.metrics.score_bins import ScoreScale
 from uncert_seg_ros.metrics.tally import PixelCounter, Tally
 from uncert_seg_ros.perception.classes import UNCERTAIN_ID, VOID_ID
 from uncert_seg_ros.perception.scaling import scale_nearest
+from uncert_seg_ros.support.errors import InputError
 
 _FIT_IMAGES, _PIXELS_PER_IMAGE, _DROPOUT_SAMPLES = 100, 600, 8
 _STEPS = (0.1, 0.5, 2.0)  # grey levels

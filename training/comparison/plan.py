@@ -21,9 +21,9 @@ from training.networks.frames import best_device
 from training.recipes.data_schema import Count, Section, SetSpec
 from training.recipes.reading import load_recipe
 from training.recipes.schema import Recipe
-from uncert_seg_ros.errors import InputError
-from uncert_seg_ros.files import staged, to_json, write_text
 from uncert_seg_ros.perception.image_files import write_rgb
+from uncert_seg_ros.support.errors import InputError
+from uncert_seg_ros.support.files import staged, to_json, write_text
 
 _SCORES_VERSION = 2  # scores of another are made again
 

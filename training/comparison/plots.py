@@ -7,7 +7,7 @@ from pathlib import Path
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
-from uncert_seg_ros.files import staged
+from uncert_seg_ros.support.files import staged
 
 
 @contextmanager

@@ -16,9 +16,9 @@ from training.networks.frames import best_device
 from training.recipes.reading import parse_recipe, parse_set
 from training.recipes.schema import Recipe
 from uncert_seg_ros import Segmenter
-from uncert_seg_ros.errors import InputError
 from uncert_seg_ros.metrics.tally import VoidPolicy
 from uncert_seg_ros.perception.model_file import ModelInfo
+from uncert_seg_ros.support.errors import InputError
 
 _TITLES = {
     "accuracy": "pixel accuracy",

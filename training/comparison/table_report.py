@@ -17,7 +17,6 @@ from training.comparison.plots import panels
 from training.deployment.predictor import Predictor
 from training.recipes.palette import class_colours
 from training.recipes.schema import Recipe
-from uncert_seg_ros.files import write_text
 from uncert_seg_ros.metrics.detection import Detection
 from uncert_seg_ros.metrics.tally import VOID_WORDS, Tally
 from uncert_seg_ros.metrics.thresholds import threshold_at
@@ -25,6 +24,7 @@ from uncert_seg_ros.perception.classes import UNCERTAIN_ID
 from uncert_seg_ros.perception.drawing import colour_labels
 from uncert_seg_ros.perception.image_files import read_rgb
 from uncert_seg_ros.perception.scaling import scale_image, scale_nearest
+from uncert_seg_ros.support.files import write_text
 
 _EXAMPLE_SIZE = (120, 180)
 FIGURES = {

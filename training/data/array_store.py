@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 from filelock import FileLock
 
-from uncert_seg_ros.files import staged
+from uncert_seg_ros.support.files import staged
 
 Row = Sequence[np.ndarray]
 

@@ -12,7 +12,7 @@ from training.data.public_sets import PUBLIC_SETS
 from training.data.rendered import rendered_set
 from training.recipes.data_schema import SetSpec
 from training.recipes.schema import Recipe
-from uncert_seg_ros.errors import InputError
+from uncert_seg_ros.support.errors import InputError
 
 _WITH_UNKNOWN_IDS = ("folder", "cityscapes", "synscapes")
 

@@ -9,8 +9,8 @@ import numpy as np
 from tqdm import tqdm
 
 from training.data.image_set import ImageSet, Sample
-from uncert_seg_ros.errors import InputError
 from uncert_seg_ros.perception.scaling import network_size
+from uncert_seg_ros.support.errors import InputError
 
 Made = TypeVar("Made")
 _IN_FLIGHT = 32  # frames, so that memory does not grow with the set

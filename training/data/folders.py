@@ -13,12 +13,12 @@ from training.data.image_set import ImageSet, Sample
 from training.recipes.data_schema import SetSpec
 from training.recipes.palette import class_colours
 from training.recipes.schema import Recipe
-from uncert_seg_ros.errors import InputError
 from uncert_seg_ros.metrics.mask_files import coding_for
 from uncert_seg_ros.metrics.mask_pairing import MaskFolder, aligned, read_aligned, without_masks
 from uncert_seg_ros.metrics.masks import MaskCoding
 from uncert_seg_ros.perception.classes import UNCERTAIN_ID, VOID_ID
 from uncert_seg_ros.perception.image_files import find_images, read_rgb
+from uncert_seg_ros.support.errors import InputError
 
 log = logging.getLogger(__name__)
 

@@ -8,8 +8,8 @@ import numpy as np
 
 from training.recipes.data_schema import SetSpec
 from training.recipes.vocabularies import coarser_names
-from uncert_seg_ros.errors import InputError
 from uncert_seg_ros.perception.classes import UNCERTAIN_ID, VOID_ID
+from uncert_seg_ros.support.errors import InputError
 
 
 @dataclass(frozen=True)

@@ -11,8 +11,8 @@ from torch import Tensor
 from training.data.array_store import ArrayStore, Row, fingerprint
 from training.data.image_set import ImageSet, Sample
 from training.data.pool import ImagePool
-from uncert_seg_ros.errors import InputError
 from uncert_seg_ros.perception.image_files import open_image
+from uncert_seg_ros.support.errors import InputError
 
 _STORED = 128, 192  # width and height
 _MOST_A_CLASS = 1500

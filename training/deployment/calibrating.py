@@ -13,11 +13,11 @@ from training.deployment.predictor import Predictor, image_tallies, total
 from training.recipes.vocabularies import ANOMALY_CLASSES
 from uncert_seg_ros.calibration import score_fitting
 from uncert_seg_ros.calibration.chances import ChanceMap, fit_class_chances, fit_unknown_chance
-from uncert_seg_ros.errors import InputError
 from uncert_seg_ros.metrics.thresholds import gamma_for_precision
 from uncert_seg_ros.perception.classes import UNCERTAIN_ID, VOID_ID
 from uncert_seg_ros.perception.model_file import ModelFile
 from uncert_seg_ros.perception.segmenter import Segmenter
+from uncert_seg_ros.support.errors import InputError
 
 log = logging.getLogger(__name__)
 _MAX_SET_FRAMES = 400

@@ -28,9 +28,9 @@ from training.networks.segmentation import Scoring, SegmentationNetwork, channel
 from training.recipes.data_schema import SetSpec
 from training.recipes.schema import Recipe
 from uncert_seg_ros.calibration.fitting import LEAST_MARGIN
-from uncert_seg_ros.errors import InputError
-from uncert_seg_ros.ownership import owned_file
-from uncert_seg_ros.perception.model_file import ModelFile, is_first_release_model
+from uncert_seg_ros.perception.model_file import ModelFile
+from uncert_seg_ros.support.errors import InputError
+from uncert_seg_ros.support.ownership import owned_file
 
 log = logging.getLogger(__name__)
 _MAX_SPARE_WEIGHTS = 50_000  # as text in the metadata
@@ -161,30 +161,16 @@ def _fitted(
     return model.changed(other_sizes=fitted or None), deployed
 
 
-def _is_first_release_program(path: Path) -> bool:
-    model = path.with_suffix(".onnx")
-    if not model.is_file() or not is_first_release_model(model):
-        return False
-    return (
-        ModelFile.read(model).info.torch_program_sha256
-        == hashlib.sha256(path.read_bytes()).hexdigest()
-    )
-
-
 def export(runs: Sequence[Path], out: Path, wanted: ExportOptions) -> ModelFile:
     if out.suffix != ".onnx":
         raise InputError(f"--out must name an .onnx file, not {out}")
     checkpoints = [load_checkpoint(run) for run in runs]
     network = _combined(checkpoints, wanted.dropout_samples)
     with ExitStack() as stack:
-        draft = stack.enter_context(
-            owned_file(out, "export", wanted.overwrite, is_first_release_model)
-        )
+        draft = stack.enter_context(owned_file(out, "export", wanted.overwrite))
         if wanted.with_program:
             program_draft = stack.enter_context(
-                owned_file(
-                    out.with_suffix(".pt2"), "export", wanted.overwrite, _is_first_release_program
-                )
+                owned_file(out.with_suffix(".pt2"), "export", wanted.overwrite)
             )
         model, deployed = _fitted(checkpoints, network, wanted)
         if wanted.with_program:

@@ -17,11 +17,11 @@ from uncert_seg_ros.calibration.history import with_history
 from uncert_seg_ros.calibration.procedure import calibrate_on
 from uncert_seg_ros.calibration.screening import usable
 from uncert_seg_ros.calibration.sensitivity import alarming_severities
-from uncert_seg_ros.errors import InputError
 from uncert_seg_ros.odd.frame_statistics import FrameMeter, is_near_copy, thumbnail
 from uncert_seg_ros.odd.settings import MonitorSettings
 from uncert_seg_ros.perception.model_file import ModelFile
 from uncert_seg_ros.perception.segmenter import Segmenter
+from uncert_seg_ros.support.errors import InputError
 
 log = logging.getLogger(__name__)
 _MAX_SOURCE_FRAMES = 50

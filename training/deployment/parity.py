@@ -7,8 +7,8 @@ import torch
 
 from training.deployment.deployed import Deployed
 from training.deployment.graphs import on_cpu
-from uncert_seg_ros.errors import InputError
 from uncert_seg_ros.perception.model_file import ModelFile
+from uncert_seg_ros.support.errors import InputError
 
 
 @torch.no_grad()

@@ -11,8 +11,8 @@ from training.engine.forecast import forecast
 from training.engine.run import is_leader, train
 from training.recipes.reading import ShippedBase
 from training.recipes.schema import Recipe
-from uncert_seg_ros.errors import InputError
-from uncert_seg_ros.workflows.harvest import TEACHER_FILE
+from uncert_seg_ros.commands.harvest import TEACHER_FILE
+from uncert_seg_ros.support.errors import InputError
 
 log = logging.getLogger(__name__)
 _WORTH_A_FORECAST = 200  # steps

@@ -14,7 +14,7 @@ from training.engine.checkpoints import LabelRecord, stamp
 from training.methods.method import Method, as_deployed
 from training.networks.segmentation import channels_first
 from training.recipes.palette import class_colours
-from uncert_seg_ros.files import staged
+from uncert_seg_ros.support.files import staged
 
 log = logging.getLogger(__name__)
 

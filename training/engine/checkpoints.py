@@ -14,8 +14,8 @@ from training.networks.build import build_network
 from training.networks.segmentation import SegmentationNetwork
 from training.recipes.reading import parse_recipe
 from training.recipes.schema import Recipe
-from uncert_seg_ros.errors import InputError
-from uncert_seg_ros.files import staged
+from uncert_seg_ros.support.errors import InputError
+from uncert_seg_ros.support.files import staged
 
 CHECKPOINT_FORMAT_VERSION = 2
 FINAL_CHECKPOINT = "final.ckpt"

@@ -10,7 +10,7 @@ import cv2
 import torch
 
 from training.engine.console import configure_logging
-from uncert_seg_ros.errors import InputError
+from uncert_seg_ros.support.errors import InputError
 
 log = logging.getLogger(__name__)
 

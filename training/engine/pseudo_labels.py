@@ -25,10 +25,10 @@ from training.networks.frames import device_for
 from training.networks.segmentation import SegmentationNetwork, channels_first
 from training.recipes.data_schema import TeacherSpec
 from training.recipes.schema import Recipe
-from uncert_seg_ros.errors import InputError
-from uncert_seg_ros.files import staged, write_json
 from uncert_seg_ros.perception.classes import UNCERTAIN_ID, VOID_ID
 from uncert_seg_ros.perception.scaling import network_size, scale_image, scale_nearest
+from uncert_seg_ros.support.errors import InputError
+from uncert_seg_ros.support.files import staged, write_json
 
 LABELS_FORMAT_VERSION = 1
 _GPU_BATCH = 32

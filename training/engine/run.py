@@ -31,9 +31,9 @@ from training.networks.segmentation import SegmentationNetwork
 from training.recipes.data_schema import TeacherSpec
 from training.recipes.reading import ShippedBase
 from training.recipes.schema import Recipe
-from uncert_seg_ros.errors import InputError
-from uncert_seg_ros.files import remove_drafts
-from uncert_seg_ros.ownership import sole_writer
+from uncert_seg_ros.support.errors import InputError
+from uncert_seg_ros.support.files import remove_drafts
+from uncert_seg_ros.support.ownership import sole_writer
 
 log = logging.getLogger(__name__)
 CACHE_FOLDER = ".decoded_frames"

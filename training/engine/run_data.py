@@ -20,8 +20,8 @@ from training.losses.supervised import rare_class_weights
 from training.methods.method import Method
 from training.recipes.data_schema import SetSpec
 from training.recipes.schema import Recipe
-from uncert_seg_ros.errors import InputError
 from uncert_seg_ros.perception.classes import UNCERTAIN_ID
+from uncert_seg_ros.support.errors import InputError
 
 
 def label_files(recipe: Recipe) -> list[Path]:

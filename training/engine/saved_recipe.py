@@ -14,8 +14,8 @@ from training.networks.frames import device_for
 from training.recipes.earlier_keys import with_present_keys
 from training.recipes.reading import ShippedBase, load_recipe, shipped_base
 from training.recipes.schema import Recipe
-from uncert_seg_ros.errors import InputError
-from uncert_seg_ros.files import read_yaml, write_json, write_text
+from uncert_seg_ros.support.errors import InputError
+from uncert_seg_ros.support.files import read_yaml, write_json, write_text
 
 log = logging.getLogger(__name__)
 BASE_FILE, BASE_FORMAT_VERSION = "shipped_base.json", 1

@@ -11,8 +11,8 @@ from torch import Tensor
 from training.engine.checkpoints import load_checkpoint
 from training.networks.segmentation import SegmentationNetwork
 from training.recipes.schema import Recipe
-from uncert_seg_ros.errors import InputError
 from uncert_seg_ros.perception.model_file import ModelFile
+from uncert_seg_ros.support.errors import InputError
 
 SHIPPED = Path("street")
 SPARE_WEIGHTS = "weights_outside_graph"  # in a model file's record of its training

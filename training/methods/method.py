@@ -26,8 +26,8 @@ from training.networks.backbone import resize
 from training.networks.segmentation import SegmentationNetwork, channels_first
 from training.recipes.schema import Recipe
 from training.recipes.stages import StageSpec, TargetStage
-from uncert_seg_ros.errors import InputError
 from uncert_seg_ros.perception.classes import UNCERTAIN_ID, VOID_ID
+from uncert_seg_ros.support.errors import InputError
 
 Losses = dict[str, Tensor]
 

@@ -7,7 +7,7 @@ from training.networks.segmentation import SegmentationNetwork
 from training.networks.unknown_head import unknown_head
 from training.recipes.data_schema import NetworkSpec
 from training.recipes.schema import Recipe
-from uncert_seg_ros.errors import InputError, one_line
+from uncert_seg_ros.support.errors import InputError, one_line
 
 _LEAST_SIZE_TO_HALVE = 256  # in smaller frames, blocks of 2×2 pixels spoil too many outlines
 

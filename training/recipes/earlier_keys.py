@@ -10,7 +10,7 @@ from training.recipes.stages import (
     GammaSslStage,
     GammaSslWeights,
 )
-from uncert_seg_ros.errors import InputError
+from uncert_seg_ros.support.errors import InputError
 
 _RENAMED_STAGE_KEYS = {
     "taught": "pseudo_labelled",

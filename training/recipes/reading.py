@@ -12,8 +12,8 @@ from training.recipes.data_schema import SetSpec
 from training.recipes.earlier_keys import with_present_keys
 from training.recipes.schema import RECIPE_FORMAT_VERSION, Recipe
 from training.recipes.stages import STAGES, BranchStage
-from uncert_seg_ros.errors import InputError
-from uncert_seg_ros.files import read_yaml, shipped
+from uncert_seg_ros.support.errors import InputError
+from uncert_seg_ros.support.files import read_yaml, shipped
 
 Model = TypeVar("Model", bound=BaseModel)
 _RECIPES = "config/training"

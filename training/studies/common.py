@@ -12,8 +12,8 @@ from tabulate import tabulate
 
 from training.comparison.plots import panels
 from training.engine.console import configure_logging
-from uncert_seg_ros.errors import exit_status
-from uncert_seg_ros.files import write_json, write_text
+from uncert_seg_ros.support.errors import exit_status
+from uncert_seg_ros.support.files import write_json, write_text
 
 Row = dict[str, Any]  # "method", "M" and figures, of one repeat
 

@@ -9,8 +9,8 @@ from pathlib import Path
 import cv2
 import numpy as np
 
-from uncert_seg_ros.errors import InputError
 from uncert_seg_ros.perception.image_files import find_images, open_image, read_rgb
+from uncert_seg_ros.support.errors import InputError
 from uncert_seg_ros.synthetic.street_renderer import render_street
 
 MAX_DEPTH = 80.0

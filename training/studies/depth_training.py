@@ -15,8 +15,8 @@ from training.recipes.data_schema import Count, Positive, Section, Share, Weight
 from training.studies import depth_data
 from training.studies.depth_data import DepthFrame, DepthSet
 from training.studies.depth_network import BlendingDepth, LightDepth, ResNetDepth, gaussian_loss
-from uncert_seg_ros.errors import InputError
-from uncert_seg_ros.files import staged
+from uncert_seg_ros.support.errors import InputError
+from uncert_seg_ros.support.files import staged
 
 DEPTH_CHECKPOINT_FORMAT_VERSION = 1
 _NETWORKS = {"light": LightDepth, "blending": BlendingDepth, "resnet34": ResNetDepth}

@@ -16,7 +16,7 @@ from training.comparison.plots import panels
 from training.studies import samplers
 from training.studies.common import Row, powers_of_two, study_main, write_results
 from training.studies.toy_problems import Classification, Problem, Regression
-from uncert_seg_ros.files import staged, write_json
+from uncert_seg_ros.support.files import staged, write_json
 
 _CHAINS = 2
 

@@ -6,8 +6,8 @@ import re
 from collections.abc import Sequence
 from pathlib import Path
 
-from uncert_seg_ros.errors import InputError
 from uncert_seg_ros.perception.classes import UNCERTAIN_ID
+from uncert_seg_ros.support.errors import InputError
 
 _ID = r"(?P<id>\d+)(?:\.0+)?"
 # A number after a space alone is a part of the name, as in "lane 2".

@@ -8,7 +8,7 @@ from typing import Any
 import onnx
 from google.protobuf.message import DecodeError
 
-from uncert_seg_ros.errors import InputError, one_line
+from uncert_seg_ros.support.errors import InputError, one_line
 
 _LEAST_OPSET = 11  # the wrapping needs its Resize
 

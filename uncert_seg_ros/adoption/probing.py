@@ -11,7 +11,7 @@ import numpy as np
 
 from uncert_seg_ros.adoption.loading import load_graph
 from uncert_seg_ros.adoption.trial import Map, Trial, working_trial
-from uncert_seg_ros.errors import InputError
+from uncert_seg_ros.support.errors import InputError
 
 log = logging.getLogger(__name__)
 _STRIDES = (4, 8, 16)

@@ -7,9 +7,9 @@ from typing import Any
 import numpy as np
 import onnx
 
-from uncert_seg_ros.errors import InputError, one_line
 from uncert_seg_ros.perception.backends.onnx_runtime import CPU, open_session
 from uncert_seg_ros.perception.scaling import Size
+from uncert_seg_ros.support.errors import InputError, one_line
 
 _MULTIPLES = (32, 14, 64, 112, 128)  # convolutional strides, and transformers' patches
 _DEFAULT_SHORT_SIDE, _MAX_SIDE = 384, 4096

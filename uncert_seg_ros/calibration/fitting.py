@@ -7,7 +7,6 @@ import numpy as np
 
 from uncert_seg_ros.calibration.footage import Footage
 from uncert_seg_ros.calibration.trial import raises_alarm
-from uncert_seg_ros.errors import InputError
 from uncert_seg_ros.odd.appearance import usual_range
 from uncert_seg_ros.odd.calibration import Calibration, deciding
 from uncert_seg_ros.odd.places import Places
@@ -15,6 +14,7 @@ from uncert_seg_ros.odd.settings import MonitorSettings
 from uncert_seg_ros.odd.signals.novelty import well_inside
 from uncert_seg_ros.odd.signals.signal import Limits, Sample
 from uncert_seg_ros.odd.signals.table import SIGNALS
+from uncert_seg_ros.support.errors import InputError
 
 MIN_DISTINCT_FRAMES = 10
 _FOLDS = 5

@@ -13,8 +13,8 @@ from uncert_seg_ros.odd.places import Places
 from uncert_seg_ros.odd.settings import MonitorSettings
 from uncert_seg_ros.odd.signals.signal import Reading
 from uncert_seg_ros.odd.signals.table import SIGNALS
-from uncert_seg_ros.overlap import segmented
 from uncert_seg_ros.perception.segmenter import Segmenter
+from uncert_seg_ros.pipeline.overlap import segmented
 from uncert_seg_ros.synthetic.harmless import VARIANTS
 
 _MAX_DISTINCT, _MAX_PICTURES = 3000, 8

@@ -5,9 +5,9 @@ from dataclasses import asdict, dataclass
 from pathlib import Path
 from typing import Any
 
-from uncert_seg_ros.errors import InputError
 from uncert_seg_ros.odd.calibration import DAMAGED
 from uncert_seg_ros.perception.model_file import ModelFile
+from uncert_seg_ros.support.errors import InputError
 
 HISTORY_KEY = "history"
 

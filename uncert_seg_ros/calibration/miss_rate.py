@@ -12,12 +12,12 @@ from dataclasses import dataclass
 import cv2
 import numpy as np
 
-from uncert_seg_ros.errors import InputError
 from uncert_seg_ros.geometry.free_space import ground_chance
 from uncert_seg_ros.geometry.settings import CloudSettings, FreeSpaceSettings
 from uncert_seg_ros.perception.classes import VOID_ID
 from uncert_seg_ros.perception.prediction import Prediction
 from uncert_seg_ros.perception.scaling import scale_smoothly
+from uncert_seg_ros.support.errors import InputError
 
 LEAST_OBSTACLE = 50  # pixels of the mask
 _LEAST_CHANCE = 0.5  # however lax the rate, ground must be more likely than not

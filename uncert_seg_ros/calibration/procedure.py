@@ -9,9 +9,9 @@ from uncert_seg_ros.calibration.fitting import Aim, fit_calibration, require_var
 from uncert_seg_ros.calibration.footage import Footage
 from uncert_seg_ros.calibration.screening import left_out_report, screened
 from uncert_seg_ros.calibration.trial import Trial, raises_alarm
-from uncert_seg_ros.errors import InputError
 from uncert_seg_ros.odd.calibration import Calibration
 from uncert_seg_ros.odd.settings import MonitorSettings
+from uncert_seg_ros.support.errors import InputError
 
 _FOLDS = 3
 

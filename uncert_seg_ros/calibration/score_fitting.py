@@ -4,7 +4,6 @@ from collections.abc import Callable, Iterable
 
 import numpy as np
 
-from uncert_seg_ros.errors import InputError
 from uncert_seg_ros.metrics.accuracy_map import fit_accuracy_map
 from uncert_seg_ros.metrics.score_bins import BINS, ScoreScale, score_bins
 from uncert_seg_ros.metrics.tally import PixelCounter
@@ -14,6 +13,7 @@ from uncert_seg_ros.perception.model_file import ModelFile
 from uncert_seg_ros.perception.prediction import Prediction
 from uncert_seg_ros.perception.scaling import scale_nearest
 from uncert_seg_ros.perception.segmenter import Segmenter
+from uncert_seg_ros.support.errors import InputError
 from uncert_seg_ros.synthetic.corruptions import HARMFUL
 
 # A frame, its true classes, and a table from the model's classes into those.

@@ -6,9 +6,9 @@ import numpy as np
 
 from uncert_seg_ros.calibration.fitting import MIN_DISTINCT_FRAMES, cross_fitted
 from uncert_seg_ros.calibration.footage import Footage
-from uncert_seg_ros.errors import InputError
 from uncert_seg_ros.odd.signals.novelty import LEAST_SPREAD
 from uncert_seg_ros.odd.signals.signal import typical_and_spread
+from uncert_seg_ros.support.errors import InputError
 
 _OUTLYING_SPREADS = 6.0
 _MOST_OUTLYING = 0.05  # of the frames; more are a place, and no accident

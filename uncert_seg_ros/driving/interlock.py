@@ -6,8 +6,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from uncert_seg_ros.errors import InputError
-from uncert_seg_ros.settings import NODE_NAME, Settings, setting
+from uncert_seg_ros.support.errors import InputError
+from uncert_seg_ros.support.settings import NODE_NAME, Settings, setting
 
 _STALE_COMMAND = 0.5  # seconds after which a base may have stopped by itself
 _FIRST_STEP = 0.05  # seconds of acceleration that the first command after a pause gets

@@ -2,9 +2,9 @@
 
 from dataclasses import dataclass
 
-from uncert_seg_ros.errors import InputError
 from uncert_seg_ros.odd.signals.table import SIGNALS
-from uncert_seg_ros.settings import Settings, setting
+from uncert_seg_ros.support.errors import InputError
+from uncert_seg_ros.support.settings import Settings, setting
 
 _SIGNALS = [signal.name for signal in SIGNALS if signal.may_slow]
 

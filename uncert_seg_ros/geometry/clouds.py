@@ -6,12 +6,12 @@ from typing import Any
 
 import numpy as np
 
-from uncert_seg_ros.errors import InputError
 from uncert_seg_ros.geometry.depth import in_metres, stored_depth
 from uncert_seg_ros.geometry.rays import Lens, rays, same_pixels
 from uncert_seg_ros.geometry.settings import CloudSettings
 from uncert_seg_ros.perception.prediction import Prediction
 from uncert_seg_ros.perception.scaling import Size, scale_nearest
+from uncert_seg_ros.support.errors import InputError
 
 CLOUD_NAMES = ("points", "obstacle_points", "drivable_points")
 POINT = np.dtype(

@@ -5,11 +5,11 @@ from typing import Any
 
 import numpy as np
 
-from uncert_seg_ros.errors import InputError
 from uncert_seg_ros.geometry.rays import Lens, same_pixels
 from uncert_seg_ros.perception.decoding import spare_rows, stored_rows
 from uncert_seg_ros.perception.image_files import open_image
 from uncert_seg_ros.perception.scaling import Size, check_size
+from uncert_seg_ros.support.errors import InputError
 
 _KINDS = {"16UC1": "u2", "mono16": "u2", "32FC1": "f4"}
 _PNG = b"\x89PNG"

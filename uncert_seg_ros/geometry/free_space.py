@@ -8,13 +8,13 @@ from typing import Any
 import cv2
 import numpy as np
 
-from uncert_seg_ros.errors import InputError
 from uncert_seg_ros.geometry.depth import misfit, registered_depth
 from uncert_seg_ros.geometry.polar_view import PolarView, pinhole, polar_view
 from uncert_seg_ros.geometry.rays import Lens
 from uncert_seg_ros.geometry.settings import STREET_PEOPLE, CloudSettings, FreeSpaceSettings
 from uncert_seg_ros.perception.model_file import ModelInfo
 from uncert_seg_ros.perception.prediction import Prediction
+from uncert_seg_ros.support.errors import InputError
 
 DEFAULT_DRIVABLE_CHANCE = 0.8
 LOOMING = 1.5  # a thing looms if it hides the ground from the lower edge to this times as far

@@ -7,8 +7,8 @@ from typing import Any
 import cv2
 import numpy as np
 
-from uncert_seg_ros.errors import InputError
 from uncert_seg_ros.perception.scaling import Size
+from uncert_seg_ros.support.errors import InputError
 
 _COEFFICIENTS = {"plumb_bob": 14, "rational_polynomial": 14, "equidistant": 4}  # at most
 _FISHEYES = ("equidistant", "fisheye", "kannala_brandt")  # drivers' names for one model

@@ -2,8 +2,8 @@
 
 from dataclasses import dataclass
 
-from uncert_seg_ros.errors import InputError
-from uncert_seg_ros.settings import Settings, setting
+from uncert_seg_ros.support.errors import InputError
+from uncert_seg_ros.support.settings import Settings, setting
 
 STREET_PEOPLE = ("pedestrian", "cyclist")
 

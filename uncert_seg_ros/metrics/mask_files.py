@@ -16,11 +16,11 @@ from typing import Any
 
 import numpy as np
 
-from uncert_seg_ros.errors import InputError, one_line
 from uncert_seg_ros.metrics.masks import BLACK, MaskCoding, Shown, colours_in
 from uncert_seg_ros.metrics.polygons import as_saved_by, coco_mask, labelme_mask
 from uncert_seg_ros.perception.classes import Colour
 from uncert_seg_ros.perception.image_files import IMAGE_SUFFIXES, find_images, natural_key
+from uncert_seg_ros.support.errors import InputError, one_line
 
 # CVAT's "Segmentation mask 1.1": the colours' names, the masks, and masks of instances.
 LEGEND_FILE, CLASS_FOLDER, _INSTANCE_FOLDER = (

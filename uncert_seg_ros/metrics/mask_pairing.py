@@ -9,7 +9,6 @@ from typing import Literal
 
 import numpy as np
 
-from uncert_seg_ros.errors import InputError
 from uncert_seg_ros.metrics.mask_files import (
     LOSSY,
     LabelMeFile,
@@ -20,6 +19,7 @@ from uncert_seg_ros.metrics.mask_files import (
 )
 from uncert_seg_ros.metrics.masks import MaskCoding
 from uncert_seg_ros.perception.image_files import IMAGE_SUFFIXES, open_image, orientation, turned
+from uncert_seg_ros.support.errors import InputError
 
 DrawnOn = Literal["unset", "upright", "stored"]
 

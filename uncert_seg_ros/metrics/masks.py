@@ -8,9 +8,9 @@ from pathlib import Path
 import numpy as np
 from PIL import Image, ImageOps
 
-from uncert_seg_ros.errors import InputError
 from uncert_seg_ros.perception.classes import VOID_ID, Colour
 from uncert_seg_ros.perception.image_files import deep_pixels, open_image
+from uncert_seg_ros.support.errors import InputError
 
 Shown = dict[Colour, int | None]  # a mask's colours, each with its index if it has a palette
 BLACK: Colour = (0, 0, 0)

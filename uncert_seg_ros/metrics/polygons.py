@@ -9,10 +9,10 @@ from typing import Any
 import numpy as np
 from PIL import Image, ImageDraw
 
-from uncert_seg_ros.errors import InputError, one_line
 from uncert_seg_ros.metrics.masks import BACKGROUND
 from uncert_seg_ros.perception.image_files import open_image
 from uncert_seg_ros.perception.scaling import check_size
+from uncert_seg_ros.support.errors import InputError, one_line
 
 ClassOf = Callable[[str], int]
 _STROKE = 10  # pixels: LabelMe's width of a line or a point

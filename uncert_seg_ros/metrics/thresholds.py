@@ -2,9 +2,9 @@
 
 import numpy as np
 
-from uncert_seg_ros.errors import InputError
 from uncert_seg_ros.metrics.detection import Detection
 from uncert_seg_ros.metrics.score_bins import BINS, ScoreScale, lower_edges
+from uncert_seg_ros.support.errors import InputError
 
 
 def threshold_at(point: int, scale: ScoreScale) -> float:

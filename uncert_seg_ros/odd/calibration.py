@@ -6,13 +6,13 @@ from typing import Any
 
 import numpy as np
 
-from uncert_seg_ros.errors import InputError
 from uncert_seg_ros.odd.frame_statistics import FrameStatistics
 from uncert_seg_ros.odd.places import Places
 from uncert_seg_ros.odd.settings import MonitorSettings
 from uncert_seg_ros.odd.signals.signal import Limits, Reading
 from uncert_seg_ros.odd.signals.table import SIGNALS
 from uncert_seg_ros.perception.model_file import ModelFile
+from uncert_seg_ros.support.errors import InputError
 
 DAMAGED = "the calibration is damaged: run uncert-seg calibrate"
 CALIBRATION_VERSION = 2  # the first has no such key

@@ -9,7 +9,6 @@ from pathlib import Path
 import cv2
 import numpy as np
 
-from uncert_seg_ros.errors import InputError
 from uncert_seg_ros.odd.appearance import appearance, black_bars
 from uncert_seg_ros.odd.settings import MonitorSettings
 from uncert_seg_ros.odd.signals.signal import View
@@ -17,6 +16,7 @@ from uncert_seg_ros.odd.signals.table import SIGNALS
 from uncert_seg_ros.perception.image_files import open_image
 from uncert_seg_ros.perception.prediction import Prediction
 from uncert_seg_ros.perception.scaling import Size, scale_nearest
+from uncert_seg_ros.support.errors import InputError
 
 
 @dataclass(frozen=True)

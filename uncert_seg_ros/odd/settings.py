@@ -7,8 +7,8 @@ from typing import Any
 
 import numpy as np
 
-from uncert_seg_ros.errors import InputError
-from uncert_seg_ros.settings import Settings, setting
+from uncert_seg_ros.support.errors import InputError
+from uncert_seg_ros.support.settings import Settings, setting
 
 _STANDING = 0.03  # m/s
 _TURNING_RADIUS = 3.0  # metres: a turn changes the picture as much as this much travel a radian

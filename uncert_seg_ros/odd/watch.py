@@ -4,7 +4,6 @@ import math
 from dataclasses import asdict
 from typing import Any
 
-from uncert_seg_ros.errors import InputError
 from uncert_seg_ros.odd.appearance import differences
 from uncert_seg_ros.odd.calibration import Calibration
 from uncert_seg_ros.odd.camera.table import CameraHealth
@@ -17,6 +16,7 @@ from uncert_seg_ros.odd.signals.table import SIGNALS
 from uncert_seg_ros.odd.status import OddStatus
 from uncert_seg_ros.perception.model_file import ModelFile
 from uncert_seg_ros.perception.prediction import Prediction
+from uncert_seg_ros.support.errors import InputError
 
 
 class OddWatch:

@@ -7,10 +7,10 @@ from typing import Any
 import cv2
 import numpy as np
 
-from uncert_seg_ros.errors import InputError
 from uncert_seg_ros.perception.image_files import BAYER_TO_RGB, open_image, read_rgb, to_eight_bits
 from uncert_seg_ros.perception.scaling import check_size
 from uncert_seg_ros.perception.video_stream import is_video
+from uncert_seg_ros.support.errors import InputError
 
 
 @dataclass(frozen=True)

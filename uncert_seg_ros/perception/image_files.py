@@ -12,8 +12,8 @@ import cv2
 import numpy as np
 from PIL import Image, ImageOps
 
-from uncert_seg_ros.errors import InputError
 from uncert_seg_ros.perception.scaling import MAX_PIXELS, check_size
+from uncert_seg_ros.support.errors import InputError
 
 IMAGE_SUFFIXES = {".jpg", ".jpeg", ".png", ".bmp", ".ppm", ".pgm", ".tif", ".tiff", ".webp"}
 # OpenCV names a mosaic by its second row and ROS by its first.

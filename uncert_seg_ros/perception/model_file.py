@@ -11,11 +11,11 @@ from typing import Any, Literal
 import numpy as np
 from google.protobuf.message import DecodeError
 
-from uncert_seg_ros.errors import InputError
-from uncert_seg_ros.files import shipped, staged
 from uncert_seg_ros.perception import onnx_envelope
 from uncert_seg_ros.perception.classes import UNCERTAIN_ID, Colour
 from uncert_seg_ros.perception.scaling import Size, network_size
+from uncert_seg_ros.support.errors import InputError
+from uncert_seg_ros.support.files import shipped, staged
 
 MODEL_FORMAT_VERSION = 3
 METADATA_KEY = "uncert_seg"
@@ -143,14 +143,6 @@ class ModelFile:
     def write(self, path: Path) -> None:
         with staged(path) as draft:
             draft.write_bytes(onnx_envelope.with_entry(self.content, METADATA_KEY, self._metadata))
-
-
-def is_first_release_model(path: Path) -> bool:
-    """For `owned_file`. A copy of a later model is not vouched for: it has no record here."""
-    try:
-        return json.loads(ModelFile.read(path)._metadata)["format_version"] == 1
-    except InputError:
-        return False
 
 
 def _parse(text: str, path: Path) -> ModelInfo:

@@ -3,7 +3,7 @@
 import cv2
 import numpy as np
 
-from uncert_seg_ros.errors import InputError
+from uncert_seg_ros.support.errors import InputError
 
 Size = tuple[int, int]
 

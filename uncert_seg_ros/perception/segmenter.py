@@ -6,12 +6,12 @@ from pathlib import Path
 
 import numpy as np
 
-from uncert_seg_ros.errors import InferenceError, InputError, one_line
 from uncert_seg_ros.perception.backends.choice import open_backend
 from uncert_seg_ros.perception.backends.interface import Backend, BackendSettings
 from uncert_seg_ros.perception.model_file import ModelFile
 from uncert_seg_ros.perception.prediction import Prediction
 from uncert_seg_ros.perception.scaling import Size, scale_image
+from uncert_seg_ros.support.errors import InferenceError, InputError, one_line
 
 Outputs = Sequence[np.ndarray]  # the graph's, for one frame
 

@@ -10,11 +10,11 @@ from typing import Any, Generic, TypeVar
 import cv2
 import numpy as np
 
-from uncert_seg_ros.errors import InputError, one_line
 from uncert_seg_ros.perception.h264_numbers import PictureNumbers, units
 from uncert_seg_ros.perception.image_files import BAYER_TO_RGB
 from uncert_seg_ros.perception.outputs import header_of, stamp_seconds
 from uncert_seg_ros.perception.scaling import MAX_PIXELS
+from uncert_seg_ros.support.errors import InputError, one_line
 
 Tag = TypeVar("Tag")
 Read = Callable[[], np.ndarray]

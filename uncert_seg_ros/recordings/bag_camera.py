@@ -5,13 +5,13 @@ from collections.abc import Iterator
 from functools import partial
 from typing import Any
 
-from uncert_seg_ros.errors import InputError
 from uncert_seg_ros.perception.decoding import Decoder
 from uncert_seg_ros.perception.outputs import header_of, stamp_seconds
 from uncert_seg_ros.perception.video_stream import Read, VideoStream, is_video, refuse
 from uncert_seg_ros.recordings.bags import Bag
 from uncert_seg_ros.recordings.message_types import CAMERA_TYPES
 from uncert_seg_ros.recordings.recording import Frame, ReadOptions, Recording
+from uncert_seg_ros.support.errors import InputError
 
 
 def _kind(bag: Bag, topic: str, options: ReadOptions, notes: list[str]) -> str:

@@ -6,9 +6,9 @@ from typing import Any
 import numpy as np
 from rosbags.rosbag2 import Writer
 
-from uncert_seg_ros.errors import InputError
 from uncert_seg_ros.perception.outputs import image_fields
 from uncert_seg_ros.recordings.message_types import typestore
+from uncert_seg_ros.support.errors import InputError
 
 
 def message(kind: str, **fields: Any) -> Any:

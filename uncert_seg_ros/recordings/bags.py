@@ -6,8 +6,6 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
-from uncert_seg_ros.errors import InputError, exhausted, one_line
-from uncert_seg_ros.files import read_yaml
 from uncert_seg_ros.perception.outputs import stamp_seconds
 from uncert_seg_ros.recordings.bag_storage import (
     Topic,
@@ -19,6 +17,8 @@ from uncert_seg_ros.recordings.bag_storage import (
     storage_files,
 )
 from uncert_seg_ros.recordings.message_types import deserialise
+from uncert_seg_ros.support.errors import InputError, exhausted, one_line
+from uncert_seg_ros.support.files import read_yaml
 
 _READ_AHEAD = 8  # messages, among which a late one is still found
 _MAX_LATENESS = 1.0  # seconds; a larger step back is a jump of the clock

@@ -18,8 +18,6 @@ import cv2
 import numpy as np
 from rosbags.interfaces import Nodetype
 
-from uncert_seg_ros.errors import InputError, one_line
-from uncert_seg_ros.files import remove_drafts, staged, write_json
 from uncert_seg_ros.perception.image_files import read_rgb, write_rgb
 from uncert_seg_ros.perception.scaling import network_size, scale_image
 from uncert_seg_ros.recordings.bag_storage import storage_files
@@ -32,6 +30,8 @@ from uncert_seg_ros.recordings.bag_writer import (
 )
 from uncert_seg_ros.recordings.message_types import typestore
 from uncert_seg_ros.recordings.recording import Frame, Recording
+from uncert_seg_ros.support.errors import InputError, one_line
+from uncert_seg_ros.support.files import remove_drafts, staged, write_json
 
 INCIDENT_FORMAT_VERSION = 3
 INCIDENT_FILE = "incident.json"

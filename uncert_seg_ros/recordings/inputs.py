@@ -5,7 +5,6 @@ from functools import cache, partial
 from pathlib import Path
 from typing import Any
 
-from uncert_seg_ros.errors import InputError
 from uncert_seg_ros.metrics.mask_pairing import without_masks
 from uncert_seg_ros.perception.decoding import Decoder
 from uncert_seg_ros.perception.image_files import IMAGE_SUFFIXES, find_images, read_rgb
@@ -14,6 +13,7 @@ from uncert_seg_ros.recordings.bag_storage import storage_files
 from uncert_seg_ros.recordings.bags import Bag
 from uncert_seg_ros.recordings.recording import Frame, ReadOptions, Recording
 from uncert_seg_ros.recordings.video import open_video
+from uncert_seg_ros.support.errors import InputError
 
 DEFAULT_FPS = 10.0
 _RESULT_FILES = ("summary.json", "frames.csv")

@@ -10,9 +10,9 @@ from pathlib import Path
 import cv2
 import numpy as np
 
-from uncert_seg_ros.errors import InputError
 from uncert_seg_ros.perception.scaling import check_size, scale_image
 from uncert_seg_ros.recordings.recording import Frame, Recording
+from uncert_seg_ros.support.errors import InputError
 
 # H.264 or H.265 with no container, and JPEG after JPEG.
 _BARE_STREAMS = (b"\0\0\0\1", b"\0\0\1\x67", b"\0\0\1\x40", b"\0\0\1\x09", b"\xff\xd8")

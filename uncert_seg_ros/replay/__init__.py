@@ -1,1 +1,1 @@
-"""From one drive, or a fleet, to results and the report."""
+"""From one drive, or a fleet, to results."""

@@ -5,32 +5,31 @@ from contextlib import ExitStack, closing, contextmanager
 from pathlib import Path
 from typing import Any
 
-from uncert_seg_ros.errors import InputError
-from uncert_seg_ros.files import write_json
-from uncert_seg_ros.ownership import owned_folder
-from uncert_seg_ros.parameters import Parameters
-from uncert_seg_ros.pipeline import Pipeline
+from uncert_seg_ros.pipeline.decide import Pipeline
+from uncert_seg_ros.pipeline.parameters import Parameters
 from uncert_seg_ros.recordings.incidents import read_incident
+from uncert_seg_ros.recordings.labels import NO_MATCH
+from uncert_seg_ros.recordings.options import ReplayOptions, open_segmenter
 from uncert_seg_ros.recordings.recording import Recording
-from uncert_seg_ros.replay.advice import command_templates
 from uncert_seg_ros.replay.drive_summary import DriveSummary
 from uncert_seg_ros.replay.exits import read_exits, score_alarms
 from uncert_seg_ros.replay.figures import EXIT_FIGURES
 from uncert_seg_ros.replay.incident_settings import AtCameraSize, incident_parameters, resume
 from uncert_seg_ros.replay.judging import judge_frames
-from uncert_seg_ros.replay.labels import NO_MATCH
 from uncert_seg_ros.replay.node_topics import NodeTopicsBag
-from uncert_seg_ros.replay.options import ReplayOptions, open_segmenter
-from uncert_seg_ros.replay.report import ReportData
 from uncert_seg_ros.replay.results import (
     RESULT_FORMAT_VERSION,
     SUMMARY_FILE,
-    first_release_files,
     read_summary,
 )
 from uncert_seg_ros.replay.samples import SampleFile
 from uncert_seg_ros.replay.sensors import Sensors
 from uncert_seg_ros.replay.sinks import FramesCsv, MaskFiles, OverlayVideo, Sink
+from uncert_seg_ros.report.advice import command_templates
+from uncert_seg_ros.report.drive_page import ReportData
+from uncert_seg_ros.support.errors import InputError
+from uncert_seg_ros.support.files import write_json
+from uncert_seg_ros.support.ownership import owned_folder
 
 
 def replay(path: Path, out: Path, options: ReplayOptions, job: str = "") -> dict[str, Any]:
@@ -44,8 +43,7 @@ def replay(path: Path, out: Path, options: ReplayOptions, job: str = "") -> dict
     if incident:
         parameters, notes = incident_parameters(incident, options.parameters)
     exits = read_exits(options.exits) if options.exits else None
-    earlier = first_release_files(out)
-    with owned_folder(out, "replay", options.overwrite, earlier, SUMMARY_FILE) as folder:
+    with owned_folder(out, "replay", options.overwrite, SUMMARY_FILE) as folder:
         pipeline = Pipeline(open_segmenter(parameters), parameters)
         if incident and resume(incident, pipeline, notes) and not options.labels:
             # Only the network's own frames repeat the verdicts. Masks are drawn at full size.

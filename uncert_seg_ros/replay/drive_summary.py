@@ -16,8 +16,8 @@ from uncert_seg_ros.odd.settings import MonitorSettings
 from uncert_seg_ros.odd.signals.table import SIGNALS
 from uncert_seg_ros.odd.status import ALARMS, STATES
 from uncert_seg_ros.perception.model_file import ModelInfo
+from uncert_seg_ros.recordings.labels import check_same_size
 from uncert_seg_ros.replay.judging import Judged
-from uncert_seg_ros.replay.labels import check_same_size
 from uncert_seg_ros.replay.state_time import StateTime, is_settling
 from uncert_seg_ros.replay.verdict import verdict
 

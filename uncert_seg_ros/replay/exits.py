@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import Any
 
 from uncert_seg_ros.calibration.false_alarms import rate_interval
-from uncert_seg_ros.errors import InputError
+from uncert_seg_ros.support.errors import InputError
 
 Span = tuple[float, float]
 _SMALLEST_EPOCH = 1e8

@@ -14,16 +14,16 @@ from typing import Any
 
 from tqdm import tqdm
 
-from uncert_seg_ros.errors import InputError, exhausted, one_line, unwinding_on_sigterm
-from uncert_seg_ros.files import remove_drafts, write_json
 from uncert_seg_ros.metrics.mask_files import find_masks
 from uncert_seg_ros.metrics.mask_pairing import folders_of_drive
-from uncert_seg_ros.ownership import nothing, owned_file, sole_writer
-from uncert_seg_ros.parameters import Parameters
+from uncert_seg_ros.pipeline.parameters import Parameters
+from uncert_seg_ros.recordings.options import ReplayOptions
 from uncert_seg_ros.replay.drive import replay
-from uncert_seg_ros.replay.options import ReplayOptions
-from uncert_seg_ros.replay.page import is_first_release_index, write_page
 from uncert_seg_ros.replay.results import read_summary
+from uncert_seg_ros.report.page import write_page
+from uncert_seg_ros.support.errors import InputError, exhausted, one_line, unwinding_on_sigterm
+from uncert_seg_ros.support.files import remove_drafts, write_json
+from uncert_seg_ros.support.ownership import owned_file, sole_writer
 
 FLEET_FILE, FLEET_FORMAT_VERSION = "fleet.json", 1
 _LEVELS = ("failed", "alarm", "doubt", "fine")
@@ -126,8 +126,8 @@ def replay_many(
     with sole_writer(out), ExitStack() as stack:
         remove_drafts(out)
         index, listing = (
-            stack.enter_context(owned_file(out / name, "replay", options.overwrite, vouch))
-            for name, vouch in (("index.html", is_first_release_index), (FLEET_FILE, nothing))
+            stack.enter_context(owned_file(out / name, "replay", options.overwrite))
+            for name in ("index.html", FLEET_FILE)
         )
         drives = sorted(_replay_each(keys, out, options, jobs, scheduler), key=_need_of_attention)
         write_page(index, "index", {"drives": drives})

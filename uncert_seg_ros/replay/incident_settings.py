@@ -8,13 +8,13 @@ from typing import Any
 
 import numpy as np
 
-from uncert_seg_ros.errors import InputError
 from uncert_seg_ros.odd.watch import OddWatch
-from uncert_seg_ros.parameters import Parameters
 from uncert_seg_ros.perception.prediction import Prediction
 from uncert_seg_ros.perception.segmenter import Segmenter
-from uncert_seg_ros.pipeline import Pipeline
+from uncert_seg_ros.pipeline.decide import Pipeline
+from uncert_seg_ros.pipeline.parameters import Parameters
 from uncert_seg_ros.recordings.incidents import INCIDENT_FILE
+from uncert_seg_ros.support.errors import InputError
 
 # A calibration holds only for the values of these that it was fitted with.
 _OF_THE_CALIBRATION = ("input_size", "ignore_mask")

@@ -9,17 +9,17 @@ import numpy as np
 from tqdm import tqdm
 
 from uncert_seg_ros.driving.speed_limit import SpeedLimit
-from uncert_seg_ros.errors import InferenceError, InputError, exhausted
 from uncert_seg_ros.geometry.free_space import FreeSpace
 from uncert_seg_ros.odd.frame_clock import FrameClock
 from uncert_seg_ros.odd.status import OddStatus
-from uncert_seg_ros.overlap import in_order
-from uncert_seg_ros.parameters import Parameters
 from uncert_seg_ros.perception.prediction import Prediction
-from uncert_seg_ros.pipeline import Outcome, Pipeline
+from uncert_seg_ros.pipeline.decide import Outcome, Pipeline
+from uncert_seg_ros.pipeline.overlap import in_order
+from uncert_seg_ros.pipeline.parameters import Parameters
+from uncert_seg_ros.pipeline.topics import FrameTopics
 from uncert_seg_ros.recordings.recording import Frame, Recording
 from uncert_seg_ros.replay.sensors import Sensors
-from uncert_seg_ros.topics import FrameTopics
+from uncert_seg_ros.support.errors import InferenceError, InputError, exhausted
 
 _NO_SPEED = SpeedLimit(math.nan, math.nan, math.nan, "")
 

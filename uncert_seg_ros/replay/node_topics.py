@@ -8,18 +8,24 @@ from typing import Any
 
 import numpy as np
 
-from uncert_seg_ros.errors import InputError
 from uncert_seg_ros.geometry.clouds import Clouds, cloud_fields
 from uncert_seg_ros.geometry.depth import misfit
 from uncert_seg_ros.odd.status import LEVELS, OddStatus
 from uncert_seg_ros.perception.prediction import Prediction
-from uncert_seg_ros.pipeline import Pipeline
+from uncert_seg_ros.pipeline.decide import Pipeline
+from uncert_seg_ros.pipeline.topics import (
+    IMAGE_TOPICS,
+    JPEG_FORMAT,
+    SPEED_TOPICS,
+    FrameTopics,
+    scan_frame,
+)
 from uncert_seg_ros.recordings.bag_writer import BagWriter, header, image_message, message
+from uncert_seg_ros.recordings.options import DEPTH_KINDS, ReplayOptions, follow
 from uncert_seg_ros.recordings.recording import Recording
 from uncert_seg_ros.replay.judging import Judged
-from uncert_seg_ros.replay.options import DEPTH_KINDS, ReplayOptions, follow
-from uncert_seg_ros.settings import NODE_NAME
-from uncert_seg_ros.topics import IMAGE_TOPICS, JPEG_FORMAT, SPEED_TOPICS, FrameTopics, scan_frame
+from uncert_seg_ros.support.errors import InputError
+from uncert_seg_ros.support.settings import NODE_NAME
 
 
 def _status_messages(status: OddStatus, stamped: Any) -> dict[str, Any]:

@@ -8,10 +8,10 @@ from pathlib import Path
 import cv2
 import numpy as np
 
-from uncert_seg_ros.errors import InputError
 from uncert_seg_ros.perception.classes import VOID_ID
 from uncert_seg_ros.perception.scaling import scale_image, scale_nearest
 from uncert_seg_ros.replay.judging import Judged
+from uncert_seg_ros.support.errors import InputError
 
 SAMPLE_FILE = "samples.zip"
 _LONG_SIDE = 512

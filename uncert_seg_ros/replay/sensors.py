@@ -3,12 +3,12 @@
 from collections.abc import Callable, Mapping
 from typing import Any, NoReturn
 
-from uncert_seg_ros.errors import InputError
-from uncert_seg_ros.parameters import Parameters, camera_info_beside
-from uncert_seg_ros.pipeline import Capture
+from uncert_seg_ros.pipeline.decide import Capture
+from uncert_seg_ros.pipeline.parameters import Parameters, camera_info_beside
 from uncert_seg_ros.recordings.incidents import CAMERA_INFO_TOPIC, ODOMETRY_TOPIC
+from uncert_seg_ros.recordings.options import DEPTH_KINDS, ReplayOptions, follow
 from uncert_seg_ros.recordings.recording import Frame, Recording
-from uncert_seg_ros.replay.options import DEPTH_KINDS, ReplayOptions, follow
+from uncert_seg_ros.support.errors import InputError
 
 Lookup = Callable[[Frame], Any]
 

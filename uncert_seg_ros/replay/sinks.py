@@ -11,12 +11,12 @@ import cv2
 import numpy as np
 
 from uncert_seg_ros.odd.signals.table import SIGNALS
-from uncert_seg_ros.parameters import NodeSettings, Parameters
 from uncert_seg_ros.perception.drawing import overlay, with_state
 from uncert_seg_ros.perception.scaling import network_size
+from uncert_seg_ros.pipeline.parameters import NodeSettings, Parameters
+from uncert_seg_ros.pipeline.topics import SPEED_TOPICS
 from uncert_seg_ros.recordings.video import VideoWriter
 from uncert_seg_ros.replay.judging import Judged
-from uncert_seg_ros.topics import SPEED_TOPICS
 
 
 class Sink(Protocol):

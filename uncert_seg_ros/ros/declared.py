@@ -12,9 +12,9 @@ from rcl_interfaces.msg import (
 )
 from rclpy.node import Node
 
-from uncert_seg_ros.errors import InputError
-from uncert_seg_ros.parameters import PARAMETER_FIELDS, Parameters, misspelt
-from uncert_seg_ros.settings import Settings
+from uncert_seg_ros.pipeline.parameters import PARAMETER_FIELDS, Parameters, misspelt
+from uncert_seg_ros.support.errors import InputError
+from uncert_seg_ros.support.settings import Settings
 
 
 def overrides(node: Node) -> dict[str, Any]:

@@ -10,7 +10,7 @@ import rclpy
 from rclpy.executors import SingleThreadedExecutor
 from rclpy.signals import SignalHandlerOptions
 
-from uncert_seg_ros.errors import InputError
+from uncert_seg_ros.support.errors import InputError
 
 
 def spin(make_node: Callable[[], Any], argv: Sequence[str] | None) -> None:

@@ -6,14 +6,14 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from uncert_seg_ros.driving.interlock import GateSettings, Interlock
-from uncert_seg_ros.errors import InputError
 from uncert_seg_ros.geometry.free_space import FreeSpace
 from uncert_seg_ros.odd.status import OddStatus
-from uncert_seg_ros.parameters import Parameters
 from uncert_seg_ros.perception.prediction import Prediction
 from uncert_seg_ros.perception.scaling import scale_nearest
 from uncert_seg_ros.perception.segmenter import Segmenter
-from uncert_seg_ros.pipeline import Capture, Outcome, Pipeline
+from uncert_seg_ros.pipeline.decide import Capture, Outcome, Pipeline
+from uncert_seg_ros.pipeline.parameters import Parameters
+from uncert_seg_ros.support.errors import InputError
 from uncert_seg_ros.synthetic.scenes import Scene
 from uncert_seg_ros.synthetic.world import BRAKE_DELAY, BRAKING, TOP_SPEED, World
 

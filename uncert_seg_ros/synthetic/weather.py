@@ -5,7 +5,7 @@ from collections.abc import Callable
 import cv2
 import numpy as np
 
-from uncert_seg_ros.errors import InputError
+from uncert_seg_ros.support.errors import InputError
 
 
 def _spot(shape: tuple[int, ...], x: float, y: float, radius: float) -> np.ndarray:

@@ -7,8 +7,8 @@ from typing import Any
 import numpy as np
 import onnxruntime
 
-from uncert_seg_ros.errors import InferenceError, one_line
 from uncert_seg_ros.perception.backends.interface import INPUT_NAME
+from uncert_seg_ros.support.errors import InferenceError, one_line
 
 log = logging.getLogger(__name__)
 Shape = tuple[int, ...]

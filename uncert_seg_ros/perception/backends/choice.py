@@ -8,11 +8,11 @@ from typing import Any, cast
 
 import numpy as np
 
-from uncert_seg_ros.errors import InputError, one_line
 from uncert_seg_ros.perception.backends import onnx_runtime, pytorch
 from uncert_seg_ros.perception.backends.interface import Backend, BackendSettings, PreparationError
 from uncert_seg_ros.perception.model_file import ModelFile
 from uncert_seg_ros.perception.scaling import Size
+from uncert_seg_ros.support.errors import InputError, one_line
 
 log = logging.getLogger(__name__)
 

@@ -6,9 +6,9 @@ from typing import Protocol
 
 import numpy as np
 
-from uncert_seg_ros.errors import InferenceError
 from uncert_seg_ros.perception.model_file import ModelInfo
-from uncert_seg_ros.settings import Settings, setting
+from uncert_seg_ros.support.errors import InferenceError
+from uncert_seg_ros.support.settings import Settings, setting
 
 INPUT_NAME = "image"
 OUTPUT_NAMES = ["labels", "score", "descriptor"]

@@ -6,7 +6,7 @@ from ctypes.util import find_library
 from importlib.util import find_spec
 from pathlib import Path
 
-from uncert_seg_ros.errors import InputError
+from uncert_seg_ros.support.errors import InputError
 
 TENSORRT_MAJOR = 10  # the one that onnxruntime-gpu is linked against
 _TENSORRT_LIBRARIES = ("nvinfer", "nvinfer_plugin", "nvonnxparser")

@@ -12,7 +12,6 @@ from typing import Any
 import numpy as np
 import onnxruntime
 
-from uncert_seg_ros.errors import InputError, one_line
 from uncert_seg_ros.perception.backends import nvidia
 from uncert_seg_ros.perception.backends.binding import BoundSession, Shape, bind
 from uncert_seg_ros.perception.backends.interface import (
@@ -22,6 +21,7 @@ from uncert_seg_ros.perception.backends.interface import (
     output_names,
 )
 from uncert_seg_ros.perception.model_file import ModelFile
+from uncert_seg_ros.support.errors import InputError, one_line
 
 CUDA, TENSORRT = "CUDAExecutionProvider", "TensorrtExecutionProvider"
 CUDA_OPTIONS = {"device_id": "0", "cudnn_conv_algo_search": "HEURISTIC"}

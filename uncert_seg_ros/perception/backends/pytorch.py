@@ -11,10 +11,10 @@ from typing import Any
 
 import numpy as np
 
-from uncert_seg_ros.errors import InputError, one_line
 from uncert_seg_ros.perception.backends.interface import BackendSettings
 from uncert_seg_ros.perception.backends.onnx_runtime import engine_folder
 from uncert_seg_ros.perception.model_file import ModelFile
+from uncert_seg_ros.support.errors import InputError, one_line
 
 
 def _library(name: str) -> Any:

@@ -1,0 +1,81 @@
+"""`uncert-seg replay`: segment every frame of a recording, and report on it."""
+
+import argparse
+import sys
+from argparse import Namespace
+from pathlib import Path
+from typing import Any
+
+from uncert_seg_ros.commands import arguments
+from uncert_seg_ros.comparison.gates import DriveGates
+from uncert_seg_ros.metrics.tally import VOID_WORDS
+from uncert_seg_ros.recordings.incidents import each_drive
+from uncert_seg_ros.replay import drive as replaying
+from uncert_seg_ros.replay import fleet
+from uncert_seg_ros.replay.figures import EXIT_FIGURES
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    arguments.drives_in(parser, "the folder of results")
+    arguments.label_options(parser)
+    parser.add_argument("--void", choices=list(VOID_WORDS), default="left_out")
+    parser.add_argument("--exits", type=Path, help="CSV of the true exits: start, end")
+    parser.add_argument("--video", action="store_true", help="write overlay.webm")
+    parser.add_argument(
+        "--masks", action="store_true", help="write labels, masks and chances as PNG"
+    )
+    parser.add_argument("--bag", action="store_true", help="write a bag of the node's topics")
+    parser.add_argument(
+        "--odom", metavar="TOPIC", help="the robot's path, and whether it is parked"
+    )
+    parser.add_argument(
+        "--camera-info", metavar="TOPIC", help="for the free space; adds the clouds to --bag"
+    )
+    parser.add_argument(
+        "--depth", metavar="TOPIC", help="registered depth, in place of flat ground"
+    )
+    parser.add_argument(
+        "--fail-on", nargs="+", action="extend", default=[], metavar="GATE", help="e.g. 'miou<0.5'"
+    )
+    arguments.driving_options(parser)
+    where = parser.add_mutually_exclusive_group()
+    where.add_argument(
+        "--jobs", type=arguments.between(int, 1, 1024), default=1, help="drives at a time"
+    )
+    where.add_argument("--scheduler", metavar="ADDRESS", help="of a Dask cluster")
+
+
+def _print_drive(name: str, figures: dict[str, Any] | None, notes: list[str]) -> None:
+    if figures is None:
+        print(f"error: {name}: {'; '.join(notes)}", file=sys.stderr)
+        return
+    inside = f"{figures['in_odd_share']:.0%} in the ODD"
+    print(f"{name}: {figures['frames']} frames, {inside}, {figures['alarms']} alarm(s)")
+    shown = ("accuracy", "miou", "auroc", "certain_accuracy", "mean_speed_limit", *EXIT_FIGURES)
+    if scores := [f"{key} {figures[key]:.3g}" for key in shown if figures.get(key) is not None]:
+        print(f"  {', '.join(scores)}")
+    for note in notes:
+        print(f"  note: {note}")
+
+
+def run(args: Namespace) -> int:
+    options = arguments.given_options(args)
+    gates = DriveGates(args.fail_on, bool(args.labels), bool(args.exits))
+    paths = each_drive(args.inputs)
+    if paths != [args.inputs[0].expanduser()] or args.scheduler:
+        drives = fleet.replay_many(paths, args.out, options, args.jobs, args.scheduler)
+        page = "index.html"
+    else:
+        summary = replaying.replay(paths[0], args.out, options)
+        drives, page = [summary | {"name": summary["input"]}], "report.html"
+    failed_gates = False
+    for drive in drives:
+        name = drive["name"] + " (done before)" * drive.get("skipped", False)
+        _print_drive(name, drive["figures"], drive["notes"])
+        for failure in gates.failures(drive) if drive["figures"] else ():
+            print(f"FAILED {drive['name']}: {failure}")
+            failed_gates = True
+    if args.labels:
+        print(VOID_WORDS[args.void])
+    print(args.out / page)
+    return 2 if any(drive["figures"] is None for drive in drives) else int(failed_gates)

@@ -1,0 +1,1 @@
+"""From two results to their changes and gates."""

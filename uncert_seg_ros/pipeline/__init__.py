@@ -1,0 +1,1 @@
+"""A frame's way: perceive and decide, their parameters, and the scheduler."""

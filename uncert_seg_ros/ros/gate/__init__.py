@@ -1,0 +1,1 @@
+"""The gate between a planner and the robot's base."""

@@ -1,0 +1,1 @@
+"""Errors, settings, and the one rule for writing files."""
