@@ -9,7 +9,8 @@ from messages import camera_info, depth_image
 from uncert_seg_ros import Prediction
 from uncert_seg_ros.driving.settings import DrivingSettings
 from uncert_seg_ros.geometry.clouds import Clouds
-from uncert_seg_ros.pipeline.parameters import Parameters, read_parameter_file
+from uncert_seg_ros.pipeline.parameter_file import read_parameter_file
+from uncert_seg_ros.pipeline.parameters import Parameters
 from uncert_seg_ros.support.files import read_yaml, shipped
 
 SIZE, FOCAL, HEIGHT, CELL, LETHAL = (360, 640), 396.0, 1.5, 0.05, 254

@@ -7,7 +7,8 @@ from PIL import Image
 from uncert_seg_ros import InputError
 from uncert_seg_ros.commands import doctor
 from uncert_seg_ros.driving.interlock import GateSettings
-from uncert_seg_ros.pipeline.parameters import PARAMETER_FIELDS, Parameters, read_parameter_file
+from uncert_seg_ros.pipeline.parameter_file import read_parameter_file
+from uncert_seg_ros.pipeline.parameters import PARAMETER_FIELDS, Parameters
 from uncert_seg_ros.ros.tools import demo_command
 from uncert_seg_ros.support.files import read_yaml, shipped
 

@@ -4,7 +4,8 @@ import pytest
 
 from uncert_seg_ros.pipeline.decide import Capture, Pipeline
 from uncert_seg_ros.pipeline.overlap import in_order
-from uncert_seg_ros.pipeline.parameters import Parameters, read_parameter_file
+from uncert_seg_ros.pipeline.parameter_file import read_parameter_file
+from uncert_seg_ros.pipeline.parameters import Parameters
 from uncert_seg_ros.support.errors import InputError
 from uncert_seg_ros.support.files import shipped
 

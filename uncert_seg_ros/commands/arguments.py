@@ -10,7 +10,8 @@ from pathlib import Path
 from typing import Any
 
 from uncert_seg_ros.perception.backends.interface import BACKEND_NAMES
-from uncert_seg_ros.pipeline.parameters import PARAMETER_FIELDS, read_parameter_file
+from uncert_seg_ros.pipeline.parameter_file import read_parameter_file
+from uncert_seg_ros.pipeline.parameters import PARAMETER_FIELDS
 from uncert_seg_ros.recordings.options import ReplayOptions
 from uncert_seg_ros.support.errors import InputError
 

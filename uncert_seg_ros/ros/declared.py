@@ -12,7 +12,8 @@ from rcl_interfaces.msg import (
 )
 from rclpy.node import Node
 
-from uncert_seg_ros.pipeline.parameters import PARAMETER_FIELDS, Parameters, misspelt
+from uncert_seg_ros.pipeline.parameter_file import misspelt
+from uncert_seg_ros.pipeline.parameters import PARAMETER_FIELDS, Parameters
 from uncert_seg_ros.support.errors import InputError
 from uncert_seg_ros.support.settings import Settings
 

@@ -18,7 +18,8 @@ from std_msgs.msg import Bool, Float32, Header
 
 from uncert_seg_ros.driving.interlock import GateSettings, Interlock
 from uncert_seg_ros.perception.outputs import stamp_seconds
-from uncert_seg_ros.pipeline.parameters import PARAMETER_FIELDS, misspelt
+from uncert_seg_ros.pipeline.parameter_file import misspelt
+from uncert_seg_ros.pipeline.parameters import PARAMETER_FIELDS
 from uncert_seg_ros.ros.declared import declare_settings, overrides
 from uncert_seg_ros.ros.handover import steady_now
 from uncert_seg_ros.ros.spinning import spin
