@@ -220,10 +220,8 @@ def test_a_held_start_an_override_and_a_gentle_way_up_to_the_limit(start):
 
 
 def test_a_latch_without_std_srvs_is_refused_in_one_line(start):
-    code = (
-        "import sys; sys.modules['std_srvs'] = None\n"
+    code = "import sys; sys.modules['std_srvs'] = None\n"
     code += "from uncert_seg_ros.ros.gate.node import main"
-    )
     rig = start(program=["-c", f"{code}; sys.exit(main())"], latch="true")
     assert rig.process.wait(60) == 2
     assert "need the ROS package std_srvs" in rig.log.read_text()
