@@ -1,7 +1,9 @@
+import threading
 from concurrent.futures import ThreadPoolExecutor
 from functools import cache, partial
 from pathlib import Path
 from types import SimpleNamespace
+from unittest.mock import MagicMock
 
 import numpy as np
 import onnxruntime
@@ -24,11 +26,20 @@ def test_a_named_back_end_never_drops_to_the_cpu(cpu_only, name):
         Segmenter.load(backend=name)
 
 
-def test_auto_says_why_it_passed_over_the_others(cpu_only, segmenter):
+def test_auto_says_why_it_passed_over_a_gpu(cpu_only, segmenter, monkeypatch):
+    monkeypatch.setattr(choice.nvidia, "has_gpu", lambda: True)
     said = []
     assert open_backend(segmenter.model, BackendSettings(), announce=said.append).name == "cpu"
     assert "not tensorrt, as" in said[0]
     assert "not cuda, as" in said[0]
+
+
+def test_without_a_gpu_auto_names_its_choice_briefly_and_once(cpu_only, monkeypatch, caplog):
+    monkeypatch.setattr(choice.nvidia, "has_gpu", lambda: False)
+    choice._log_once.cache_clear()
+    for _ in range(2):
+        Segmenter.load(input_size=64)
+    assert caplog.messages == ["back end auto chose cpu"]
 
 
 def test_a_provider_that_is_listed_but_does_not_load_is_refused(monkeypatch):
@@ -80,6 +91,29 @@ def test_bound_buffers_follow_each_frame_and_each_shape_is_prepared_once(
             assert_same(found, small(rgb))
     assert ["enable_cuda_graph" in options for _, options in pretended_gpu] == [False, True] * 2
     assert all(bound.has_cuda_graph for bound in on_gpu.backend.sessions.values())
+
+
+@pytest.mark.parametrize("name", ["cuda", "auto"])
+def test_all_calls_to_a_gpu_come_from_one_thread(pretended_gpu, clear, monkeypatch, name):
+    pytest.importorskip("onnx")
+    callers = []
+
+    def watch(owner, method):
+        real = getattr(owner, method)
+
+        def watched(*args):
+            callers.append(threading.get_ident())
+            return real(*args)
+
+        monkeypatch.setattr(owner, method, watched)
+
+    watch(onnx_runtime, "open_session")
+    watch(onnx_runtime.BoundSession, "run")
+    monkeypatch.setattr(onnx_runtime, "engine_folder", lambda *_: MagicMock())
+    cameras = [Segmenter.load(backend=name, input_size=64) for _ in range(2)]
+    with ThreadPoolExecutor(3) as threads:
+        list(threads.map(lambda camera: camera(clear[0]), cameras * 3))
+    assert len(callers) > 6 and len(set(callers)) == 1
 
 
 def test_a_cuda_graph_that_repeats_its_first_frame_is_not_used(

@@ -1,14 +1,14 @@
 """Opening a back end by name, or the best one that works."""
 
 import logging
-import threading
 from collections.abc import Callable, Sequence
-from functools import partial
+from functools import cache, partial
 from typing import Any, cast
 
 import numpy as np
 
-from uncert_seg_ros.perception.backends import onnx_runtime, pytorch
+from uncert_seg_ros.perception.backends import nvidia, onnx_runtime, pytorch
+from uncert_seg_ros.perception.backends.gpu_thread import on_gpu_thread
 from uncert_seg_ros.perception.backends.interface import Backend, BackendSettings, PreparationError
 from uncert_seg_ros.perception.model_file import ModelFile
 from uncert_seg_ros.perception.scaling import Size
@@ -48,28 +48,33 @@ class _TensorRtElseCuda:
         self, tensorrt: Backend, open_cuda: Callable[[], Backend], announce: Callable[[str], object]
     ) -> None:
         self._backend, self._open_cuda, self._announce = tensorrt, open_cuda, announce
-        self._turn = threading.Lock()
 
     def __getattr__(self, name: str) -> Any:
         return getattr(self._backend, name)
 
+    @on_gpu_thread
     def run(self, images: np.ndarray) -> Sequence[np.ndarray]:
-        with self._turn:
-            try:
-                return self._backend.run(images)
-            except PreparationError as error:
-                if self._backend.name != "tensorrt":
-                    raise
-                self._backend = self._open_cuda()
-                self._announce(f"back end auto goes on to cuda, as {error}")
-                return self._backend.run(images)
+        try:
+            return self._backend.run(images)
+        except PreparationError as error:
+            if self._backend.name != "tensorrt":
+                raise
+            self._backend = self._open_cuda()
+            self._announce(f"back end auto goes on to cuda, as {error}")
+            return self._backend.run(images)
+
+
+@cache
+def _log_once(text: str) -> None:
+    """A fleet opens a back end for each drive."""
+    log.warning(text)
 
 
 def open_backend(
     model: ModelFile,
     settings: BackendSettings,
     frame: Size | None = None,
-    announce: Callable[[str], object] = log.warning,
+    announce: Callable[[str], object] = _log_once,
     batch_size: int = 1,
 ) -> Backend:
     """The back end has run once, so it is known to work.
@@ -89,7 +94,8 @@ def open_backend(
             if name == "cpu":
                 raise
             passed_over.append(f"not {name}, as {one_line(error.__cause__ or error)}")
-    announce("; ".join([f"back end auto chose {backend.name}", *passed_over]))
+    causes = passed_over if nvidia.has_gpu() else []
+    announce("; ".join([f"back end auto chose {backend.name}", *causes]))
     if name != "tensorrt":
         return backend
     return cast(Backend, _TensorRtElseCuda(backend, partial(opened, "cuda"), announce))

@@ -33,7 +33,7 @@ class PreparationError(InferenceError):
 
 
 class Backend(Protocol):
-    """Several threads may call `run` at once. A GPU takes them in turn."""
+    """Several threads may call `run` at once. A GPU's calls go to its one thread."""
 
     name: str
     on_cpu: bool

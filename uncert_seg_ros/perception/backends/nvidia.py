@@ -10,6 +10,7 @@ from uncert_seg_ros.support.errors import InputError
 
 TENSORRT_MAJOR = 10  # the one that onnxruntime-gpu is linked against
 _TENSORRT_LIBRARIES = ("nvinfer", "nvinfer_plugin", "nvonnxparser")
+_DEVICE_FILES = ("nvidiactl", "nvgpu", "nvhost-gpu")  # the last two are a Jetson's
 
 
 def load_library(name: str) -> ctypes.CDLL:
@@ -28,6 +29,11 @@ def gpu_name() -> str:
     ):
         raise InputError("the NVIDIA driver finds no GPU")
     return name.value.decode()
+
+
+def has_gpu() -> bool:
+    """By the driver's device files, so also where its library cannot be loaded."""
+    return any(Path("/dev", name).exists() for name in _DEVICE_FILES)
 
 
 def _pip_tensorrt() -> list[Path]:

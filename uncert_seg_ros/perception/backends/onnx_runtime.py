@@ -2,7 +2,6 @@
 
 import hashlib
 import os
-import threading
 import time
 from collections.abc import Mapping, Sequence
 from functools import partial
@@ -14,6 +13,7 @@ import onnxruntime
 
 from uncert_seg_ros.perception.backends import nvidia
 from uncert_seg_ros.perception.backends.binding import BoundSession, Shape, bind
+from uncert_seg_ros.perception.backends.gpu_thread import on_gpu_thread
 from uncert_seg_ros.perception.backends.interface import (
     INPUT_NAME,
     BackendSettings,
@@ -75,8 +75,8 @@ class Cpu:
 class Cuda:
     name, slow_step, on_cpu = "cuda", "", False
     device, tries_cuda_graph = "cuda", True
-    _turn = threading.Lock()  # for all sessions: no other CUDA call may run during a capture
 
+    @on_gpu_thread
     def __init__(self, model: ModelFile, settings: BackendSettings, batch_size: int = 1) -> None:
         _require(CUDA)
         self._content, self._settings = model.content, settings
@@ -108,17 +108,17 @@ class Cuda:
         finally:
             self.slow_step = ""
 
+    @on_gpu_thread
     def run(self, images: np.ndarray) -> Sequence[np.ndarray]:
         """A short batch is filled up, so that one engine serves however many cameras are ready."""
         count, shape = len(images), (self.batch_size, *images.shape[1:])
         if count < self.batch_size:
             images = np.resize(images, shape)
-        with self._turn:
-            bound = self.sessions.pop(shape) if shape in self.sessions else self._prepared(shape)
-            self.sessions[shape] = bound
-            if len(self.sessions) > _MAX_SHAPES:
-                del self.sessions[next(iter(self.sessions))]  # the one unused for longest
-            return [output[:count] for output in bound.run(images)]
+        bound = self.sessions.pop(shape) if shape in self.sessions else self._prepared(shape)
+        self.sessions[shape] = bound
+        if len(self.sessions) > _MAX_SHAPES:
+            del self.sessions[next(iter(self.sessions))]  # the one unused for longest
+        return [output[:count] for output in bound.run(images)]
 
 
 def engine_folder(settings: BackendSettings, *identity: object) -> Path:
@@ -144,6 +144,7 @@ def tensorrt_options(folder: Path) -> dict[str, str]:
 class TensorRt(Cuda):
     name = "tensorrt"
 
+    @on_gpu_thread
     def __init__(self, model: ModelFile, settings: BackendSettings, batch_size: int = 1) -> None:
         _require(TENSORRT)
         super().__init__(model, settings, batch_size)
@@ -151,7 +152,7 @@ class TensorRt(Cuda):
         if (major := nvidia.tensorrt_major(version)) != nvidia.TENSORRT_MAJOR:
             raise InputError(
                 f"onnxruntime needs TensorRT {nvidia.TENSORRT_MAJOR}, and this is {major}: "
-                "see docs/backends.md"
+                "see docs/install.md"
             )
         self._identity = model.weights_sha256, nvidia.gpu_name(), version
         try:

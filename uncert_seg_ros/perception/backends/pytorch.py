@@ -2,15 +2,14 @@
 
 import hashlib
 import io
-import threading
 from collections.abc import Sequence
-from contextlib import nullcontext
 from importlib import import_module
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
+from uncert_seg_ros.perception.backends.gpu_thread import on_gpu_thread
 from uncert_seg_ros.perception.backends.interface import BackendSettings
 from uncert_seg_ros.perception.backends.onnx_runtime import engine_folder
 from uncert_seg_ros.perception.model_file import ModelFile
@@ -56,22 +55,25 @@ class Torch:
             torch.set_num_threads(settings.threads)
         self._device = "cuda" if torch.cuda.is_available() else "cpu"
         self.name, self.on_cpu = f"torch on {self._device}", self._device == "cpu"
-        self._turn = nullcontext() if self.on_cpu else threading.Lock()
         move = _library("torch.export.passes").move_to_device_pass
         loaded = _loaded(torch, program, model, settings.torch_program)
-        self._network = move(loaded, self._device).module()
+        self._network = on_gpu_thread(move)(loaded, self._device).module()
 
     def _network_for(self, images: Any) -> Any:
         return self._network
 
     def run(self, images: np.ndarray) -> Sequence[np.ndarray]:
-        with self._turn, self._torch.no_grad():
+        return self._pass(images) if self.on_cpu else on_gpu_thread(self._pass)(images)
+
+    def _pass(self, images: np.ndarray) -> Sequence[np.ndarray]:
+        with self._torch.no_grad():
             tensor = self._torch.tensor(images, device=self._device).float()
             labels, *others = self._network_for(tensor)(tensor)
             return [x.cpu().numpy() for x in (labels.byte(), *others)]
 
 
 class TorchTensorRt(Torch):
+    @on_gpu_thread
     def __init__(self, model: ModelFile, settings: BackendSettings, batch_size: int = 1) -> None:
         self._compiler = _library("torch_tensorrt")
         super().__init__(model, settings)
