@@ -15,6 +15,7 @@ from training.data.batches import Batch
 from training.data.corruptions import CORRUPTIONS, coin, ramp, uniform
 from training.data.instances import Instances
 from training.data.pasting import horizon, log_uniform, paste, random_points
+from training.data.strong_colours import strongly_coloured
 from training.recipes.data_schema import AugmentSpec
 from uncert_seg_ros.perception.classes import UNCERTAIN_ID, VOID_ID
 
@@ -64,12 +65,26 @@ class Augmentation(nn.Module):
             crops.paste_instances()
             crops.paste_outliers()
             crops.replace_with_outliers()
+            crops.recolour()
             crops.add_dense_fog()
             crops.corrupt()
             crops.blank()
             crops.turn()
+            views = self._recoloured_views(batch, rng)
         images = (crops.images * 255).round_().permute(0, 2, 3, 1)
-        return batch | {"source": images, "labels": crops.labels, "emphasis": crops.emphasis}
+        labelled = {"source": images, "labels": crops.labels, "emphasis": crops.emphasis}
+        return batch | labelled | views
+
+    def _recoloured_views(self, batch: Batch, rng: np.random.Generator) -> Batch:
+        views = {}
+        for key, share in (
+            ("student_view", self.spec.strong_student_colours),
+            ("teacher_view", self.spec.strong_teacher_colours),
+        ):
+            if share and key in batch:
+                images = strongly_coloured(batch[key].permute(0, 3, 1, 2) / 255, share, rng)
+                views[key] = (images * 255).permute(0, 2, 3, 1)
+        return views
 
 
 class _Crops:
@@ -192,6 +207,10 @@ class _Crops:
             cutouts = self._drawn(self.owner.cutouts, rows)
             self.images[rows] = unknown.whole_image_outlier(self.images[rows], cutouts)
             self._all_unknown(rows)
+
+    def recolour(self) -> None:
+        if self.spec.strong_colours:
+            self.images = strongly_coloured(self.images, self.spec.strong_colours, self.rng)
 
     def add_dense_fog(self) -> None:
         for rows in self._chosen(self.spec.dense_fog):

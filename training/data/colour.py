@@ -8,15 +8,19 @@ _TO_YIQ = np.array([[0.299, 0.587, 0.114], [0.596, -0.274, -0.322], [0.211, -0.5
 _FROM_YIQ = np.linalg.inv(_TO_YIQ)
 
 
+def colour_mix(turn: float, saturation: float = 1) -> np.ndarray:
+    """The 3×3 matrix that turns an RGB colour's hue by `turn` degrees, and keeps its brightness."""
+    cos, sin = saturation * np.cos(np.radians(turn)), saturation * np.sin(np.radians(turn))
+    return _FROM_YIQ @ np.array([[1, 0, 0], [0, cos, -sin], [0, sin, cos]]) @ _TO_YIQ
+
+
 def draw_colour_change(strength: float, rng: np.random.Generator) -> np.ndarray:
     """Brightness, contrast and saturation within 1 ± strength; hue within ± strength × 36°.
 
     As two 3×3 matrices: one for each pixel, and one for the image's mean colour.
     """
     brightness, contrast, saturation = rng.uniform(1 - strength, 1 + strength, 3)
-    turn = np.radians(36 * rng.uniform(-strength, strength))
-    cos, sin = saturation * np.cos(turn), saturation * np.sin(turn)
-    mix = brightness * _FROM_YIQ @ np.array([[1, 0, 0], [0, cos, -sin], [0, sin, cos]]) @ _TO_YIQ
+    mix = brightness * colour_mix(36 * rng.uniform(-strength, strength), saturation)
     towards_grey = np.full((3, 3), (1 - contrast) / 3) @ mix
     return np.array([(contrast * mix).T, towards_grey.T], np.float32)
 

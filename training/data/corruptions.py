@@ -33,7 +33,7 @@ def _tint(images: Tensor) -> Tensor:
     return tinted.clamp(1e-4, 1) ** uniform(images, -0.3, 0.3).exp()
 
 
-def _grey(images: Tensor) -> Tensor:
+def grey(images: Tensor) -> Tensor:
     return images.mean(dim=1, keepdim=True).expand_as(images)
 
 
@@ -64,14 +64,14 @@ def _motion(images: Tensor) -> Tensor:
     return functional.avg_pool2d(images, (1, 9), 1, (0, 4), count_include_pad=False)
 
 
-def _noise(images: Tensor) -> Tensor:
+def noise(images: Tensor) -> Tensor:
     return images + torch.randn_like(images) * 0.16 * uniform(images, 0.2, 1) ** 3
 
 
 # Each with the share of the images that get it, at `corruptions: 1`.
 CORRUPTIONS: list[tuple[Callable[[Tensor], Tensor], float]] = [
     (_tint, 0.5),
-    (_grey, 0.05),
+    (grey, 0.05),
     (_fog, 0.09),
     (_night, 0.07),
     (_glare, 0.05),
@@ -79,5 +79,5 @@ CORRUPTIONS: list[tuple[Callable[[Tensor], Tensor], float]] = [
     (_defocus(4), 0.035),
     (_defocus(10), 0.015),
     (_motion, 0.03),
-    (_noise, 0.15),
+    (noise, 0.15),
 ]

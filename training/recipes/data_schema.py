@@ -107,6 +107,9 @@ class NetworkSpec(Section):
 class AugmentSpec(Section):
     """Each share is of the labelled crops."""
 
+    strong_colours: Share = 0
+    strong_student_colours: Share = 0
+    strong_teacher_colours: Share = 0
     corruptions: Share = 0
     dense_fog: Share = 0
     ground: list[str] = []
