@@ -12,7 +12,9 @@ from torch.nn import functional
 from uncert_seg_ros import Segmenter
 from uncert_seg_ros.adoption.class_lists import class_names
 from uncert_seg_ros.perception.backends.onnx_runtime import CPU, open_session
+from uncert_seg_ros.perception.half_precision import to_mixed_precision
 from uncert_seg_ros.perception.image_files import find_images, read_rgb
+from uncert_seg_ros.perception.model_file import ModelFile
 from uncert_seg_ros.support.errors import InputError
 from uncert_seg_ros.synthetic.street_renderer import render_street
 
@@ -113,6 +115,24 @@ def test_its_labels_and_softmax_are_the_originals(adopt, tmp_path, make, cli):
     adopt(network)
     assert len(assert_equal_to(network(IMAGES[:1]), tmp_path).descriptor) >= 64
     assert "softmax" in cli("inspect", tmp_path / "ours.onnx")
+
+
+def test_a_new_opset_is_lowered_and_suits_tensorrt_in_half_precision(adopt, tmp_path):
+    network = settled(from_transformers)
+    adopt(network, opset=20)
+    found = assert_equal_to(network(IMAGES[:1]), tmp_path)
+    model = ModelFile.read(tmp_path / "ours.onnx")
+    half = to_mixed_precision(model.content)
+    typed = onnx.shape_inference.infer_shapes(onnx.load_from_string(half), check_type=True)
+    assert [entry.version for entry in typed.opset_import] == [18]
+    assert [node.op_type for node in typed.graph.node if "image" in node.input] == ["Cast"]
+    in_half = [
+        node.output[0].endswith("/fp16") for node in typed.graph.node if node.op_type == "Conv"
+    ]
+    assert in_half[-2:] == [False, False] and all(in_half[:-2])  # but for scores and chances
+    ModelFile.from_graph(half, model.info).write(tmp_path / "half.onnx")
+    halved = Segmenter.load(tmp_path / "half.onnx", "cpu", threads=1)(STREETS[0].rgb)
+    assert np.mean(halved.labels == found.labels) >= 0.995
 
 
 def test_fixed_nhwc_bgr_probabilities_of_an_old_opset(adopt, tmp_path, small):

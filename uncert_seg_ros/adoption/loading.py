@@ -1,29 +1,24 @@
 """Reading a foreign graph, and putting it in the form that the ONNX standard asks for."""
 
-from collections.abc import Iterator
+import logging
 from graphlib import CycleError, TopologicalSorter
 from pathlib import Path
 from typing import Any
 
 import onnx
+import onnx.inliner
 from google.protobuf.message import DecodeError
 
+from uncert_seg_ros.perception.half_precision import values_read_by
 from uncert_seg_ros.support.errors import InputError, one_line
 
+log = logging.getLogger(__name__)
 _LEAST_OPSET = 11  # the wrapping needs its Resize
+_GPU_OPSET = 18  # the last whose Resize onnxruntime 1.23, as on Humble, runs on a GPU
 
 
 def opset_of(model: Any) -> int:
     return max(entry.version for entry in model.opset_import if entry.domain in ("", "ai.onnx"))
-
-
-def values_read_by(node: Any) -> Iterator[str]:
-    """With those that the branches of an If or a Loop read."""
-    yield from node.input
-    for attribute in node.attribute:
-        yield from (output.name for output in attribute.g.output)
-        for inner in attribute.g.node:
-            yield from values_read_by(inner)
 
 
 def _sort_nodes(graph: Any) -> None:
@@ -50,12 +45,34 @@ def _upgraded(model: Any) -> Any:
     return upgraded
 
 
+def _downgraded(model: Any) -> Any:
+    """A newer operator, such as Gelu, is first written out in older ones."""
+    newer = {("", x.op_type) for x in model.graph.node if not onnx.defs.has(x.op_type, _GPU_OPSET)}
+    try:
+        typed = onnx.shape_inference.infer_shapes(model)
+        plain = onnx.inliner.inline_selected_functions(
+            typed, [*newer], inline_schema_functions=True
+        )
+        downgraded = onnx.version_converter.convert_version(plain, _GPU_OPSET)
+        onnx.checker.check_model(downgraded)
+    except (RuntimeError, onnx.version_converter.ConvertError, onnx.checker.ValidationError) as e:
+        log.warning(
+            "the graph cannot be converted to opset %d (%s), so a GPU may leave parts of it to "
+            "the CPU: export it at that opset",
+            *(_GPU_OPSET, one_line(e)),
+        )
+        return model
+    return downgraded
+
+
 def load_graph(path: Path) -> Any:
     try:
         model = onnx.load(str(path), format="protobuf")  # or it would go by the file's suffix
         if not model.graph.node:
             raise ValueError("it has no nodes")
         _sort_nodes(model.graph)
+        if opset_of(model) > _GPU_OPSET:
+            return _downgraded(model)
         return _upgraded(model) if opset_of(model) < _LEAST_OPSET else model
     except (
         DecodeError,

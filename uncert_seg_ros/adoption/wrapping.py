@@ -8,13 +8,14 @@ import numpy as np
 import onnx
 from onnx import TensorProto, helper, numpy_helper
 
-from uncert_seg_ros.adoption.loading import opset_of, values_read_by
+from uncert_seg_ros.adoption.loading import opset_of
 from uncert_seg_ros.adoption.probing import Probed
 from uncert_seg_ros.adoption.trial import Map, Trial
 from uncert_seg_ros.calibration.chances import ChanceMap
 from uncert_seg_ros.perception.backends.interface import CHANCES_NAME, INPUT_NAME, OUTPUT_NAMES
+from uncert_seg_ros.perception.half_precision import ADOPTED, values_read_by
 
-_PREFIX = "adopted/"
+_PIXELS = "wrap/pixels"  # TensorRT lets nothing but a Cast read the uint8 input
 _CHANCE_STRIDE = 4  # at least: finer chances would cost much and tell little
 
 
@@ -44,7 +45,7 @@ class _Builder:
         return name
 
     def planar(self, theirs: Map) -> str:
-        maps = self("Cast", _PREFIX + theirs.name, to=TensorProto.FLOAT)
+        maps = self("Cast", ADOPTED + theirs.name, to=TensorProto.FLOAT)
         return maps if theirs.is_planar else self("Transpose", maps, perm=[0, 3, 1, 2])
 
     def over_classes(self, operator: str, maps: str, keep: int = 1) -> str:
@@ -60,7 +61,7 @@ class _Builder:
         return self("Log", self("Max", chances, self.constant(1e-9)))
 
     def at_stride(self, maps: str, channels: int, stride: int) -> str:
-        sides = self("Gather", self("Shape", INPUT_NAME), self.constant([1, 2], np.int64))
+        sides = self("Gather", self("Shape", _PIXELS), self.constant([1, 2], np.int64))
         sides = self("Div", sides, self.constant(stride, np.int64))
         sizes = self("Concat", self.constant([1, channels], np.int64), sides, axis=0)
         unused = "" if self.opset >= 13 else self.constant([])
@@ -68,7 +69,8 @@ class _Builder:
 
 
 def _feed(add: _Builder, trial: Trial, wanted: Normalisation) -> None:
-    pixels = add("Transpose", add("Cast", INPUT_NAME, to=TensorProto.FLOAT), perm=[0, 3, 1, 2])
+    add("Cast", INPUT_NAME, name=_PIXELS, to=TensorProto.FLOAT)
+    pixels = add("Transpose", _PIXELS, perm=[0, 3, 1, 2])
     if not trial.takes_raw_pixels:
         offset, scale = (255 * np.reshape(x, (1, 3, 1, 1)) for x in (wanted.mean, wanted.std))
         pixels = add("Mul", add("Sub", pixels, add.constant(offset)), add.constant(1 / scale))
@@ -76,7 +78,7 @@ def _feed(add: _Builder, trial: Trial, wanted: Normalisation) -> None:
         pixels = add("Gather", pixels, add.constant([2, 1, 0], np.int64), axis=1)
     if not trial.is_planar:
         pixels = add("Transpose", pixels, perm=[0, 2, 3, 1])
-    add("Cast", pixels, name=_PREFIX + trial.input.name, to=trial.input.type.tensor_type.elem_type)
+    add("Cast", pixels, name=ADOPTED + trial.input.name, to=trial.input.type.tensor_type.elem_type)
 
 
 def _class_maps(add: _Builder, found: Probed) -> str:
@@ -110,7 +112,7 @@ def _read_out(add: _Builder, found: Probed, chance_map: ChanceMap) -> None:
 
 
 def wrapped(found: Probed, normalisation: Normalisation, chance_map: ChanceMap) -> bytes:
-    model = onnx.compose.add_prefix(found.trial.model, _PREFIX, rename_functions=False)
+    model = onnx.compose.add_prefix(found.trial.model, ADOPTED, rename_functions=False)
     add = _Builder(opset_of(model))
     _feed(add, found.trial, normalisation)
     add.nodes += model.graph.node
