@@ -6,7 +6,7 @@ python -m benchmarks.shipped_model [MODEL.onnx | RUN] [--split val] [--only city
 import argparse
 import os
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import pairwise
 from pathlib import Path
 
@@ -14,6 +14,7 @@ import cv2
 import numpy as np
 import torch
 
+from benchmarks import near_people
 from benchmarks.odd_footage import image_set
 from training.comparison.anomalies import anomaly_histogram
 from training.comparison.bootstrap import resampled_sums
@@ -112,11 +113,6 @@ def _hits(outcomes: np.ndarray) -> np.ndarray:
     return np.array([outcomes.sum(), outcomes.size], int)
 
 
-def _ious(confusion: np.ndarray) -> np.ndarray:
-    hits = confusion.diagonal()
-    return ratio(hits, confusion.sum(axis=0) + confusion.sum(axis=1) - hits)
-
-
 def _persons(sample: Sample) -> list[np.ndarray]:
     ids = cv2.imread(str(sample.mask_path).replace("labelIds", "instanceIds"), cv2.IMREAD_UNCHANGED)
     assert ids is not None
@@ -163,9 +159,13 @@ def labelled(see: See, name: str) -> Rows:
             sums = _doubtful_reliability(chance[known], np.isin(truth[known], from_model[ids]))
             reliabilities.setdefault(title, []).append(sums)
 
-    confusions = [tally.confusion[:-1] for tally in tallies]
+    confusions = [tally.confusion for tally in tallies]
+
+    def ious(confusion: np.ndarray) -> np.ndarray:
+        return replace(tallies[0], confusion=confusion).class_ious()
+
     yield "accuracy", with_interval(confusions, lambda x: x.trace() / x.sum())
-    yield "mIoU", with_interval(confusions, lambda x: float(np.nanmean(_ious(x))))
+    yield "mIoU", with_interval(confusions, lambda x: float(np.nanmean(ious(x))))
     yield (
         "AUROC",
         with_interval([t.histogram for t in tallies], lambda x: Detection.sweep(x).auroc()),
@@ -173,9 +173,9 @@ def labelled(see: See, name: str) -> Rows:
     for title, counts in shares.items():
         yield f"{title}, of {sum(x[1] for x in counts):,}", _share(counts)
     yield from ((f"ECE of {title}", with_interval(x, ece)) for title, x in reliabilities.items())
-    for index, pixels in enumerate(np.sum(confusions, axis=(0, 2))):
+    for index, pixels in enumerate(np.sum(confusions, axis=(0, 2))[:-1]):
         if pixels:
-            iou = with_interval(confusions, lambda x, index=index: _ious(x)[index])  # type: ignore[misc]
+            iou = with_interval(confusions, lambda x, index=index: ious(x)[index])  # type: ignore[misc]
             yield f"IoU of {names[index]}, {pixels:,} pixels", iou
 
 
@@ -187,6 +187,20 @@ def on_foot(see: See, split: str) -> Rows:
     for label in (SIDEWALK, ROAD):
         called = [x[(truth == label) & np.isin(x, (ROAD, SIDEWALK))] for x, truth in pairs]
         yield f"true {CLASSES[label]} called so", _share([_hits(x == label) for x in called])
+
+
+def very_near_people(see: See, split: str) -> Rows:
+    found: dict[str, list[np.ndarray]] = {"all": []}
+    driven_over = []
+    for view, rgb, person in near_people.scenes(split):
+        seen = see(rgb)
+        hit = _hits((seen.people[person] > 0.5).mean(keepdims=True) > 0.5)
+        for title in ("all", view):
+            found.setdefault(title, []).append(hit)
+        ground = seen.certain & np.isin(seen.labels, (ROAD, SIDEWALK))
+        driven_over.append(_hits(ground[person].mean(keepdims=True) > 0.5))
+    yield from ((f"{title}, of {len(hits)}", _share(hits)) for title, hits in found.items())
+    yield "taken for certain ground", _share(driven_over)
 
 
 def unknown_things(see: See, split: str) -> Rows:
@@ -247,6 +261,7 @@ PARTS: dict[str, Callable[[See, str], Rows]] = {
     "dusk": lambda see, _: labelled(see, "camvid/dusk_test"),
     "bdd": lambda see, _: labelled(see, "bdd/test"),
     "on_foot": on_foot,
+    "near_people": very_near_people,
     "unknown": unknown_things,
     "fog": densest_fog,
     "strange": strange_frames,

@@ -11,7 +11,7 @@ from PIL import Image
 from training.data.augmentation import Augmentation
 from training.data.corruptions import CORRUPTIONS
 from training.data.image_set import ImageSet, Sample
-from training.data.instances import Instances, instance_bank
+from training.data.instances import Instances, instance_bank, near_instance_bank
 from training.data.pool import ImagePool
 from training.data.unknown import dense_fog
 from training.losses.doubt import doubt_loss
@@ -33,9 +33,9 @@ def augmented(**spec):
         torch.tensor([255, 0, 0, 255]).byte().view(1, 4, 1, 1).repeat(1, 1, 32, 32)
     )
     person = torch.tensor([0, 0, 255, 255]).byte().view(1, 4, 1, 1).repeat(1, 1, 32, 32)
-    augmentation.set_instances(
-        Instances(person, torch.tensor([[0.4, 0.2, 0.4]]), labels[0, 20, 10:11])
-    )
+    label = labels[0, 20, 10:11]
+    augmentation.instances = Instances(person, torch.tensor([[0.4, 0.2, 0.4]]), label)
+    augmentation.near_instances = Instances(person, torch.tensor([[0.2, 1.5, 3]]), label)
     batch = {"source": images, "labels": labels, "emphasis": torch.ones(16, 64, 64)}
     return batch, augmentation(batch, np.random.default_rng(0))
 
@@ -63,7 +63,28 @@ def test_an_instance_stands_on_the_ground_with_its_label():
     assert not (after["labels"] == 254).any()
 
 
-@pytest.mark.parametrize(("kind", "brightens"), [("paint", True), ("shadows", False)])
+def test_a_near_instance_is_cut_off_by_the_edges_and_has_its_label():
+    _, after = augmented(near_instances=1, instance_sets={"person": ["people"]}, ground=["ground"])
+    person, (red, _, blue) = after["labels"][1:] == 2, after["source"][1:].unbind(3)
+    top, bottom, sides = (
+        x.flatten(1).any(dim=1) for x in (person[:, 0], person[:, -1], person[..., ::63])
+    )
+    assert (top | bottom).all() and sides.any() and not sides.all()
+    assert (blue > red + 20)[person].float().mean() > 0.95
+    assert (blue > red + 20)[~person].float().mean() < 0.03
+    assert after["emphasis"][1:][person].mean() < 0.5
+
+
+@pytest.mark.parametrize(
+    ("kind", "brightens"),
+    [
+        ("paint", True),
+        ("tar", True),
+        ("manhole_covers", True),
+        ("shadows", False),
+        ("dappled_shade", True),
+    ],
+)
 def test_flat_marks_change_only_the_ground_and_keep_its_label(kind, brightens):
     before, after = augmented(ground=["ground"], **{kind: 1})
     change = (after["source"] - before["source"])[..., 0]
@@ -115,6 +136,17 @@ def test_the_bank_holds_whole_instances_and_cut_out_photos(tmp_path):
     assert found.cutouts[:, :, 90, 60].tolist() == [[255, 0, 0, 255], [0, 255, 0, 255]]
 
 
+def test_the_near_bank_keeps_a_photo_tall_and_sharp(tmp_path):
+    stripes = np.full((320, 80, 4), 255, np.uint8)
+    stripes[::2, :, :3] = 0
+    Image.fromarray(stripes).save(path := tmp_path / "photo.png")
+    found = near_instance_bank(
+        {2: [ImageSet(SetSpec(name="b"), [Sample("b", None, path=path)])]}, tmp_path
+    )
+    assert found.labels.tolist() == [2] and found.shapes[0, 1] >= 1
+    assert found.cutouts[0, 0, :, 50].tolist() == [0, 255] * 160
+
+
 def test_a_bank_that_cannot_be_filled_says_why(tmp_path):
     with pytest.raises(InputError, match="no source mask holds a whole instance"):
         bank(tmp_path / "first", [np.s_[60:100, 70:80]])
@@ -156,12 +188,13 @@ def test_no_step_waits_for_the_device(method, monkeypatch):
     """A tensor on the meta device has no values, so asking for one raises."""
     monkeypatch.setattr(torch, "autocast", lambda *_, **__: nullcontext())  # it knows no meta
     shares = [f"{key}: 1" for key, value in AugmentSpec() if isinstance(value, (int, float))]
-    named = "ground: [road], rare_classes: [sign], instance_classes: [sign]"
+    named = "ground: [road], rare_classes: [sign], instance_sets: {sign: [people]}"
     options = f"augment: {{{named}, {', '.join(shares)}}}"
     recipe = tiny.recipe(method, "network.unknown_head=true", options=options)
     found, batch = method_and_batch(recipe, raw=True)
     found.augmentation.cutouts = cutouts = torch.zeros(2, 4, 32, 32, dtype=torch.uint8)
-    found.augmentation.set_instances(Instances(cutouts, torch.ones(2, 3), cutouts[:, 0, 0, 0]))
+    instances = Instances(cutouts, torch.ones(2, 3), cutouts[:, 0, 0, 0])
+    found.augmentation.instances = found.augmentation.near_instances = instances
     batch = {name: tensor.to("meta") for name, tensor in batch.items()}
     losses = found.to("meta").train().losses(found.prepared(batch, np.random.default_rng(0)))
     assert "unknown" in losses and all(loss.is_meta for loss in losses.values())

@@ -11,6 +11,7 @@ from training.engine.pseudo_labels import (
     pseudo_labelled_sets,
     teacher_recipe,
 )
+from training.engine.run_data import RunData
 from training.engine.warm_start import earlier_weights, warm_start
 from training.networks.build import build_network
 from training.recipes.data_schema import SetSpec, TeacherSpec
@@ -175,6 +176,42 @@ def test_no_drive_is_in_both_splits(tmp_path):
         for split in ("train", "val")
     )
     assert (len(train), len(val), train & val) == (4, 1, set())
+
+
+def labelled_drives(root, **masks_by_drive):
+    for drive, masks in masks_by_drive.items():
+        for index, mask in enumerate(masks):
+            save(root / f"images/{drive}/{index}.png", RGB)
+            save(root / f"masks/{drive}/{index}.png", mask)
+    return [s.name for s in folder(root, CLASSES, val_share=0.2, split="val").samples]
+
+
+@pytest.mark.parametrize(("large", "small"), [("day1", "day2"), ("day2", "day1")])
+def test_the_folder_with_most_masks_is_never_held_out(tmp_path, large, small):
+    held_out = labelled_drives(tmp_path, **{large: [IDS] * 4, small: [IDS] * 2})
+    assert held_out == [f"{small}/0", f"{small}/1"]
+
+
+def test_the_only_folder_with_a_class_is_never_held_out(tmp_path):
+    assert labelled_drives(tmp_path, long=[IDS * 0] * 9, short=[IDS]) == ["long/7", "long/8"]
+
+
+def test_a_class_that_only_held_out_masks_have_is_named_as_such(tmp_path):
+    labelled_drives(tmp_path, day=[IDS * 0] * 4 + [IDS])
+    source = (
+        f"{{name: folder, images: '{tmp_path}/images', masks: '{tmp_path}/masks', val_share: 0.2}}"
+    )
+    recipe = tiny.recipe("supervised", CLASSES, f"data.source=[{source}]")
+    with pytest.raises(InputError, match="only the masks that val_share holds out have crop"):
+        RunData(recipe, tmp_path, tmp_path / "cache")
+
+
+def test_the_splits_of_people_share_nobody(tmp_path):
+    for index in range(20):
+        save(tmp_path / f"{index:02}.png", RGB)
+    specs = (SetSpec(name="people", split=x, root=tmp_path) for x in ("train", "val", "test"))
+    names = [[s.name for s in open_set(spec, tiny.recipe("supervised")).samples] for spec in specs]
+    assert names == [[f"{i:02}" for i in range(16)], ["16", "17"], ["18", "19"]]
 
 
 def test_a_warm_start_matches_classes_by_name(dropout_run):

@@ -10,7 +10,7 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
-from training.data import flat_marks, unknown
+from training.data import flat_marks, road_marks, unknown
 from training.data.batches import Batch
 from training.data.corruptions import CORRUPTIONS, coin, ramp, uniform
 from training.data.instances import Instances
@@ -20,6 +20,9 @@ from training.recipes.data_schema import AugmentSpec
 from uncert_seg_ros.perception.classes import UNCERTAIN_ID, VOID_ID
 
 _LARGE_SIDES, _SMALL_SIDES = (0.15, 0.9), (0.025, 0.2)  # as shares of the crop's
+_TAR_WIDTHS, _COVER_WIDTHS = (1, 3), (0.3, 1.1)  # in heights of the camera
+_CAMERA_HEIGHTS = 0.12, 0.9  # as shares of a near instance's
+_NEAR_EMPHASIS = 0.4  # or one near person would outweigh a hundred far ones
 _TILTED = 0.15
 _FULL_WEIGHT_AREA, _MAX_EMPHASIS = 0.04, 5
 
@@ -32,26 +35,27 @@ class Augmentation(nn.Module):
     """Unknown pixels are labelled 254. If the spec pastes them, set `cutouts` and the instances."""
 
     cutouts: Tensor
-    instance_cutouts: Tensor
-    instance_shapes: Tensor
-    instance_labels: Tensor
+    instances: Instances
+    near_instances: Instances
     marks: Tensor
+    tar: Tensor
+    covers: Tensor
     is_rare: Tensor
     is_ground: Tensor
 
     def __init__(self, spec: AugmentSpec, classes: Sequence[str]) -> None:
         super().__init__()
         self.spec = spec
-        for bank in ("cutouts", "instance_cutouts", "instance_shapes", "instance_labels"):
-            self.register_buffer(bank, torch.empty(0), persistent=False)
-        marks = flat_marks.painted_marks() if spec.paint else torch.empty(0)
-        self.register_buffer("marks", marks, persistent=False)
+        self.register_buffer("cutouts", torch.empty(0), persistent=False)
+        for name, draw, share in (
+            ("marks", road_marks.painted_mark, spec.paint),
+            ("tar", road_marks.tar, spec.tar),
+            ("covers", road_marks.manhole_cover, spec.manhole_covers),
+        ):
+            bank = road_marks.bank_of(draw) if share else torch.empty(0)
+            self.register_buffer(name, bank, persistent=False)
         self.register_buffer("is_rare", _table(spec.rare_classes, classes), persistent=False)
         self.register_buffer("is_ground", _table(spec.ground or classes, classes), persistent=False)
-
-    def set_instances(self, instances: Instances) -> None:
-        self.instance_cutouts, self.instance_shapes = instances.cutouts, instances.shapes
-        self.instance_labels = instances.labels
 
     def forward(self, batch: Batch, rng: np.random.Generator) -> Batch:
         if self.spec == AugmentSpec():
@@ -63,6 +67,7 @@ class Augmentation(nn.Module):
             crops.mark_the_ground()
             crops.paste_rare_classes()
             crops.paste_instances()
+            crops.paste_near_instances()
             crops.paste_outliers()
             crops.replace_with_outliers()
             crops.recolour()
@@ -108,6 +113,14 @@ class _Crops:
     def _drawn(self, bank: Tensor, rows: Tensor) -> Tensor:
         return bank[self._picks(bank, rows)] / 255
 
+    def _instances(self, bank: Instances, rows: Tensor) -> tuple[Tensor, Tensor, Tensor]:
+        """One for each row: the cut-outs, their sizes, and their N×1×1 labels."""
+        picks = self._picks(bank.labels, rows)
+        aspect, least, most = bank.shapes[picks].unbind(1)
+        height = log_uniform(rows, least, most)
+        sizes = torch.stack([height * aspect * log_uniform(rows, 0.9, 1.2), height], dim=1)
+        return bank.cutouts[picks] / 255, sizes, bank.labels[picks].view(-1, 1, 1)
+
     def _ground(self, rows: Tensor) -> Tensor:
         return self.owner.is_ground[self.labels[rows].long()]
 
@@ -146,11 +159,22 @@ class _Crops:
             self._resample(rows, grid)
 
     def mark_the_ground(self) -> None:
+        for share, bank, widths in (
+            (self.spec.tar, self.owner.tar, _TAR_WIDTHS),
+            (self.spec.manhole_covers, self.owner.covers, _COVER_WIDTHS),
+        ):
+            for rows in self._chosen(share):
+                images, ground = self.images[rows], self._ground(rows)
+                self.images[rows] = flat_marks.inlay(
+                    images, ground, self._drawn(bank, rows), widths
+                )
         for rows in self._chosen(self.spec.paint):
             marks = self._drawn(self.owner.marks, rows)
             self.images[rows] = flat_marks.paint(self.images[rows], self._ground(rows), marks)
         for rows in self._chosen(self.spec.shadows):
             self.images[rows] = flat_marks.shadows(self.images[rows], self._ground(rows))
+        for rows in self._chosen(self.spec.dappled_shade):
+            self.images[rows] = flat_marks.dappled_shade(self.images[rows], self._ground(rows))
 
     def paste_rare_classes(self) -> None:
         """From another crop, which also teaches that a pasted edge does not mean unknown."""
@@ -164,23 +188,33 @@ class _Crops:
 
     def paste_instances(self) -> None:
         """Each stands on the ground, as far under the horizon as suits its height."""
-        owner = self.owner
         for share in (self.spec.instances, self.spec.instances / 2):
             for rows in self._chosen(share):
                 images, ground = self.images[rows], self._ground(rows)
-                picks = self._picks(owner.instance_labels, rows)
-                aspect, least, most = owner.instance_shapes[picks].unbind(1)
-                height = log_uniform(images, least, most)
+                cutouts, sizes, labels = self._instances(self.owner.instances, rows)
+                height = sizes[:, 1]
                 suited = (horizon(ground) + height * log_uniform(images, 1, 2.2)).clamp_max(1)
                 near = (2 * ramp(images)[0] - 1 - suited.view(-1, 1, 1)).abs() < 0.15
                 centres = random_points(ground * (1 + near))
                 centres[:, 1] -= height * torch.where(height > 0.6, 0.6, 0.95)
-                sizes = torch.stack([height * aspect * log_uniform(images, 0.9, 1.2), height], 1)
-                cutouts = owner.instance_cutouts[picks] / 255
                 self.images[rows], alpha = paste(images, cutouts, sizes, centres, 0.08)
-                covered, labels = alpha > 0.5, owner.instance_labels[picks].view(-1, 1, 1)
+                covered = alpha > 0.5
                 self.labels[rows] = torch.where(covered, labels, self.labels[rows])
                 self._mark_unknown(rows, covered & (labels == UNCERTAIN_ID))
+
+    def paste_near_instances(self) -> None:
+        """The horizon crosses each at the camera's height, so a low camera sees only legs."""
+        for rows in self._chosen(self.spec.near_instances):
+            cutouts, sizes, labels = self._instances(self.owner.near_instances, rows)
+            level = horizon(self._ground(rows)).clamp(-0.8, 0.6)
+            below = sizes[:, 1] * (2 * uniform(rows, *_CAMERA_HEIGHTS).flatten() - 1)
+            centres = torch.stack([uniform(rows, -1.05, 1.05).flatten(), level + below], dim=1)
+            images, alpha = paste(self.images[rows], cutouts, sizes, centres, 0.08)
+            # A real person this near is sharp, so the blur of enlarging must not be the cue.
+            grain = torch.randn_like(alpha) * uniform(rows, -0.02, 0.04)[:, 0].clamp_min(0)
+            self.images[rows] = (images + (alpha * grain)[:, None]).clamp(0, 1)
+            self.labels[rows] = torch.where(alpha > 0.5, labels, self.labels[rows])
+            self.emphasis[rows] = self.emphasis[rows] * (1 - (1 - _NEAR_EMPHASIS) * alpha)
 
     def paste_outliers(self) -> None:
         spec, bank = self.spec, self.owner.cutouts

@@ -1,52 +1,14 @@
-"""Paint and shadows. They lie flat on the ground, so they keep its label and block no way.
+"""Paint, tar, covers and shade. They lie flat, so they keep the ground's label and block no way.
 
 Images are N×3×H×W in 0 to 1, and `ground` is their N×H×W mask.
 """
 
-import cv2
-import numpy as np
 import torch
 from torch import Tensor
 from torch.nn import functional
 
 from training.data.corruptions import clouds, coin, uniform
-from training.data.pasting import log_uniform, placed, random_points
-
-_SIDE, _MARKS = 128, 240
-_SIGNS = "ABCDEKLOPSTUWX0358<>^/=o"
-
-
-def _mark(rng: np.random.Generator) -> np.ndarray:
-    """Letters, an arrow, stripes, a manhole cover or a bicycle's wheels, as seen from above."""
-    mark, kind = np.zeros((_SIDE, _SIDE), np.uint8), rng.integers(8)
-    thickness, white = int(rng.integers(3, 12)), (255,)
-    if kind < 3:
-        text, font = "".join(rng.choice(list(_SIGNS), rng.integers(1, 5))), int(rng.integers(4))
-        (width, height), _ = cv2.getTextSize(text, font, 3, thickness)
-        mark = np.zeros((height + 16, width + 16), np.uint8)
-        cv2.putText(mark, text, (8, height + 8), font, 3, white, thickness)
-        return cv2.resize(mark, (_SIDE, _SIDE), interpolation=cv2.INTER_AREA)
-    if kind == 3:
-        tip = int(rng.integers(20, _SIDE - 20)), 10
-        cv2.arrowedLine(mark, (_SIDE // 2, _SIDE - 4), tip, white, 2 * thickness, tipLength=0.35)
-    elif kind == 4:
-        period = rng.integers(14, 64)
-        mark[:, np.arange(_SIDE) % period < period * rng.uniform(0.2, 0.6)] = 255
-    elif kind < 7:
-        middle = _SIDE // 2, _SIDE // 2
-        cv2.circle(mark, middle, _SIDE // 3, white, cv2.FILLED)
-        cv2.circle(mark, middle, _SIDE // 3 - thickness, (int(rng.integers(150, 256)),), cv2.FILLED)
-    else:
-        for x in (32, 96):
-            cv2.circle(mark, (x, 88), 25, white, thickness)
-        cv2.polylines(mark, [rng.integers(24, 104, (5, 2), np.int32)], True, white, thickness)
-    return mark
-
-
-def painted_marks() -> Tensor:
-    """N×1×h×w uint8."""
-    rng = np.random.default_rng(0)
-    return torch.from_numpy(np.stack([_mark(rng) for _ in range(_MARKS)]))[:, None]
+from training.data.pasting import horizon, log_uniform, placed, random_points
 
 
 def paint(images: Tensor, ground: Tensor, marks: Tensor) -> Tensor:
@@ -66,15 +28,48 @@ def paint(images: Tensor, ground: Tensor, marks: Tensor) -> Tensor:
     return torch.lerp(images, colour, (mark * worn * ground[:, None]).clamp_max(1))
 
 
+def inlay(images: Tensor, ground: Tensor, marks: Tensor, widths: tuple[float, float]) -> Tensor:
+    """`marks` darken the ground under one half, and brighten it over that.
+
+    The nearer the horizon, the smaller and flatter each is, which tells it from an obstacle.
+    """
+    centres = random_points(ground)
+    below = ((centres[:, 1] - horizon(ground)) / 2).clamp_min(0.06)
+    width = below * log_uniform(images, *widths)
+    flatness = (below * log_uniform(images, 0.5, 1.1)).clamp(0.1, 0.55)
+    sizes, turns = torch.stack([width, width * flatness], dim=1), uniform(images, -0.06, 0.06)
+    change = placed(2 * marks - 1, sizes, centres, turns.flatten(), images.shape[-1])
+    tint = uniform(images, 0.92, 1.08, 3) * uniform(images, 0.6, 1.1)
+    return (images * (1 + change * tint * ground[:, None])).clamp(0, 1)
+
+
+def _shaded(images: Tensor, ground: Tensor, field: Tensor) -> Tensor:
+    """Where `field` is high, with a hard or soft edge, and lit by the blue sky."""
+    shade = ((field - uniform(images, 0.4, 0.65)) * uniform(images, 8, 60)).clamp(0, 1)
+    bluish = 1 - uniform(images, 0, 0.08) * torch.arange(3, device=images.device).view(1, 3, 1, 1)
+    return images * (1 - shade * ground[:, None] * uniform(images, 0.3, 0.85) * bluish)
+
+
+def dappled_shade(images: Tensor, ground: Tensor) -> Tensor:
+    """That of leaves, in perspective. With the exposure set for the shade, the spots glare."""
+    leaves = images.new_empty(len(images), 1, 128, 128)
+    canopy = 0.4 * clouds(leaves, 9) + 0.3 * clouds(leaves, 40) + 0.3 * clouds(leaves, 128)
+    steps = torch.linspace(-1, 1, images.shape[-1], device=images.device)
+    below = (steps[:, None] - horizon(ground).view(-1, 1, 1)).clamp_min(0) + 0.25
+    distance = log_uniform(images, 0.15, 0.6).view(-1, 1, 1) / below
+    aside = (steps + uniform(images, -0.6, 0.6)[:, 0]) * distance
+    grid = torch.stack([aside, 3 * distance.expand_as(aside)], dim=3)
+    field = functional.grid_sample(canopy, grid, "bilinear", "reflection", False)
+    sunlit = images * (1 + ground[:, None] * uniform(images, -0.3, 0.9).clamp_min(0))
+    return _shaded(sunlit, ground, 0.27 + 0.55 * field).clamp_max(1)
+
+
 def shadows(images: Tensor, ground: Tensor) -> Tensor:
-    """Those of trees and houses: broad, with a hard or soft edge, and lit by the blue sky."""
+    """The broad ones of trees and houses."""
 
     def bands(rows: int, columns: int) -> Tensor:
         coarse = torch.rand(len(images), 1, rows, columns, device=images.device)
         return functional.interpolate(coarse, images.shape[2:], mode="bilinear")
 
     leaves = uniform(images, -0.2, 0.6).clamp_min(0)
-    field = torch.lerp(bands(9, 3), bands(images.shape[2] // 4, 14), leaves)
-    shade = ((field - uniform(images, 0.4, 0.65)) * uniform(images, 8, 60)).clamp(0, 1)
-    bluish = 1 - uniform(images, 0, 0.08) * torch.arange(3, device=images.device).view(1, 3, 1, 1)
-    return images * (1 - shade * ground[:, None] * uniform(images, 0.3, 0.85) * bluish)
+    return _shaded(images, ground, torch.lerp(bands(9, 3), bands(images.shape[2] // 4, 14), leaves))

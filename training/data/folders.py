@@ -1,7 +1,6 @@
 """Pairing images with masks, and users' own folders."""
 
 import logging
-import zlib
 from collections import defaultdict
 from dataclasses import replace
 from functools import cache, partial
@@ -9,6 +8,7 @@ from pathlib import Path
 
 import numpy as np
 
+from training.data.hold_out import held_out_names
 from training.data.image_set import ImageSet, Sample
 from training.recipes.data_schema import SetSpec
 from training.recipes.palette import class_colours
@@ -83,25 +83,6 @@ def paired_samples(
     return samples
 
 
-def _split_by_drive(samples: list[Sample], spec: SetSpec) -> list[Sample]:
-    """Hold out whole sub-folders, or else the last stretch: neighbouring frames are near copies."""
-    if spec.split not in ("train", "val"):
-        raise InputError(f"a folder's split is train or val, not '{spec.split}'")
-    wanted = max(1, round(spec.val_share * len(samples)))
-    drives = defaultdict(list)
-    for sample in samples:
-        drives[sample.name.rpartition("/")[0]].append(sample.name)
-    held_out: set[str] = set()
-    if len(drives) == 1:
-        held_out = {sample.name for sample in samples[-wanted:]}
-    else:
-        by_size = sorted(drives, key=lambda d: (len(drives[d]) > wanted, zlib.crc32(d.encode())))
-        for drive in by_size[:-1]:
-            if not held_out or len(held_out) + len(drives[drive]) / 2 <= wanted:
-                held_out.update(drives[drive])
-    return [sample for sample in samples if (sample.name in held_out) == (spec.split == "val")]
-
-
 def _users_coding(spec: SetSpec, recipe: Recipe) -> MaskCoding:
     if both := sorted(set(spec.unknown_ids) & set(spec.void_ids) - {VOID_ID}):
         raise InputError(f"the id {both[0]} is in both unknown_ids and void_ids: take it from one")
@@ -129,5 +110,8 @@ def user_folder(spec: SetSpec, recipe: Recipe) -> ImageSet:
     else:
         samples = _users_samples(images, spec.masks.expanduser(), _users_coding(spec, recipe), spec)
     if spec.val_share and samples:
-        samples = _split_by_drive(samples, spec)
+        if spec.split not in ("train", "val"):
+            raise InputError(f"a folder's split is train or val, not '{spec.split}'")
+        held_out = held_out_names(samples, spec.val_share, len(recipe.classes))
+        samples = [s for s in samples if (s.name in held_out) == (spec.split == "val")]
     return ImageSet(spec, samples, recipe.class_names)

@@ -1,4 +1,4 @@
-"""The layouts of public data sets. docs/data.md shows each."""
+"""The layouts of public data sets."""
 
 from collections.abc import Callable
 from dataclasses import replace
@@ -125,6 +125,14 @@ def _photos(spec: SetSpec, root: Path) -> ImageSet:
     return ImageSet(spec, unlabelled_samples(root))
 
 
+def _people(spec: SetSpec, root: Path) -> ImageSet:
+    """It has no split of its own. Its last two tenths serve the benchmark of very near people."""
+    samples = unlabelled_samples(root)
+    val, test = (len(samples) - tenths * (len(samples) // 10) for tenths in (2, 1))
+    parts = {"train": slice(val), "val": slice(val, test), "test": slice(test, None)}
+    return ImageSet(spec, samples[parts.get(spec.split, slice(None))])
+
+
 PUBLIC_SETS: dict[str, Callable[[SetSpec, Path], ImageSet]] = {
     "camvid": _camvid,
     "kitti": _kitti,
@@ -139,7 +147,7 @@ PUBLIC_SETS: dict[str, Callable[[SetSpec, Path], ImageSet]] = {
     "on_foot": _on_foot,
     "anomaly": _anomalies,
     "drive": lambda spec, root: _photos(spec, root / spec.split),
-    "people": _photos,
+    "people": _people,
     "outliers": _photos,
     "wide": _photos,
     "wide_val": _photos,

@@ -130,7 +130,9 @@ class Deployed(nn.Module):
 
     def forward(self, images: Tensor) -> tuple[Tensor, ...]:
         images = images.float()  # in TensorRT only a cast may read uint8, or its shape
-        maps, encoded = self.class_maps(images)
+        return self.outputs(images, *self.class_maps(images))
+
+    def outputs(self, images: Tensor, maps: Tensor, encoded: list[Encoded]) -> tuple[Tensor, ...]:
         labels, score = self.decide(self.to_decide_on(maps, images))
         planes = self.to_frame(labels.float()), self.to_frame(score)
         return *planes, encoded[0].descriptor(), self._chances(maps, encoded)

@@ -21,8 +21,10 @@ def check_parity(
     for rgb in (*frames, frames[0].transpose(1, 0, 2)[: frames[0].shape[0] * 5 // 4]):
         found = segmenter(rgb)
         image = torch.tensor(found.coarse_image[None])
-        _, score, descriptor, chances = (x[0].numpy() for x in deployed(image))
-        maps = deployed.to_decide_on(deployed.class_maps(image)[0], image)[0, :classes]
+        maps, encoded = deployed.class_maps(image)
+        outputs = deployed.outputs(image, maps, encoded)
+        _, score, descriptor, chances = (x[0].numpy() for x in outputs)
+        maps = deployed.to_decide_on(maps, image)[0, :classes]
         by_class = deployed.to_frame(maps[:, None]).numpy()
         chosen = np.take_along_axis(by_class, found.coarse_labels[None].clip(0, classes - 1), 0)[0]
         tie = tolerance / 10 * max(1, float(np.abs(by_class).max()))

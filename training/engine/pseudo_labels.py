@@ -9,7 +9,7 @@ import json
 from collections.abc import Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
-from functools import partial
+from functools import cache, partial
 from pathlib import Path
 
 import numpy as np
@@ -121,14 +121,17 @@ def _write_labels(path: Path, labels: np.ndarray) -> None:
 
 
 def _label(
-    missing: dict[Path, Sample], unknown_subject: bool, teacher: Path, recipe: Recipe
+    missing: dict[Path, Sample],
+    unknown_subject: bool,
+    network: SegmentationNetwork,
+    side: int,
+    recipe: Recipe,
 ) -> None:
-    checkpoint, device = load_checkpoint(teacher), device_for(recipe)
-    network, paths = checkpoint.network().to(device), list(missing)
+    device, paths = network.gamma.device, list(missing)
     at_once = _GPU_BATCH if device.type == "cuda" else 1
 
     def frame(path: Path) -> np.ndarray:
-        rgb, side = missing[path].read_image(), checkpoint.recipe.data.size
+        rgb = missing[path].read_image()
         return scale_image(rgb, network_size(rgb.shape[:2], side, network.backbone.multiple))
 
     mixed = torch.autocast(device.type, torch.bfloat16, recipe.trainer.precision == "bf16-mixed")
@@ -183,6 +186,11 @@ def pseudo_labelled_sets(
             samples.append(replace(sample, read_labels=read, mask_path=path, model_labelled=True))
         return ImageSet(spec.model_copy(update={"rename": {}, "trusted": []}), samples, classes)
 
+    @cache
+    def network_and_side() -> tuple[SegmentationNetwork, int]:
+        checkpoint = load_checkpoint(teacher)
+        return checkpoint.network().to(device_for(recipe)), checkpoint.recipe.data.size
+
     found = list(map(labelled, sets))
     for image_set in found:
         files = ((x.mask_path, x) for x in image_set.samples)
@@ -194,5 +202,5 @@ def pseudo_labelled_sets(
                 f"{first.path or first.name}: give the teacher's run instead"
             )
         if missing:
-            _label(missing, image_set.spec.unknown_subject, teacher, recipe)
+            _label(missing, image_set.spec.unknown_subject, *network_and_side(), recipe)
     return found

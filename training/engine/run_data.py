@@ -4,6 +4,7 @@ import hashlib
 from functools import partial
 from pathlib import Path
 
+import numpy as np
 import torch
 
 from training.data.augmentation import Augmentation
@@ -11,7 +12,7 @@ from training.data.batches import DrawExample, source_example
 from training.data.catalogue import open_set
 from training.data.check import check_sets
 from training.data.image_set import ImageSet
-from training.data.instances import instance_bank
+from training.data.instances import instance_bank, near_instance_bank
 from training.data.pool import ImagePool
 from training.engine.checkpoints import LabelRecord
 from training.engine.cutouts import cutouts
@@ -51,11 +52,7 @@ class RunData:
         self._recipe, self._out, self._cache = recipe, out, cache
         source = self._open(recipe.data.source)
         self.source = ImagePool(source, recipe.data, recipe.class_names, cache)
-        pixels = zip(recipe.class_names, self.source.class_pixels, strict=True)
-        if missing := [name for name, count in pixels if not count]:
-            raise InputError(
-                f"no source mask holds {', '.join(missing)}: label it or drop the class"
-            )
+        self._refuse_missing_classes()
         check_sets(self._open(recipe.data.held_out))
         self.targets = {
             name: ImagePool(self._open(specs), recipe.data, (), cache)
@@ -70,17 +67,37 @@ class RunData:
     def _open(self, specs: list[SetSpec]) -> list[ImageSet]:
         return [open_set(spec, self._recipe) for spec in specs]
 
+    def _refuse_missing_classes(self) -> None:
+        data, classes = self._recipe.data, self._recipe.class_names
+        lacking = self.source.class_pixels == 0
+        if not lacking.any():
+            return
+        names = np.array(classes)
+        split = [s.model_copy(update={"split": "val"}) for s in data.source if s.val_share]
+        if split:
+            held_out = ImagePool(self._open(split), data, classes, self._cache)
+            if (lost := names[lacking & (held_out.class_pixels > 0)]).size:
+                raise InputError(
+                    f"only the masks that val_share holds out have {', '.join(lost)}: label it in "
+                    "an earlier frame or another sub-folder too, or lower val_share"
+                )
+        raise InputError(
+            f"no source mask holds {', '.join(names[lacking])}: label it or drop the class"
+        )
+
     def _fill_banks(self, augmentation: Augmentation) -> None:
         spec, recipe = augmentation.spec, self._recipe
         if spec.pastes_outliers:
             augmentation.cutouts = cutouts(self._open(spec.outliers), recipe, self._cache)
+        label_of = recipe.class_names.index
+        cut_out = {label_of(name): self._open(s) for name, s in spec.instance_sets.items()}
         if spec.instances:
-            label_of = recipe.class_names.index
             labels = list(map(label_of, spec.instance_classes))
             if spec.pastes_outliers and any(s.unknown_ids for s in recipe.data.source):
                 labels.append(UNCERTAIN_ID)
-            cut_out = {label_of(name): self._open(s) for name, s in spec.instance_sets.items()}
-            augmentation.set_instances(instance_bank(self.source, labels, cut_out))
+            augmentation.instances = instance_bank(self.source, labels, cut_out)
+        if spec.near_instances:
+            augmentation.near_instances = near_instance_bank(cut_out, self._cache)
 
     def equip(
         self, method: Method, name: str, teacher: Path | None

@@ -19,6 +19,13 @@ Weight = Annotated[float, Field(ge=0)]
 Share = Annotated[float, Field(ge=0, le=1)]
 Byte = Annotated[int, Field(ge=0, le=255)]
 Rgb = tuple[Byte, Byte, Byte]
+Side = Annotated[int, Field(ge=28, le=4096)]
+Width = Annotated[int, Field(ge=8, multiple_of=8)]
+
+
+def key(default: object, description: str) -> Any:
+    """A key of a recipe, with the words that docs/reference.md gives it."""
+    return Field(default, description=description)
 
 
 class Section(BaseModel):
@@ -26,9 +33,11 @@ class Section(BaseModel):
 
 
 class ClassSpec(Section):
-    name: Annotated[str, Field(min_length=1)]
-    id: Annotated[int, Field(ge=0, le=65535)] | None = None
-    colour: Rgb | None = None
+    name: Annotated[str, Field(min_length=1)] = Field(description="the class")
+    id: Annotated[int, Field(ge=0, le=65535)] | None = key(
+        None, "its value in grey masks; default: its place in the list"
+    )
+    colour: Rgb | None = key(None, "its colour in masks and pictures")
 
     @model_validator(mode="before")
     @classmethod
@@ -37,27 +46,31 @@ class ClassSpec(Section):
 
 
 class SetSpec(Section):
-    name: str
-    split: str = "train"
-    root: Path | None = None
-    weight: Positive = 1
-    limit: Count | None = None
-    rename: dict[str, str] = {}
-    trusted: list[str] = []  # the only classes that its masks tell apart; empty: all
-    unknown_ids: list[int] = []  # ids in its masks that mark an unknown thing
-    unknown_subject: bool = False  # for a teacher: each photo is of one unknown thing
-    # Users' folders.
-    images: Path | None = None
-    masks: Path | None = None
-    val_share: Share = 0
-    void_ids: list[int] = [255]
-    void_colours: list[Rgb] = []
-    first_mask: Annotated[int, Field(ge=0)] | None = None
-    masks_drawn_on: Literal["unset", "upright", "stored"] = "unset"
-    bit_depth: Annotated[int, Field(ge=0, le=16)] = 0
-    # The rendered drive.
-    frames: Count = 40
-    weather: str = "clear"
+    name: str = Field(description="a public set, `folder` or `rendered`")
+    split: str = key("train", "such as `train`, `val` or `test`")
+    root: Path | None = key(None, "its folder; default: NAME under `data.root`")
+    weight: Positive = key(1, "how often each of its images is drawn")
+    limit: Count | None = key(None, "use this many images, evenly spread")
+    rename: dict[str, str] = key({}, "its class names to the recipe's, or to `void`")
+    trusted: list[str] = key([], "the only classes that its masks tell apart")
+    unknown_ids: list[int] = key([], "ids in its masks that mark an unknown thing")
+    unknown_subject: bool = key(False, "pseudo-labelled: each photo is of one unknown thing")
+    images: Path | None = key(None, "`folder`: the images")
+    masks: Path | None = key(None, "`folder`: a folder, `.zip` or COCO `.json`")
+    val_share: Share = key(0, "`folder`: hold out this share, in whole sub-folders")
+    void_ids: list[int] = key([255], "`folder`: ids of unlabelled pixels")
+    void_colours: list[Rgb] = key([], "`folder`: colours of unlabelled pixels")
+    first_mask: Annotated[int, Field(ge=0)] | None = key(
+        None, "`folder`: the number in the first frame's mask"
+    )
+    masks_drawn_on: Literal["unset", "upright", "stored"] = key(
+        "unset", "`folder`: for images that EXIF turns"
+    )
+    bit_depth: Annotated[int, Field(ge=0, le=16)] = key(
+        0, "`folder`: the bits that 16-bit images use"
+    )
+    frames: Count = key(40, "`rendered`: how many")
+    weather: str = key("clear", "`rendered`: `clear`, `fog`, `night`, `glare` or `dirt`")
 
     @model_validator(mode="before")
     @classmethod
@@ -73,15 +86,17 @@ class SetSpec(Section):
 
 
 class DataSpec(Section):
-    root: Path | None = None
-    source: Annotated[list[SetSpec], Field(min_length=1)]
-    held_out: list[SetSpec] = []
-    calibration: list[SetSpec] = []
-    size: Annotated[int, Field(ge=28, le=4096)] = 224
-    crop: Annotated[int, Field(ge=28, le=4096)] = 160
-    scales: tuple[Positive, Positive] = (0.75, 1.5)
-    jitter: Share = 0.3
-    class_centred_crops: Share = 0
+    root: Path | None = key(None, "where public sets are; default: `$UNCERT_SEG_DATA`")
+    source: Annotated[list[SetSpec], Field(min_length=1)] = Field(
+        description="labelled sets to train on"
+    )
+    held_out: list[SetSpec] = key([], "labelled sets that export fits γ and the chances on")
+    calibration: list[SetSpec] = key([], "more frames from inside the ODD, for export")
+    size: Side = key(224, "a frame's shorter side, in pixels")
+    crop: Side = key(160, "a training crop's side, in pixels")
+    scales: tuple[Positive, Positive] = key((0.75, 1.5), "the range of random scaling")
+    jitter: Share = key(0.3, "the strength of random colour changes")
+    class_centred_crops: Share = key(0, "share of crops placed on an evenly chosen class")
 
     @model_validator(mode="after")
     def _has_its_own_masks(self) -> "DataSpec":
@@ -91,57 +106,67 @@ class DataSpec(Section):
 
 
 class NetworkSpec(Section):
-    name: Literal["pyramid", "mobile", "deeplabv3", "deeplabv3plus", "dinov2"] = "pyramid"
-    encoder: str | None = None
-    pretrained: bool = True
-    width: Annotated[int, Field(ge=8, multiple_of=8)] = 64
-    blocks: tuple[Count, Count, Count] | None = None
-    query_decoder: bool = True
-    frozen: Literal["nothing", "stem", "encoder"] = "nothing"
-    dropout: Annotated[float, Field(ge=0, lt=1)] = 0
-    spectral_norm: bool = False
-    learnt_prototypes: bool = False
-    unknown_head: bool = False
+    name: Literal["pyramid", "mobile", "deeplabv3", "deeplabv3plus", "dinov2"] = key(
+        "pyramid", "the architecture"
+    )
+    encoder: str | None = key(None, "a timm or transformers name")
+    pretrained: bool = key(True, "start from the encoder's published weights")
+    width: Width = key(64, "the decoder's channels")
+    blocks: tuple[Count, Count, Count] | None = key(
+        None, "`pyramid`: blocks in each of its three stages"
+    )
+    query_decoder: bool = key(True, "`dinov2`: one query for each class, or a linear head")
+    frozen: Literal["nothing", "stem", "encoder"] = key("nothing", "the part that is not trained")
+    dropout: Annotated[float, Field(ge=0, lt=1)] = key(0, "share of channels dropped")
+    spectral_norm: bool = key(False, "normalise the encoder's weights")
+    learnt_prototypes: bool = key(False, "learn the prototypes, in place of class means")
+    unknown_head: bool = key(False, "add a head for the chance of an unknown thing")
 
 
 class AugmentSpec(Section):
     """Each share is of the labelled crops."""
 
-    strong_colours: Share = 0
-    strong_student_colours: Share = 0
-    strong_teacher_colours: Share = 0
-    corruptions: Share = 0
-    dense_fog: Share = 0
-    ground: list[str] = []
-    paint: Share = 0
-    shadows: Share = 0
-    sidesteps: Share = 0
-    rare_classes: list[str] = []
-    rare_share: Share = 0.5
-    instances: Share = 0
-    instance_classes: list[str] = []
-    instance_sets: dict[str, list[SetSpec]] = {}
-    outliers: list[SetSpec] = []
-    large_outliers: Share = 0
-    small_outliers: Share = 0
-    whole_image_outliers: Share = 0
-    blanks: Share = 0
-    turned: Share = 0
+    strong_colours: Share = key(0, "one of seven effects, and a wide turn of the hue")
+    strong_student_colours: Share = key(0, "the same for the student's target view")
+    strong_teacher_colours: Share = key(0, "the same for the teacher's target view")
+    corruptions: Share = key(0, "haze, darkness, blur, noise and tilt")
+    dense_fog: Share = key(0, "fog; what it hides is unknown")
+    ground: list[str] = key([], "the classes of flat ground")
+    paint: Share = key(0, "letters, arrows and stripes on the ground")
+    tar: Share = key(0, "sealed cracks and patches on the ground")
+    manhole_covers: Share = key(0, "lids and grates on the ground")
+    shadows: Share = key(0, "broad shadows on the ground")
+    dappled_shade: Share = key(0, "the shade of leaves on the ground")
+    sidesteps: Share = key(0, "shear the ground, as if the camera moved sideways")
+    rare_classes: list[str] = key([], "classes to paste from another crop")
+    rare_share: Share = key(0.5, "share of crops that get them")
+    instances: Share = key(0, "paste whole objects, with their label")
+    near_instances: Share = key(0, "paste from `instance_sets`, taller than the crop")
+    instance_classes: list[str] = key([], "classes whose objects are cut from the source's masks")
+    instance_sets: dict[str, list[SetSpec]] = key({}, "sets of PNG cut-outs, by class")
+    outliers: list[SetSpec] = key([], "photos to cut unknown things from")
+    large_outliers: Share = key(0, "paste a large unknown thing")
+    small_outliers: Share = key(0, "paste small unknown things")
+    whole_image_outliers: Share = key(0, "replace the crop by an outlier's photo")
+    blanks: Share = key(0, "cover or garble a part, which is unknown")
+    turned: Share = key(0, "turn the crop over, which makes it unknown")
 
     @model_validator(mode="before")
     @classmethod
     def _with_present_names(cls, value: Any) -> Any:
         if isinstance(value, dict):
-            return {RENAMED_AUGMENT_KEYS.get(key, key): item for key, item in value.items()}
+            return {RENAMED_AUGMENT_KEYS.get(name, name): item for name, item in value.items()}
         return value
 
     @model_validator(mode="after")
     def _has_what_it_needs(self) -> "AugmentSpec":
         if self.instances and not (self.instance_classes or self.instance_sets):
             raise ValueError("'instances' needs 'instance_classes' or 'instance_sets'")
-        for key in ("paint", "shadows", "sidesteps"):
-            if getattr(self, key) and not self.ground:
-                raise ValueError(f"'{key}' needs 'ground': name the classes of flat ground there")
+        if self.near_instances and not any(self.instance_sets.values()):
+            raise ValueError("'near_instances' needs 'instance_sets'")
+        for name in ("paint", "tar", "manhole_covers", "shadows", "dappled_shade", "sidesteps"):
+            if getattr(self, name) and not self.ground:
+                raise ValueError(f"'{name}' needs 'ground': name the classes of flat ground there")
         return self
 
     @property
@@ -164,16 +189,16 @@ class AugmentSpec(Section):
 class TeacherSpec(Section):
     """A DINOv2 that learns from labelled sets, and then labels unlabelled ones."""
 
-    source: list[SetSpec] = []  # empty: the recipe's
-    encoder: str | None = None
-    pretrained: bool = True
-    fine_tune: bool = False
-    width: Annotated[int, Field(ge=8, multiple_of=8)] = 64
-    size: Annotated[int, Field(ge=28, le=4096)] = 364
-    crop: Annotated[int, Field(ge=28, le=4096)] = 224
-    steps: Count = 600
-    batch_size: Count = 8
-    augment: AugmentSpec = AugmentSpec()
+    source: list[SetSpec] = key([], "its labelled sets; default: the recipe's")
+    encoder: str | None = key(None, "a transformers name; default: DINOv2-S")
+    pretrained: bool = key(True, "start from the encoder's published weights")
+    fine_tune: bool = key(False, "train the encoder too, which needs a GPU")
+    width: Width = key(64, "the decoder's channels")
+    size: Side = key(364, "a frame's shorter side, in pixels")
+    crop: Side = key(224, "a training crop's side, a multiple of 14")
+    steps: Count = key(600, "training steps")
+    batch_size: Count = key(8, "crops in a step")
+    augment: AugmentSpec = key(AugmentSpec(), "as a stage's; it needs `fine_tune`")
 
     @model_validator(mode="after")
     def _sees_what_is_augmented(self) -> "TeacherSpec":
