@@ -5,9 +5,9 @@ import sys
 from collections.abc import Sequence
 from pathlib import Path
 
-from training.comparison.plan import Plan, make_table
+from training.comparison.plan import make_table
+from training.comparison.plan_schema import load_plans
 from training.engine.console import configure_logging
-from training.recipes.reading import recipe_content, validated
 from uncert_seg_ros.support.errors import exit_status
 
 
@@ -15,14 +15,14 @@ def main(argv: Sequence[str] | None = None) -> int:
     parser = argparse.ArgumentParser("python -m training.table", description=__doc__)
     parser.add_argument("overrides", nargs="*", metavar="key=value", help="for every recipe")
     parser.add_argument("--plan", default="light", help="a YAML file, or a name in config/tables")
-    parser.add_argument("--out", type=Path, default=Path("runs/table"))
+    parser.add_argument("--out", type=Path, default=Path("runs/table"), help="runs and tables")
     parser.add_argument("--jobs", type=int, default=1, help="runs at once, on a core each")
+    parser.add_argument("--minutes", type=float, help="stop then, and report the finished rows")
     args = parser.parse_intermixed_args(argv)
 
     def command() -> None:
         configure_logging()
-        plan = validated(Plan, recipe_content(args.plan, [], "config/tables"), args.plan)
-        make_table(plan, args.out, args.overrides, args.jobs)
+        make_table(load_plans(args.plan), args.out, args.overrides, args.jobs, args.minutes)
 
     return exit_status(command)
 

@@ -13,13 +13,13 @@ from training.comparison.baselines import SCORERS
 from training.comparison.bootstrap import half_interval, merged_bins, resampled_figures
 from training.comparison.feature_models import GaussianMixture, Mahalanobis, Vim
 from training.comparison.perturbation import odin_confidence
-from training.comparison.plan import Plan, plan_jobs
+from training.comparison.plan import plan_jobs
+from training.comparison.plan_schema import load_plans
 from training.comparison.scoring import evaluate
 from training.comparison.table_report import Row, gain
 from training.comparison.threshold_studies import across_domains, few_labels
 from training.engine.jobs import Job, run_jobs
 from training.networks.build import build_network
-from training.recipes.reading import recipe_content, validated
 from uncert_seg_ros.metrics.detection import Detection
 from uncert_seg_ros.metrics.tally import PixelCounter
 from uncert_seg_ros.support.files import shipped
@@ -133,9 +133,9 @@ def test_the_threshold_studies_find_a_misplaced_gamma():
 
 @pytest.mark.parametrize("path", sorted(shipped("config/tables").iterdir()), ids=lambda p: p.stem)
 def test_a_shipped_plan_has_valid_recipes_and_rows(tmp_path, path):
-    plan = validated(Plan, recipe_content(path.stem, [], "config/tables"), path.stem)
-    scored = {name[0] for name in plan_jobs(plan, tmp_path, []) if isinstance(name, tuple)}
-    assert scored == set(plan.rows)
+    plans = load_plans(path.stem)
+    scored = {name[:2] for name in plan_jobs(plans, tmp_path, []) if isinstance(name, tuple)}
+    assert scored == {(title, part) for part, plan in plans.items() for title in plan.rows}
 
 
 def test_the_table_scores_every_baseline_and_resumes(tmp_path, capsys):
@@ -163,7 +163,7 @@ def test_the_table_scores_every_baseline_and_resumes(tmp_path, capsys):
     arguments = ["--plan", str(tmp_path / "plan.yaml"), "--out", str(tmp_path)]
     assert table.main(arguments) == 0
     scores = [json.loads(path.read_bytes()) for path in tmp_path.glob("scores/*.json")]
-    assert sorted(s["passes"] for s in scores) == [1, 1, 1, 1, 1, 2, 2, 4, 4, 8, 8]
+    assert sorted(s["passes"] for s in scores) == [1, 1, 1, 1, 1, 1, 2, 2, 4, 4, 8, 8]
     aurocs = sorted(s["domains"]["Clear"]["figures"]["auroc"] for s in scores)
     assert aurocs[len(aurocs) // 2] > 0.7 and len(set(aurocs)) >= len(SCORERS) - 1
     assert (tmp_path / "curves.png").exists() and (tmp_path / "examples.png").exists()

@@ -12,10 +12,10 @@ from torch import Tensor
 
 from training.comparison.feature_models import GaussianMixture, Mahalanobis, Vim
 from training.comparison.perturbation import odin_confidence, perturbed
-from training.comparison.scored_frames import ScoredFrames
 from training.data.catalogue import open_set
 from training.data.pool import ImagePool
 from training.deployment.predictor import Predictor, total
+from training.engine.scored_frames import ScoredFrames
 from training.networks.backbone import LinearHead, resize
 from training.networks.dropout import set_dropout
 from training.networks.frames import frame_tensor
@@ -31,6 +31,7 @@ from uncert_seg_ros.support.errors import InputError
 
 _FIT_IMAGES, _PIXELS_PER_IMAGE, _DROPOUT_SAMPLES = 100, 600, 8
 _STEPS = (0.1, 0.5, 2.0)  # grey levels
+_AUTHORS_TEMPERATURE = 0.07
 
 
 @dataclass(frozen=True)
@@ -183,9 +184,22 @@ def _network(softmax: bool, trained: Trained) -> Candidates:
     yield "", Scorer(decide, 1, like.scale, like.gamma)
 
 
+def _cosine_softmax(trained: Trained) -> Candidates:
+    """The score of the authors' first release."""
+    network = trained.networks[0]
+
+    def decide(images: Tensor) -> tuple[Tensor, Tensor]:
+        cosines = resize(network.branch(network.encode(images).features), images.shape[2:])
+        score, labels = (cosines / _AUTHORS_TEMPERATURE).softmax(dim=1).max(dim=1)
+        return labels, score
+
+    yield "", Scorer(decide, 1, "probability")
+
+
 SCORERS: dict[str, Callable[[Trained], Candidates]] = {
     "own": partial(_network, False),
     "softmax": partial(_network, True),
+    "cosine_softmax": _cosine_softmax,
     "odin": _odin,
     "mahalanobis": partial(_mahalanobis, [0]),
     "mahalanobis_perturbed": partial(_mahalanobis, _STEPS),

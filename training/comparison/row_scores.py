@@ -9,10 +9,10 @@ import numpy as np
 from training.comparison.anomalies import anomaly_histogram, ranking_figures
 from training.comparison.baselines import Scorer, Trained, tuned
 from training.comparison.bootstrap import merged_bins, resampled_figures, resampled_sums
-from training.comparison.scored_frames import ScoredFrames
 from training.comparison.table_report import FIGURES, example
 from training.comparison.threshold_studies import across_domains, few_labels
 from training.deployment.predictor import total
+from training.engine.scored_frames import ScoredFrames
 from training.networks.frames import milliseconds
 from training.recipes.data_schema import SetSpec
 from uncert_seg_ros.metrics.detection import Detection

@@ -79,10 +79,15 @@ def estimate(rows: Rows, title: str, part: Part, figure: str) -> tuple[float, np
     return mean, over_seeds([x["resamples"][figure] for x in parts], zlib.crc32(title.encode()))
 
 
+def _controls(rows: Rows, title: str) -> Sequence[str]:
+    """None while a stopped plan lacks one, which may be the best."""
+    return rows[title].against if set(rows[title].against) <= set(rows) else ()
+
+
 def gain(rows: Rows, title: str, part: Part, figure: str) -> tuple[float, float]:
     """Over the best of the row's controls, and half of that difference's paired interval."""
     own, resamples = estimate(rows, title, part, figure)
-    controls = (estimate(rows, name, part, figure) for name in rows[title].against)
+    controls = (estimate(rows, name, part, figure) for name in _controls(rows, title))
     best, its_resamples = max(controls, key=lambda found: found[0])
     return own - best, half_interval(resamples - its_resamples)
 
@@ -97,7 +102,7 @@ def _cell(rows: Rows, title: str, part: Part, figure: str) -> str:
 
 
 def _gain_cell(rows: Rows, title: str, part: Part, figure: str) -> str:
-    if not rows[title].against:
+    if not _controls(rows, title):
         return ""
     difference, half = gain(rows, title, part, figure)
     return f"{_number(difference, '+')} ±{_number(half)}"

@@ -10,7 +10,7 @@ import numpy as np
 from lightning.pytorch.loggers import TensorBoardLogger
 from tqdm import tqdm
 
-from training.engine.checkpoints import LabelRecord, stamp
+from training.engine.checkpoints import Check, LabelRecord, stamp
 from training.methods.method import Method, as_deployed
 from training.networks.segmentation import channels_first
 from training.recipes.palette import class_colours
@@ -26,11 +26,13 @@ def _is_due(trainer: lightning.Trainer, every: int) -> bool:
 class WholeCheckpoints(lightning.Callback):
     """Replaces the checkpoint in one rename, so that a kill leaves the old one or the new."""
 
-    def __init__(self, path: Path, every: int, labels: LabelRecord) -> None:
-        self.path, self.every, self.labels = path, every, labels
+    def __init__(self, path: Path, every: int, labels: LabelRecord, history: list[Check]) -> None:
+        self.path, self.every, self.labels, self.history = path, every, labels, history
 
     def on_save_checkpoint(self, trainer: Any, method: Any, checkpoint: dict[str, Any]) -> None:
-        checkpoint.update(stamp(method.recipe, method.collapse.verdict(), self.labels))
+        checkpoint.update(
+            stamp(method.recipe, method.collapse.verdict(), self.labels, self.history)
+        )
 
     def on_train_batch_end(self, trainer: lightning.Trainer, method: Any, *_: Any) -> None:
         if not _is_due(trainer, self.every):

@@ -1,9 +1,10 @@
 """Checkpoints: Lightning's own, with a format version and the recipe that made them."""
 
 import pickle
+from collections.abc import Sequence
 from dataclasses import asdict, dataclass, replace
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import torch
 from torch import Tensor
@@ -17,7 +18,7 @@ from training.recipes.schema import Recipe
 from uncert_seg_ros.support.errors import InputError
 from uncert_seg_ros.support.files import staged
 
-CHECKPOINT_FORMAT_VERSION = 2
+CHECKPOINT_FORMAT_VERSION = 3
 FINAL_CHECKPOINT = "final.ckpt"
 _KEY = "uncert_seg"
 _PREFIX = "network."
@@ -32,6 +33,18 @@ class LabelRecord:
     source_digest: str | None = None
 
 
+class Check(NamedTuple):
+    """One labelled set's figures, at one step of a stage."""
+
+    stage: str
+    step: int
+    set: str
+    scoring: str
+    accuracy: float
+    miou: float
+    auroc: float
+
+
 @dataclass(frozen=True)
 class Checkpoint:
     recipe: Recipe
@@ -39,6 +52,7 @@ class Checkpoint:
     step: int
     collapse: str | None
     labels: LabelRecord = LabelRecord()
+    history: Sequence[Check] = ()  # of the whole run so far
 
     def network(self) -> SegmentationNetwork:
         network = build_network(self.recipe, download=False)
@@ -66,12 +80,15 @@ class Checkpoint:
         return sets
 
 
-def stamp(recipe: Recipe, collapse: str | None, labels: LabelRecord) -> dict[str, Any]:
+def stamp(
+    recipe: Recipe, collapse: str | None, labels: LabelRecord, history: Sequence[Check]
+) -> dict[str, Any]:
     return {
         _KEY: {
             "format_version": CHECKPOINT_FORMAT_VERSION,
             "recipe": recipe.model_dump(mode="json"),
             "collapse": collapse,
+            "history": list(map(list, history)),
             **asdict(labels),
         }
     }
@@ -83,11 +100,13 @@ def save_network(
     recipe: Recipe,
     collapse: str | None,
     labels: LabelRecord | None = None,
+    history: Sequence[Check] = (),
 ) -> None:
     with staged(path) as draft:
         weights = network.state_dict(prefix=_PREFIX)
         torch.save(
-            {"state_dict": weights, **stamp(recipe, collapse, labels or LabelRecord())}, draft
+            {"state_dict": weights, **stamp(recipe, collapse, labels or LabelRecord(), history)},
+            draft,
         )
 
 
@@ -116,4 +135,5 @@ def load_checkpoint(path: Path) -> Checkpoint:
     recipe = parse_recipe(header["recipe"], str(path))
     step = content.get("global_step", 0)
     labels = LabelRecord(header.get("split"), header.get("source_digest"))
-    return Checkpoint(recipe, weights, step, header["collapse"], labels)
+    history = [Check(*check) for check in header.get("history", ())]
+    return Checkpoint(recipe, weights, step, header["collapse"], labels, history)

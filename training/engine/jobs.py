@@ -2,6 +2,7 @@
 
 import logging
 import multiprocessing
+import time
 from collections.abc import Callable, Hashable, Mapping, Sequence
 from concurrent.futures import FIRST_COMPLETED, Future, ProcessPoolExecutor, wait
 from typing import NamedTuple
@@ -18,6 +19,7 @@ log = logging.getLogger(__name__)
 class Job(NamedTuple):
     action: Callable[[], object]  # it must pickle
     after: Sequence[Hashable] = ()
+    rank: tuple[int, ...] = ()  # the lowest goes first, and none is lower than those it needs
 
 
 def _prepare_worker() -> None:
@@ -26,18 +28,19 @@ def _prepare_worker() -> None:
     cv2.setNumThreads(1)
 
 
-def run_jobs(jobs: Mapping[Hashable, Job], at_once: int) -> None:
-    """In their order, in which each comes after those that it needs.
+def run_jobs(jobs: Mapping[Hashable, Job], at_once: int, minutes: float | None = None) -> int:
+    """Returns how many are left after `minutes`, when those that are running are stopped.
 
     With several at once, a failure stops only the jobs that need it, and is raised at the end.
     """
     if at_once < 1:
         raise InputError("--jobs must be at least 1")
-    if at_once == 1:
-        for job in jobs.values():
+    waiting, failures = dict(sorted(jobs.items(), key=lambda item: item[1].rank)), []
+    if at_once == 1 and minutes is None:
+        for job in waiting.values():
             job.action()
-        return
-    waiting, failures = dict(jobs), []
+        return 0
+    started, others = time.monotonic(), set(multiprocessing.active_children())
     done: set[Hashable] = set()
     running: dict[Future[object], Hashable] = {}
     with ProcessPoolExecutor(
@@ -49,7 +52,13 @@ def run_jobs(jobs: Mapping[Hashable, Job], at_once: int) -> None:
                 running[pool.submit(waiting.pop(name).action)] = name
             if not running:
                 break
-            for future in wait(running, return_when=FIRST_COMPLETED).done:
+            seconds = None if minutes is None else 60 * minutes - (time.monotonic() - started)
+            finished = wait(running, seconds, FIRST_COMPLETED).done
+            if not finished:
+                for worker in set(multiprocessing.active_children()) - others:
+                    worker.kill()  # a run resumes from its last checkpoint
+                break
+            for future in finished:
                 name = running.pop(future)
                 if failure := future.exception():
                     log.error("%s failed: %s", name, failure)
@@ -58,3 +67,4 @@ def run_jobs(jobs: Mapping[Hashable, Job], at_once: int) -> None:
                     done.add(name)
     if failures:
         raise failures[0]
+    return len(jobs) - len(done)

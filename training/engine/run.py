@@ -19,14 +19,22 @@ from torch.utils.data import DataLoader
 
 from training.data.batches import Batches
 from training.engine.callbacks import Pictures, Progress, WholeCheckpoints
-from training.engine.checkpoints import FINAL_CHECKPOINT, LabelRecord, load_checkpoint, save_network
+from training.engine.checkpoints import (
+    FINAL_CHECKPOINT,
+    Check,
+    LabelRecord,
+    load_checkpoint,
+    save_network,
+)
 from training.engine.pseudo_labels import teacher_recipe
 from training.engine.run_data import RunData, label_files, label_record
 from training.engine.saved_recipe import save_recipe
 from training.engine.source_prototypes import recompute_prototypes
+from training.engine.validation import Validation, check_network, clearly_worse
 from training.engine.warm_start import earlier_weights, warm_start
 from training.methods.registry import METHODS
 from training.networks.build import build_network
+from training.networks.frames import device_for
 from training.networks.segmentation import SegmentationNetwork
 from training.recipes.data_schema import TeacherSpec
 from training.recipes.reading import ShippedBase
@@ -100,7 +108,22 @@ def _refuse_changed_labels(recipe: Recipe, out: Path, now: LabelRecord) -> None:
             )
 
 
-def _trainer(recipe: Recipe, stage: str, out: Path, labels: LabelRecord) -> lightning.Trainer:
+def _callbacks(
+    recipe: Recipe, stage: str, out: Path, cache: Path, labels: LabelRecord, history: list[Check]
+) -> list[lightning.Callback]:
+    every = recipe.trainer.checkpoint_every
+    is_trained = bool(recipe.init) or stage != next(iter(recipe.stages))
+    return [
+        Validation(stage, history, cache, is_trained),
+        WholeCheckpoints(_stage_path(out, stage), every, labels, history),
+        Pictures(every),
+        Progress(stage, every),
+    ]
+
+
+def _trainer(
+    recipe: Recipe, stage: str, out: Path, callbacks: list[lightning.Callback]
+) -> lightning.Trainer:
     spec = recipe.trainer
     several = spec.devices * spec.num_nodes > 1
     on_gpu = spec.accelerator != "cpu" and torch.cuda.is_available()
@@ -118,11 +141,7 @@ def _trainer(recipe: Recipe, stage: str, out: Path, labels: LabelRecord) -> ligh
         max_steps=recipe.stages[stage].steps,
         logger=TensorBoardLogger(out, name="tensorboard", version=stage, default_hp_metric=False),
         log_every_n_steps=spec.log_every,
-        callbacks=[
-            WholeCheckpoints(_stage_path(out, stage), spec.checkpoint_every, labels),
-            Pictures(spec.checkpoint_every),
-            Progress(stage, spec.checkpoint_every),
-        ],
+        callbacks=callbacks,
         enable_checkpointing=False,
         enable_progress_bar=False,
         enable_model_summary=False,
@@ -194,6 +213,16 @@ def _first_network(recipe: Recipe, fresh: bool) -> SegmentationNetwork:
     return network.to(memory_format=torch.channels_last)  # type: ignore[call-overload]
 
 
+def _ends_worse(
+    network: SegmentationNetwork, recipe: Recipe, cache: Path, history: list[Check]
+) -> str | None:
+    if not any(check.step == 0 for check in history):
+        return None  # it began untrained
+    ended = check_network(network.to(device_for(recipe)), recipe, cache, "", 0)
+    network.cpu()
+    return clearly_worse(history, [check for check in ended if check.scoring == network.scoring])
+
+
 def is_leader() -> bool:
     """Each rank runs the whole command, and its launcher numbers it."""
     return all(
@@ -229,22 +258,27 @@ def _train(recipe: Recipe, out: Path, cache: Path | None, base: ShippedBase | No
             out.rmdir()
         raise
 
-    leader = _trainer(recipe, next(iter(recipe.stages)), out, labels).is_global_zero
+    leader = _trainer(recipe, next(iter(recipe.stages)), out, []).is_global_zero
     if leader:
         save_recipe(recipe, base, out)
         remove_drafts(out)
-    collapse = None
+    collapse, frames = None, data.source.cache
+    history: list[Check] = []
     for name, stage in recipe.stages.items():
         if done[name] < stage.steps:
-            trainer = _trainer(recipe, name, out, labels)
+            if done[name]:
+                history = list(load_checkpoint(_stage_path(out, name)).history)
+            callbacks = _callbacks(recipe, name, out, frames, labels, history)
+            trainer = _trainer(recipe, name, out, callbacks)
             _fit_stage(network, recipe, name, trainer, done[name], data, out)
         finished = load_checkpoint(_stage_path(out, name))
         network.load_state_dict(finished.weights)
-        collapse = finished.collapse
+        collapse, history = finished.collapse, list(finished.history)
     if leader:
         if network.scoring == "prototypes" and not network.branch.is_learnt:
             recompute_prototypes(network, data.source, recipe)
-        save_network(out / FINAL_CHECKPOINT, network, recipe, collapse, labels)
+        collapse = collapse or _ends_worse(network, recipe, frames, history)
+        save_network(out / FINAL_CHECKPOINT, network, recipe, collapse, labels, history)
         if cache is None:
             shutil.rmtree(out / CACHE_FOLDER)
         if collapse:

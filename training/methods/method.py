@@ -3,6 +3,7 @@
 import math
 from collections.abc import Iterator
 from contextlib import contextmanager
+from copy import deepcopy
 from functools import partial
 from typing import Any
 
@@ -21,6 +22,7 @@ from training.losses.outlier_exposure import kl_uniform_loss
 from training.losses.overlap import overlap_loss
 from training.losses.supervised import supervised_loss
 from training.losses.unknown import unknown_loss
+from training.methods.averaging import averaged_tensors, move_towards
 from training.methods.collapse import CollapseWatch
 from training.networks.backbone import resize
 from training.networks.segmentation import SegmentationNetwork, channels_first
@@ -82,6 +84,7 @@ class Method(lightning.LightningModule):
         self.register_buffer("class_weights", torch.ones(network.classes))
         self.register_buffer("total_loss", torch.zeros(()), persistent=False)
         self.augmentation = Augmentation(stage.augment, recipe.class_names)
+        self.mean = deepcopy(network).requires_grad_(False) if stage.average_last else None
 
     def batch_parts(
         self, source: ImagePool, target: ImagePool | None
@@ -170,6 +173,16 @@ class Method(lightning.LightningModule):
         self.figures["loss"] = total.detach()
         self.log_dict({f"loss/{name}": value for name, value in losses.items()} | self.figures)
         return total
+
+    def optimizer_step(self, *arguments: Any, **named: Any) -> None:
+        left = self.stage.steps - self.global_step - 1
+        super().optimizer_step(*arguments, **named)
+        averaged = math.ceil(self.stage.average_last * self.stage.steps) - left
+        if self.mean and averaged > 0:
+            mean, newest = averaged_tensors(self.mean), averaged_tensors(self.network)
+            move_towards(mean, newest, 1 / averaged)
+            if not left:
+                move_towards(newest, mean, 1)
 
     def refuse_divergence(self) -> None:
         """This waits for the device, so it is asked now and then, and before each checkpoint."""

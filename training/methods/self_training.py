@@ -1,4 +1,4 @@
-"""Plain self-training, the control for γ-SSL: the head's confident labels train both branches."""
+"""Self-training: a teacher's confident labels of the target train both branches."""
 
 import torch
 from torch import Tensor
@@ -6,15 +6,15 @@ from torch import Tensor
 from training.data.batches import Batch
 from training.data.views import zoom
 from training.losses.supervised import supervised_loss
-from training.methods.distillation import Distillation
 from training.methods.method import Losses, as_deployed
+from training.methods.target_teaching import TargetTeaching
 from training.networks.prototypes import cosines
 from training.networks.segmentation import channels_first
 from training.recipes.stages import SelfTrainingStage
 from uncert_seg_ros.perception.classes import VOID_ID
 
 
-class SelfTraining(Distillation):
+class SelfTraining(TargetTeaching):
     """It has γ-SSL's two views. At weight 0, the target reaches only batch norm."""
 
     stage: SelfTrainingStage
@@ -25,13 +25,14 @@ class SelfTraining(Distillation):
 
     def losses(self, batch: Batch) -> Losses:
         network, count = self.network, len(batch["source"])
-        student = self.target_view(batch["student_view"], batch["student_box"])
+        view = self.target_view(batch["student_view"], batch["student_box"])
+        student, pasted = self.class_mixed(view, batch)
         encoded = network.encode(torch.cat([channels_first(batch["source"]), student]))
         embeddings = network.branch.embed(encoded.features)
         losses, prototypes = self.labelled_losses(encoded[:count], embeddings[:count], batch)
         if self.stage.weights.self_training:
             branch = cosines(embeddings[count:], prototypes.detach()) / self.stage.temperature
-            labels = self._own_labels(batch)
+            labels = self._teachers_labels(batch, pasted)
             head_loss, branch_loss = (
                 supervised_loss(
                     zoom(logits, batch["teacher_box"], self.loss_size), labels, self.class_weights
@@ -41,12 +42,13 @@ class SelfTraining(Distillation):
             losses["self_training"] = (head_loss + branch_loss) / 2
         return losses
 
-    def _own_labels(self, batch: Batch) -> Tensor:
-        with as_deployed(self.network):
+    def _teachers_labels(self, batch: Batch, pasted: Tensor) -> Tensor:
+        with as_deployed(self.teacher):
             view = self.target_view(batch["teacher_view"], batch["teacher_box"])
-            logits = zoom(self.network.logits(view), batch["student_box"], self.loss_size)
-        chance, labels = logits.softmax(dim=1).max(dim=1)
-        certain = chance >= self.stage.threshold
-        self.collapse.observe(labels, certain)
-        self.figures = {"certain_share": certain.float().mean()}
+            logits = zoom(self.teacher.logits(view), batch["student_box"], self.loss_size)
+        chances = self.with_pasted(logits.softmax(dim=1), pasted, batch["teacher_box"])
+        chance, labels = chances.max(dim=1)
+        certain, plain = chance >= self.stage.threshold, slice(self.mixed_rows(batch), None)
+        self.collapse.observe(labels[plain], certain[plain])
+        self.figures = {"certain_share": certain[plain].float().mean()}
         return labels.masked_fill(~certain, VOID_ID)

@@ -45,18 +45,18 @@ def _find(name: str, beside: Path, folder: Path) -> tuple[Path, dict[str, Any]]:
     raise InputError(f"no recipe '{name}': give a YAML file or one of {known}")
 
 
-def _merge(base: dict[str, Any], changes: dict[str, Any]) -> dict[str, Any]:
+def merged(base: dict[str, Any], changes: dict[str, Any]) -> dict[str, Any]:
     """Mappings merge, anything else replaces, and null removes a key."""
-    merged = dict(base)
+    result = dict(base)
     for key, value in changes.items():
         if value is None:
-            merged.pop(key, None)
+            result.pop(key, None)
         elif isinstance(value, dict):
-            inherited = merged.get(key)
-            merged[key] = _merge(inherited if isinstance(inherited, dict) else {}, value)
+            inherited = result.get(key)
+            result[key] = merged(inherited if isinstance(inherited, dict) else {}, value)
         else:
-            merged[key] = value
-    return merged
+            result[key] = value
+    return result
 
 
 def _layers(
@@ -86,7 +86,7 @@ def shipped_base(name: str | Path, on_gpu: bool = False) -> ShippedBase | None:
     if not ours:
         return None
     title = ours[-1][0].relative_to(folder).with_suffix("").as_posix()
-    return ShippedBase(title, reduce(_merge, (content for _, content in ours), {}))
+    return ShippedBase(title, reduce(merged, (content for _, content in ours), {}))
 
 
 def _parse_override(text: str) -> dict[str, Any]:
@@ -169,9 +169,9 @@ def recipe_content(
     content = base.content if base else {}
     for path, layer in _layers(str(name), Path.cwd(), folder, on_gpu):
         if not (base and folder in path.parents):
-            content = _merge(content, layer)
+            content = merged(content, layer)
     for text in overrides:
-        content = _merge(
+        content = merged(
             content, _ablation(text[1:], content) if text[:1] == "@" else _parse_override(text)
         )
     return content

@@ -38,6 +38,7 @@ class TrainerSpec(Section):
     workers: Annotated[int, Field(ge=0)] = 0
     checkpoint_every: Count = 100
     log_every: Count = 10
+    validate_every: Count | None = None
 
 
 def _expand_preset(value: Any) -> Any:

@@ -47,6 +47,7 @@ class StageSpec(Section):
     pseudo_labelled: list[SetSpec] = []
     pseudo_labelled_batch_size: Count | None = None
     unless_init: bool = False
+    average_last: Share = 0
 
     @property
     def scoring(self) -> Literal["prototypes", "softmax", "void"]:
@@ -130,6 +131,18 @@ class BranchStage(StageSpec):
         return super().pseudo_labels._replace(weight=self.weights.distillation)
 
 
+class TeachingStage(BranchStage, TargetStage):
+    """A teacher's view of the target teaches a student's."""
+
+    teacher_momentum: Share = 0
+    class_mix: BelowOne = 0
+    warm_up_steps: Steps = 0
+
+    @property
+    def has_slow_copy(self) -> bool:
+        return self.teacher_momentum > 0
+
+
 class SupervisedStage(StageSpec):
     method: Literal["supervised"]
 
@@ -157,13 +170,13 @@ class GammaSslWeights(BranchWeights):
     uniformity: Weight = 1
 
 
-class GammaSslStage(BranchStage, TargetStage):
+class GammaSslStage(TeachingStage):
     method: Literal["gamma_ssl"]
     weights: GammaSslWeights = GammaSslWeights()
     teacher: Path | None = None
     detach_head_view: bool = False
     uniformity_form: Literal["sum", "log_mean"] = "sum"
-    warm_up_steps: Steps = 0
+    sharpening: Positive = 1
     certainty_mask: Literal["hard", "soft", "none", "per_class"] = "hard"
     branches: Literal["unlike", "heads", "prototypes"] = "unlike"
     perturbation: Literal["zoom", "dropout"] = "zoom"
@@ -175,6 +188,10 @@ class GammaSslStage(BranchStage, TargetStage):
     @property
     def learns_gamma(self) -> bool:
         return bool(self.weights.consistency or self.weights.agreement)
+
+    @property
+    def has_slow_copy(self) -> bool:
+        return super().has_slow_copy and self.detach_head_view and self.learns_gamma
 
     @property
     def has_class_gammas(self) -> bool:
@@ -202,12 +219,11 @@ class SelfTrainingWeights(BranchWeights):
     self_training: Weight = 1
 
 
-class SelfTrainingStage(BranchStage, TargetStage):
+class SelfTrainingStage(TeachingStage):
     method: Literal["self_training"]
     target: Annotated[list[SetSpec], Field(min_length=1)]
     weights: SelfTrainingWeights = SelfTrainingWeights()
     threshold: BelowOne = 0.9
-    warm_up_steps: Steps = 0
 
     @property
     def needs_trained_network(self) -> bool:

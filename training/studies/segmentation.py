@@ -13,11 +13,11 @@ import torch
 from torch import Tensor
 
 from training.comparison.plots import panels
-from training.comparison.scored_frames import ScoredFrames
 from training.data.catalogue import open_set
 from training.engine.checkpoints import load_checkpoint
 from training.engine.jobs import Job, run_jobs
 from training.engine.run import CACHE_FOLDER, train
+from training.engine.scored_frames import ScoredFrames
 from training.networks.backbone import resize
 from training.networks.dropout import set_dropout
 from training.networks.frames import best_device, frame_tensor, milliseconds
