@@ -9,7 +9,7 @@ data:
     - {name: camvid, weight: 3}
     - {name: kitti, weight: 2.5}
     - {name: carla, weight: 0.25}
-    - {name: rendered, frames: 200, weight: 0.8}
+    - {name: rendered, frames: 240, near_people: 0.3, weight: 0.7}
   held_out:
     - {name: cityscapes, split: val, limit: 120}
     - camvid/val
@@ -48,9 +48,13 @@ stages:
     augment:
       <<: &things_on_the_ground
         ground: [road, sidewalk]
-        paint: 0.25
-        shadows: 0.15
+        paint: 0.2
+        tar: 0.12
+        manhole_covers: 0.12
+        shadows: 0.1
+        dappled_shade: 0.08
         instances: 0.3
+        near_instances: 0.07
         instance_classes: [pedestrian, cyclist]
         instance_sets: {pedestrian: [people]}
         outliers: [outliers]

@@ -206,6 +206,13 @@ def test_a_class_that_only_held_out_masks_have_is_named_as_such(tmp_path):
         RunData(recipe, tmp_path, tmp_path / "cache")
 
 
+def test_a_share_of_rendered_frames_has_a_near_person():
+    recipe, spec = tiny.recipe("supervised"), SetSpec(name="rendered", frames=6, near_people=0.5)
+    person = recipe.class_names.index("pedestrian")
+    areas = [(s.labels() == person).mean() for s in open_set(spec, recipe).samples]
+    assert min(areas[:3]) > 0.012 > max(areas[3:])
+
+
 def test_the_splits_of_people_share_nobody(tmp_path):
     for index in range(20):
         save(tmp_path / f"{index:02}.png", RGB)

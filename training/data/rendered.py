@@ -8,19 +8,37 @@ import numpy as np
 from training.data.image_set import ImageSet, Sample
 from training.recipes.data_schema import SetSpec
 from uncert_seg_ros.perception.classes import STREET_CLASSES
-from uncert_seg_ros.synthetic.street_renderer import render_street
+from uncert_seg_ros.synthetic.street_renderer import (
+    Camera,
+    RenderedFrame,
+    render_street,
+    render_view,
+)
+from uncert_seg_ros.synthetic.street_scene import person_faces
 from uncert_seg_ros.synthetic.weather import add_weather
 
-_render = lru_cache(maxsize=32)(render_street)
+Scene = tuple[int, float, bool]  # as `_render` takes it
+_NEAR = 1.0, 5.0  # metres
 
 
-def _image(seed: int, travelled: float, weather: str, severity: float) -> np.ndarray:
-    frame = _render(seed, travelled)
-    return add_weather(frame.rgb, frame.depth, weather, severity, seed)
+@lru_cache(maxsize=32)
+def _render(seed: int, travelled: float, near_person: bool) -> RenderedFrame:
+    if not near_person:
+        return render_street(seed, travelled)
+    rng = np.random.default_rng(seed)
+    distance = np.exp(rng.uniform(*np.log(_NEAR)))
+    aside = distance * rng.uniform(-0.8, 0.8)
+    person = tuple(person_faces(rng, aside, travelled + distance, riding=False))
+    return render_view(seed, Camera((360, 640), travelled, 0, 0), [person])
 
 
-def _labels(seed: int, travelled: float) -> np.ndarray:
-    return _render(seed, travelled).labels
+def _image(scene: Scene, weather: str, severity: float) -> np.ndarray:
+    frame = _render(*scene)
+    return add_weather(frame.rgb, frame.depth, weather, severity, scene[0])
+
+
+def _labels(scene: Scene) -> np.ndarray:
+    return _render(*scene).labels
 
 
 def rendered_set(spec: SetSpec) -> ImageSet:
@@ -28,7 +46,8 @@ def rendered_set(spec: SetSpec) -> ImageSet:
     rng = np.random.default_rng(zlib.crc32(spec.split.encode()))
     samples = []
     for index in range(spec.frames):
-        seed, travelled = int(rng.integers(1000, 2**31)), rng.uniform(0, 2000)
-        image = partial(_image, seed, travelled, spec.weather, rng.uniform(0.4, 0.9))
-        samples.append(Sample(f"{index:05d}", image, partial(_labels, seed, travelled)))
+        near_person = index < spec.near_people * spec.frames
+        scene = int(rng.integers(1000, 2**31)), rng.uniform(0, 2000), near_person
+        image = partial(_image, scene, spec.weather, rng.uniform(0.4, 0.9))
+        samples.append(Sample(f"{index:05d}", image, partial(_labels, scene)))
     return ImageSet(spec, samples, tuple(STREET_CLASSES))

@@ -6,6 +6,7 @@ soft labels, and it is an ordinary mask, which every method and augmentation tak
 
 import hashlib
 import json
+from collections import defaultdict
 from collections.abc import Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
@@ -15,6 +16,7 @@ from pathlib import Path
 import numpy as np
 import torch
 from PIL import Image
+from torch.nn.attention import SDPBackend, sdpa_kernel
 from tqdm import tqdm
 
 from training.data.image_set import ImageSet, Sample
@@ -32,6 +34,12 @@ from uncert_seg_ros.support.files import staged, write_json
 
 LABELS_FORMAT_VERSION = 1
 _GPU_BATCH = 32
+# cuDNN's attention builds a plan for each new shape, and photos come in many.
+_ATTENTION_FOR_ANY_SHAPE = [
+    SDPBackend.FLASH_ATTENTION,
+    SDPBackend.EFFICIENT_ATTENTION,
+    SDPBackend.MATH,
+]
 _SURE = 0.7  # around an unknown subject, much is neither a class nor that subject
 LABELS_INDEX = "teacher_labels.json"
 
@@ -134,17 +142,22 @@ def _label(
         rgb = missing[path].read_image()
         return scale_image(rgb, network_size(rgb.shape[:2], side, network.backbone.multiple))
 
+    def label(frames: dict[Path, np.ndarray]) -> None:
+        labels = drawn_labels(network, np.stack(list(frames.values())), unknown_subject)
+        list(threads.map(_write_labels, frames, labels))
+
     mixed = torch.autocast(device.type, torch.bfloat16, recipe.trainer.precision == "bf16-mixed")
     starts = range(0, len(paths), at_once)
-    with ThreadPoolExecutor() as threads, mixed:
+    by_shape: dict[tuple[int, ...], dict[Path, np.ndarray]] = defaultdict(dict)
+    with ThreadPoolExecutor() as threads, mixed, sdpa_kernel(_ATTENTION_FOR_ANY_SHAPE):
         for first in tqdm(starts, "the teacher's labels", leave=False, disable=None):
             some = paths[first : first + at_once]
-            frames = dict(zip(some, threads.map(frame, some), strict=True))
-            for shape in {x.shape for x in frames.values()}:
-                alike = [path for path in some if frames[path].shape == shape]
-                batch = np.stack([frames[path] for path in alike])
-                labels = drawn_labels(network, batch, unknown_subject)
-                list(threads.map(_write_labels, alike, labels))
+            for path, rgb in zip(some, threads.map(frame, some), strict=True):
+                by_shape[rgb.shape][path] = rgb
+                if len(by_shape[rgb.shape]) == at_once:
+                    label(by_shape.pop(rgb.shape))
+        for frames in by_shape.values():
+            label(frames)
 
 
 def _labels_folder(teacher: Path, out: Path) -> Path:
