@@ -11,7 +11,7 @@ endif
 RUNTIME := -r requirements/core.txt -r requirements/cpu.txt $(ROS_WHEELS)
 EXTRAS := $(foreach name,train studies cluster video adopt dev,-r requirements/$(name).txt)
 
-.PHONY: demo test lint
+.PHONY: demo test test-hardware lint reference
 unexport INPUT
 
 # The name reaches the command through the environment, so no character in it is shell syntax.
@@ -19,13 +19,25 @@ demo: export DEMO_INPUT := $(value INPUT)
 demo: $(DEMO_VENV)/.ready
 	@$(DEMO_VENV)/bin/python -m uncert_seg_ros demo $${DEMO_INPUT:+-- "$$DEMO_INPUT"}
 
-test: $(VENV)/.ready
+test: $(VENV)/.ready $(VENV)/.browser
 	$(VENV)/bin/python -m pytest -n 2 --dist loadfile
+
+# It needs Debian or Ubuntu on x86-64, with gcc and qemu-user.
+test-hardware: $(VENV)/.ready
+	$(VENV)/bin/python -m pytest test/hardware
+
+reference: $(VENV)/.ready
+	PYTHONPATH=. $(VENV)/bin/python docs/make_reference.py
 
 lint: $(VENV)/.ready
 	$(VENV)/bin/ruff check .
 	$(VENV)/bin/ruff format --check .
 	$(VENV)/bin/mypy
+
+# If the download fails, the report's tests skip and say how to get a browser.
+$(VENV)/.browser: $(VENV)/.ready
+	-command -v chromium || command -v chromium-browser || $(VENV)/bin/playwright install --only-shell chromium
+	touch $@
 
 $(DEMO_VENV)/.ready: requirements/core.txt requirements/cpu.txt requirements/ros_wheels.txt
 	$(PYTHON) -m venv $(VENV_OPTIONS) $(DEMO_VENV)

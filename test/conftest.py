@@ -18,6 +18,24 @@ os.environ["PYTHONPATH"] = os.pathsep.join(
 os.environ.setdefault("OMP_NUM_THREADS", "1")
 
 
+@pytest.hookimpl(wrapper=True)
+def pytest_runtest_makereport():
+    return _failed_if_skipped_in_ci((yield))
+
+
+@pytest.hookimpl(wrapper=True)
+def pytest_make_collect_report():
+    return _failed_if_skipped_in_ci((yield))
+
+
+def _failed_if_skipped_in_ci(report):
+    """CI installs everything but a GPU, so any other skip hides a broken install."""
+    is_strict = os.environ.get("CI") and "test_on_a_gpu" not in report.nodeid
+    if report.skipped and is_strict:
+        report.outcome, report.longrepr = "failed", f"CI may not skip this: {report.longrepr}"
+    return report
+
+
 @pytest.fixture(scope="session")
 def data():
     if "UNCERT_SEG_DATA" not in os.environ:

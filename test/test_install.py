@@ -41,7 +41,7 @@ def test_a_wheel_runs_outside_the_checkout(tmp_path, monkeypatch):
         [*pip, "install", *offline, "--ignore-installed", "--prefix", prefix, wheel], check=True
     )
     shutil.rmtree(source)
-    packages = next(prefix.rglob("uncert_seg_ros/cli.py")).parents[1]
+    packages = next(prefix.rglob("uncert_seg_ros/__main__.py")).parents[1]
     monkeypatch.setenv("PYTHONPATH", str(packages))
     printed = subprocess.check_output([sys.executable, "-c", PROBE], cwd=tmp_path, text=True)
     assert printed == f"{packages}/uncert_seg_ros/__init__.py oodcon\n(9, 16)\n"

@@ -17,7 +17,7 @@ LAYERS = [
         f"training.{name}"
         for name in ("recipes", "data", "networks", "losses", "methods", "engine")
     ),
-    *(f"training.{name}" for name in ("deployment", "comparison", "studies")),
+    *(f"training.{name}" for name in ("deployment", "comparison", "adaptation", "studies")),
 ]
 
 
@@ -40,4 +40,8 @@ def test_imports_point_one_way(layer):
 
 def test_training_holds_only_its_commands_at_the_top():
     found = {path.stem for path in ROOT.glob("training/*.py")}
-    assert found == {"__init__", "train", "export", "evaluate", "table"}
+    assert found == {"__init__", "train", "export", "evaluate", "table", "adapt"}
+
+
+def test_no_module_lies_loose_at_the_top_of_the_package():
+    assert {path.stem for path in ROOT.glob("uncert_seg_ros/*.py")} == {"__init__", "__main__"}

@@ -1,5 +1,4 @@
 import re
-from pathlib import Path
 
 import pytest
 from PIL import Image
@@ -8,7 +7,7 @@ from uncert_seg_ros import InputError
 from uncert_seg_ros.commands import doctor
 from uncert_seg_ros.driving.interlock import GateSettings
 from uncert_seg_ros.pipeline.parameter_file import read_parameter_file
-from uncert_seg_ros.pipeline.parameters import PARAMETER_FIELDS, Parameters
+from uncert_seg_ros.pipeline.parameters import Parameters
 from uncert_seg_ros.ros.tools import demo_command
 from uncert_seg_ros.support.files import read_yaml, shipped
 
@@ -79,14 +78,6 @@ def test_parameter_files(tmp_path):
     file.write_text("uncert_seg: {ros__parameters: {alarm_aftr: 2}}")
     with pytest.raises(InputError, match="did you mean 'alarm_after'"):
         read_parameter_file(file)
-
-
-def test_the_docs_list_every_parameter():
-    docs = Path(__file__).parents[2] / "docs"
-    page = "".join(
-        (docs / name).read_text("utf-8") for name in ("node.md", "driving.md", "robot_stack.md")
-    )
-    assert [name for name in PARAMETER_FIELDS if f"`{name}`" not in page] == []
 
 
 def test_no_lock_holds_back_the_gates_zeros_and_the_operator_outranks_it():

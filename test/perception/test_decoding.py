@@ -1,6 +1,5 @@
 import io
 import json
-import os
 import subprocess
 from types import SimpleNamespace
 
@@ -122,8 +121,8 @@ def through_cv_bridge(messages):
     done = subprocess.run(
         ["/usr/bin/python3", "-I", "-c", BRIDGE], input=content, text=True, capture_output=True
     )
-    if "No module named 'cv_bridge'" in done.stderr and not os.environ.get("CI"):
-        pytest.skip("python3-cv-bridge is not installed")
+    if "No module named 'cv_bridge'" in done.stderr:
+        pytest.skip("cv_bridge is missing: install your system's package 'python3-cv-bridge'")
     assert done.returncode == 0, done.stderr
     return map(np.array, json.loads(done.stdout))
 

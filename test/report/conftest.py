@@ -2,7 +2,7 @@ import shutil
 from contextlib import contextmanager
 
 import pytest
-from playwright.sync_api import expect, sync_playwright
+from playwright.sync_api import Error, expect, sync_playwright
 
 expect.set_options(timeout=30_000)  # for a busy machine
 
@@ -14,10 +14,17 @@ SCREENS = {
 
 @pytest.fixture(scope="module")
 def browser():
+    """The system's Chromium, or else the one that `make test` downloads."""
     chromium = shutil.which("chromium") or shutil.which("chromium-browser")
-    assert chromium, "the report's tests need chromium on PATH"
     with sync_playwright() as playwright:
-        yield playwright.chromium.launch(executable_path=chromium)
+        try:
+            launched = playwright.chromium.launch(executable_path=chromium)
+        except Error as error:
+            pytest.skip(
+                "no Chromium starts: install your system's package 'chromium', or run "
+                f"'playwright install --with-deps chromium' ({error.message.splitlines()[0]})"
+            )
+        yield launched
 
 
 @contextmanager
