@@ -17,14 +17,12 @@ from uncert_seg_ros.synthetic.street_renderer import (
 from uncert_seg_ros.synthetic.street_scene import person_faces
 from uncert_seg_ros.synthetic.weather import add_weather
 
-Scene = tuple[int, float, bool]  # as `_render` takes it
 _NEAR = 1.0, 5.0  # metres
+_render = lru_cache(maxsize=32)(render_street)
 
 
 @lru_cache(maxsize=32)
-def _render(seed: int, travelled: float, near_person: bool) -> RenderedFrame:
-    if not near_person:
-        return render_street(seed, travelled)
+def _with_near_person(seed: int, travelled: float) -> RenderedFrame:
     rng = np.random.default_rng(seed)
     distance = np.exp(rng.uniform(*np.log(_NEAR)))
     aside = distance * rng.uniform(-0.8, 0.8)
@@ -32,13 +30,17 @@ def _render(seed: int, travelled: float, near_person: bool) -> RenderedFrame:
     return render_view(seed, Camera((360, 640), travelled, 0, 0), [person])
 
 
-def _image(scene: Scene, weather: str, severity: float) -> np.ndarray:
-    frame = _render(*scene)
+def _frame(seed: int, travelled: float, near_person: bool) -> RenderedFrame:
+    return (_with_near_person if near_person else _render)(seed, travelled)
+
+
+def _image(scene: tuple[int, float, bool], weather: str, severity: float) -> np.ndarray:
+    frame = _frame(*scene)
     return add_weather(frame.rgb, frame.depth, weather, severity, scene[0])
 
 
-def _labels(scene: Scene) -> np.ndarray:
-    return _render(*scene).labels
+def _labels(scene: tuple[int, float, bool]) -> np.ndarray:
+    return _frame(*scene).labels
 
 
 def rendered_set(spec: SetSpec) -> ImageSet:
