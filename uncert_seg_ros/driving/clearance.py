@@ -2,7 +2,9 @@
 
 import math
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import astuple, dataclass, replace
+
+from uncert_seg_ros.driving.settings import DrivingSettings
 
 SLACK = 0.05  # metres round the swept footprint that were checked too
 _ANOTHER_WAY = 0.5  # of a point's velocity, with the fastest at 1: then nothing carries over
@@ -28,6 +30,19 @@ class Clearance:
     rear: float
     half_width: float
 
+    @classmethod
+    def none(cls, robot: DrivingSettings) -> "Clearance":
+        """It allows nothing."""
+        half = robot.robot_width / 2
+        footprint = max(half, robot.robot_front), half, half
+        return cls(1, 0, 0, 0, 0, robot.max_speed, robot.braking, robot.reaction_time, *footprint)
+
+    @property
+    def is_sound(self) -> bool:
+        numbers = astuple(self)
+        is_finite = all(abs(number) < 1e9 for number in numbers)
+        return is_finite and min(numbers[3:]) >= 0 and min(self.max_speed, self.braking) > 0
+
     def fastest_point(self, motion: Sequence[float]) -> float:
         forward, left, turn = motion
         across = max(abs(left + turn * self.front), abs(left - turn * self.rear))
@@ -46,11 +61,21 @@ class Clearance:
         rate = drift + math.sqrt(drift**2 + 2 * abs(apart[2]) * SLACK)
         return 2 * SLACK / rate if rate else math.inf
 
-    def allows(self, limit: float, motion: Sequence[float], age: float) -> float:
-        """What is left of one of the two limits for this motion, `age` seconds later."""
-        room = limit * self.reaction_time + limit**2 / (2 * self.braking)
-        left = min(room - limit * max(0.0, age - _BETWEEN_LIMITS), self.shared_way(motion))
-        if left >= room:
-            return limit
-        root = math.sqrt(self.reaction_time**2 + 2 * max(left, 0.0) / self.braking)
-        return self.braking * (root - self.reaction_time)
+    def allows(self, motion: Sequence[float]) -> tuple[float, float]:
+        """What is left of the two limits for this motion."""
+        most = self._stopping_speed(self.shared_way(motion))
+        return min(self.limit, most), min(self.limit_past_unseen, most)
+
+    def aged(self, seconds: float) -> "Clearance":
+        """When the next one is late, the robot uses up the room that this one promised."""
+        if (late := seconds - _BETWEEN_LIMITS) <= 0:
+            return self
+        limit, past_unseen = (
+            self._stopping_speed(speed * (self.reaction_time - late + speed / (2 * self.braking)))
+            for speed in (self.limit, self.limit_past_unseen)
+        )
+        return replace(self, limit=limit, limit_past_unseen=past_unseen)
+
+    def _stopping_speed(self, room: float) -> float:
+        root = math.sqrt(self.reaction_time**2 + 2 * max(room, 0.0) / self.braking)
+        return self.braking * (root - self.reaction_time) if room > 0 else 0.0

@@ -12,7 +12,7 @@ from rcl_interfaces.msg import (
 )
 from rclpy.node import Node
 
-from uncert_seg_ros.pipeline.parameter_file import misspelt
+from uncert_seg_ros.pipeline.parameter_file import check_keys
 from uncert_seg_ros.pipeline.parameters import PARAMETER_FIELDS, Parameters
 from uncert_seg_ros.support.errors import InputError
 from uncert_seg_ros.support.settings import Settings
@@ -21,6 +21,12 @@ from uncert_seg_ros.support.settings import Settings
 def overrides(node: Node) -> dict[str, Any]:
     """What the command line and parameter files gave. rclpy has no public way to list it."""
     return {name: parameter.value for name, parameter in node._parameter_overrides.items()}
+
+
+def checked_overrides(node: Node) -> dict[str, Any]:
+    for complaint in check_keys(given := overrides(node)):
+        node.get_logger().warning(complaint)
+    return given
 
 
 def _descriptor(spec: Field[Any]) -> ParameterDescriptor:
@@ -43,17 +49,15 @@ def _descriptor(spec: Field[Any]) -> ParameterDescriptor:
 def declare_settings(node: Node, settings: Settings) -> None:
     for spec in fields(settings):
         value = getattr(settings, spec.name)
-        value = (
-            list(value or [""]) if isinstance(value, tuple) else value
-        )  # an empty list has no type
+        if isinstance(value, tuple):
+            value = list(value or [""])  # an empty list has no type
+        if node.has_parameter(spec.name):  # as it was given, without our descriptor
+            node.undeclare_parameter(spec.name)
         node.declare_parameter(spec.name, value, _descriptor(spec), ignore_override=True)
 
 
 def declare_parameters(node: Node, on_change: Callable[[Parameters], None]) -> Parameters:
-    given = overrides(node)
-    for complaint in misspelt(given):
-        node.get_logger().warning(complaint)
-    parameters = Parameters.of(given)
+    parameters = Parameters.of(checked_overrides(node))
     for group in vars(parameters).values():
         declare_settings(node, group)
 

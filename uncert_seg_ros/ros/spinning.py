@@ -1,15 +1,19 @@
 """Running nodes until a signal ends them."""
 
 import signal
+import sys
 from collections.abc import Callable, Iterable, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack
+from itertools import pairwise
+from pathlib import Path
 from typing import Any
 
 import rclpy
 from rclpy.executors import SingleThreadedExecutor
 from rclpy.signals import SignalHandlerOptions
 
+from uncert_seg_ros.pipeline.parameter_file import check_file
 from uncert_seg_ros.support.errors import InputError
 
 
@@ -35,6 +39,10 @@ def spin_all(nodes: Iterable[Any], argv: Sequence[str] | None) -> None:
             stack.callback(node.destroy_node)
             stack.callback(node.clean_up)
             made.append(node)
+            for flag, file in pairwise(argv or sys.argv):
+                if flag == "--params-file":
+                    for doubt in check_file(Path(file), node.get_fully_qualified_name()):
+                        node.get_logger().warning(doubt)
         # An executor for each: rclpy goes through all that one holds for every message.
         with ThreadPoolExecutor(len(made)) as pool:
             others = [pool.submit(_serve, node, stops) for node in made[1:]]

@@ -4,6 +4,8 @@ import math
 import signal
 import subprocess
 import sys
+import time
+from dataclasses import astuple
 
 import pytest
 
@@ -12,12 +14,21 @@ pytest.importorskip("rclpy", reason="no ROS 2 is sourced, and its wheels are for
 from diagnostic_msgs.msg import DiagnosticArray
 from geometry_msgs.msg import Twist, TwistStamped, Vector3
 from rig import values
-from std_msgs.msg import Bool, Float32, Header
+from std_msgs.msg import Bool, Float32, Float64MultiArray, Header
 from std_srvs.srv import Trigger
 
+from uncert_seg_ros.driving.clearance import Clearance
 from uncert_seg_ros.ros.messages import diagnostic_message
 
 GATE = ["-m", "uncert_seg_ros.ros.gate"]
+BASE = """
+import rclpy
+from geometry_msgs.msg import Twist
+rclpy.init()
+base = rclpy.create_node("base")
+base.create_subscription(Twist, "cmd_vel", lambda m: print(m.linear.x, flush=True), 1)
+rclpy.spin(base)
+"""
 AHEAD = Twist(linear=Vector3(x=1.0), angular=Vector3(z=0.5))
 
 
@@ -202,7 +213,7 @@ def test_it_says_why_it_stops_and_when_it_is_bypassed_or_mismatched(start):
 def test_a_held_start_an_override_and_a_gentle_way_up_to_the_limit(start):
     options = {"override_speed": 0.25, "override_seconds": 2, "max_acceleration": 0.5, "timeout": 2}
     rig = start(program=GATE, limit_speed="true", start_held="true", **options)
-    plan(rig)
+    plan(rig, Twist(linear=Vector3(x=1.0)))
     limits, limit = rig.create_publisher(Float32, "speed_limit", 1), Float32(data=0.75)
     rig.create_timer(0.05, lambda: limits.publish(limit))
     reach_status(rig, "stopped", "held since start-up")
@@ -213,10 +224,94 @@ def test_a_held_start_an_override_and_a_gentle_way_up_to_the_limit(start):
     assert rig.call(Trigger, "release", "uncert_seg_gate").success
     rig.until(lambda: 0.75 in speeds(rig))
     assert max(speeds(rig)) == 0.75 and len(set(speeds(rig))) > 3
-    assert all(m.angular.z == pytest.approx(m.linear.x / 2) for m in rig.heard["cmd_vel"])
     for allowed, speed in ((0.5, 0.5), (math.nan, 0)):
         limit.data = allowed
         reach_speed(rig, speed)
+
+
+def say(rig, topic, message):
+    publisher = rig.create_publisher(type(message), topic, 1)
+    rig.create_timer(0.05, lambda: publisher.publish(message))
+    return message
+
+
+def reach_twist(rig, speed, turn):
+    expected = pytest.approx((speed, turn), rel=0.01)
+    (heard := rig.heard["cmd_vel"]).clear()
+    rig.until(lambda: any((m.linear.x, m.angular.z) == expected for m in heard))
+
+
+def test_a_bare_limit_holds_for_the_robots_corners_and_not_for_reversing(start):
+    rig = start(program=GATE, limit_speed="true", robot_width=2, timeout=2)
+    plan(rig, command := Twist(angular=Vector3(z=2.0)))
+    limit = say(rig, "speed_limit", Float32(data=0.0001))
+    reach_twist(rig, 0, 0.0001 / math.sqrt(2))
+    limit.data, command.linear.x, command.angular.z = 2.0, -1.0, 0.0
+    reach_status(rig, "stopped", "no camera has cleared this motion")
+    assert not any(gather(rig, 5)[2:])
+
+
+def test_a_steering_angle_stays_and_the_nodes_are_told_the_yaw_rate(start):
+    rig = start(program=GATE, limit_speed="true", wheelbase=1, timeout=2)
+    rig.hear("uncert_seg_gate/command", Twist)
+    plan(rig, Twist(linear=Vector3(x=2.0), angular=Vector3(z=0.4)))
+    say(rig, "speed_limit", Float32(data=0.5))
+    reach_twist(rig, 0.423, 0.4)  # the outer front corner has 0.5 m/s
+    rig.until(lambda: rig.heard["command"])
+    assert rig.heard["command"][-1].angular.z == pytest.approx(0.846, abs=1e-3)
+
+
+def answer(rig, camera, limits):
+    """A stand-in node that clears each command as `limits(command)` says. Returns its status."""
+    node = f"{camera}/uncert_seg"
+    clearances = rig.create_publisher(Float64MultiArray, f"{node}/clearance", 1)
+
+    def on_command(command):
+        motion = command.linear.x, command.linear.y, command.angular.z
+        clearance = Clearance(*motion, *limits(command), 2, 2, 0.3, 0.4, 0.4, 0.4)
+        clearances.publish(Float64MultiArray(data=list(map(float, astuple(clearance)))))
+
+    rig.create_subscription(Twist, "uncert_seg_gate/command", on_command, 1)
+    say(rig, f"{node}/speed_limit", Float32(data=0.0))
+    report = diagnostic_message(Header(), "odd", "in_odd", {"reason": ""})
+    return say(rig, f"{node}/odd_status", report).status[0]
+
+
+def test_a_blocked_robot_turns_and_backs_away_until_a_camera_dies(start):
+    rig = start(program=GATE, limit_speed="true", cameras="[front, rear]", timeout=2)
+    front = answer(rig, "front", lambda command: (0, 0) if command.linear.x > 0 else (0.3, 2))
+    answer(rig, "rear", lambda command: (0.5, 0.5) if command.linear.x < 0 else (0, 2))
+    plan(rig, command := Twist(linear=Vector3(x=1.0)))
+    reach_status(rig, "stopped", "front allows no speed")
+    assert not any(speeds(rig))
+    command.linear.x, command.angular.z = 0.0, 2.0
+    reach_twist(rig, 0, 0.3 / math.hypot(0.4, 0.4))
+    command.linear.x, command.angular.z = -1.0, 0.0
+    reach_twist(rig, -0.5, 0)
+    command.linear.x = 1.0
+    assert max(gather(rig, 15)) <= 0
+    command.linear.x = -1.0
+    reach_twist(rig, -0.5, 0)
+    front.message = "unknown"
+    reach_status(rig, "stopped", "front has no verdict")
+    reach_speed(rig, 0)
+    assert not any(gather(rig, 5))
+
+
+def test_the_last_zero_reaches_a_base_that_is_held_up_while_the_gate_ends(start):
+    rig = start(program=GATE, timeout=10)
+    planner, _ = plan(rig), watch(rig)
+    base = start(program=["-c", BASE], arguments=["-r", f"cmd_vel:={rig.space}/cmd_vel"])
+    rig.until(lambda: base.log.read_text().endswith("1.0\n"))
+    planner.cancel()
+    base.process.send_signal(signal.SIGSTOP)
+    rig.process.terminate()
+    began = time.monotonic()
+    rig.listen(1.5)
+    has_left_early = rig.process.poll() is not None and time.monotonic() - began < 4
+    base.process.send_signal(signal.SIGCONT)
+    assert not has_left_early
+    rig.until(lambda: base.log.read_text().endswith("0.0\n"))
 
 
 def test_a_latch_without_std_srvs_is_refused_in_one_line(start):

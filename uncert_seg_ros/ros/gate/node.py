@@ -1,6 +1,7 @@
 """The `gate` executable: velocity commands pass only as far as the cameras allow."""
 
 import math
+import time
 from collections.abc import Sequence
 from dataclasses import fields
 from functools import partial
@@ -11,38 +12,44 @@ import numpy as np
 from diagnostic_msgs.msg import DiagnosticArray, DiagnosticStatus, KeyValue
 from geometry_msgs.msg import Twist, TwistStamped, Vector3
 from rclpy.clock import Clock, ClockType
+from rclpy.duration import Duration
 from rclpy.exceptions import InvalidTopicNameException
 from rclpy.node import Node
 from rclpy.qos import QoSProfile, ReliabilityPolicy
-from std_msgs.msg import Bool, Float32, Header
+from std_msgs.msg import Bool, Float32, Float64MultiArray, Header
 
-from uncert_seg_ros.driving.interlock import GateSettings, Interlock
+from uncert_seg_ros.driving.camera_limits import Limit
+from uncert_seg_ros.driving.clearance import Clearance
+from uncert_seg_ros.driving.gate_settings import GateSettings
+from uncert_seg_ros.driving.interlock import Interlock
+from uncert_seg_ros.driving.settings import DrivingSettings
 from uncert_seg_ros.perception.outputs import stamp_seconds
-from uncert_seg_ros.pipeline.parameter_file import misspelt
-from uncert_seg_ros.pipeline.parameters import PARAMETER_FIELDS
-from uncert_seg_ros.ros.declared import declare_settings, overrides
+from uncert_seg_ros.ros.declared import checked_overrides, declare_settings
 from uncert_seg_ros.ros.handover import steady_now
 from uncert_seg_ros.ros.spinning import spin
 from uncert_seg_ros.ros.stalls import Stalls
 from uncert_seg_ros.support.errors import InputError, exit_status
 
 _TICK_SECONDS, _TICKS_PER_REPORT, _TICKS_PER_DIAGNOSTIC = 0.05, 2, 20
+_LAST_ZEROS = 10  # one a tick
 # Best effort takes any publisher. One publisher's verdict must not push another's out of the queue.
 _NEWEST = QoSProfile(depth=1, reliability=ReliabilityPolicy.BEST_EFFORT)
 _VERDICTS = QoSProfile(depth=10, reliability=ReliabilityPolicy.BEST_EFFORT)
 
 
+def _twist(velocity: np.ndarray) -> Twist:
+    linear, angular = (Vector3(x=x, y=y, z=z) for x, y, z in velocity.reshape(2, 3).tolist())
+    return Twist(linear=linear, angular=angular)
+
+
 class GateNode(Node):
     def __init__(self) -> None:
-        super().__init__("uncert_seg_gate")
-        given = overrides(self)
-        for complaint in misspelt(
-            given, [*(f.name for f in fields(GateSettings)), *PARAMETER_FIELDS]
-        ):
-            self.get_logger().warning(complaint)
+        super().__init__("uncert_seg_gate", automatically_declare_parameters_from_overrides=True)
+        given = checked_overrides(self)
         self._settings = settings = GateSettings.pick(given)
         declare_settings(self, settings)
-        self._interlock, self._stalls = Interlock(settings), Stalls(2 * _TICK_SECONDS)
+        self._interlock = Interlock(settings, DrivingSettings.pick(given))
+        self._stalls, self._percent = Stalls(2 * _TICK_SECONDS), 0.0
         self._frame_id, self._ticks = "", 0
         self._reported: object = None
         self._bypass = self._mismatch = ""
@@ -56,6 +63,12 @@ class GateNode(Node):
                 self._watch(camera, topic)
             except InvalidTopicNameException as error:
                 raise InputError(f"cameras: '{camera}' is not a namespace") from error
+        self._command = self.create_publisher(Twist, "~/command", 1)
+        self._nav2 = None
+        if settings.limit_speed and find_spec("nav2_msgs"):
+            from nav2_msgs.msg import SpeedLimit
+
+            self._nav2 = self.create_publisher(SpeedLimit, "~/nav2_speed_limit", 1)
         self._joint = self.create_publisher(Bool, "~/leaving_odd", 1)
         self._status = self.create_publisher(DiagnosticArray, "~/status", 10)
         self._diagnostics = self.create_publisher(DiagnosticArray, "/diagnostics", 10)
@@ -63,22 +76,37 @@ class GateNode(Node):
         self.create_timer(_TICK_SECONDS, self._tick, clock=Clock(clock_type=ClockType.STEADY_TIME))
 
     def clean_up(self) -> None:
-        """A base that holds its last command would drive on once the gate is gone."""
-        self._send(np.zeros(6))
-        self._joint.publish(Bool(data=True))
+        """A base that holds its last command would drive on once the gate is gone.
+
+        DDS gives up on a message when its publisher ends, and resends none to best effort.
+        """
+        for _ in range(_LAST_ZEROS):
+            self._send(np.zeros(6))
+            self._joint.publish(Bool(data=True))
+            time.sleep(_TICK_SECONDS)
+        self._out.wait_for_all_acked(Duration(seconds=4))
 
     def _watch(self, camera: str, topic: str) -> None:
-        kind = Float32 if self._settings.limit_speed else Bool
+        def on_flag(message: Bool) -> None:
+            self._on_limit(camera, 0.0 if message.data else math.inf, source)
 
-        def on_verdict(message: Any) -> None:
-            limit = message.data if kind is Float32 else 0.0 if message.data else math.inf
-            self._on_limit(camera, limit, shared=self.count_publishers(resolved) > 1)
+        def on_speed(message: Float32) -> None:
+            # A node's clearance replaces its bare limit. Anyone else's limit counts too.
+            if self.count_publishers(source) > self.count_publishers(f"{beside}/clearance"):
+                self._on_limit(camera, message.data, source)
 
-        resolved = self.create_subscription(kind, topic, on_verdict, _VERDICTS).topic_name
-        beside = f"{resolved.rpartition('/')[0]}/odd_status"
-        self.create_subscription(
-            DiagnosticArray, beside, partial(self._on_odd_status, camera), _NEWEST
-        )
+        def on_clearance(message: Float64MultiArray) -> None:
+            size = len(fields(Clearance))  # one that is too short is unsound, and stops the robot
+            self._on_limit(camera, Clearance(*[*message.data, *[math.nan] * size][:size]), source)
+
+        kind, on_verdict = (Float32, on_speed) if self._settings.limit_speed else (Bool, on_flag)
+        source = self.create_subscription(kind, topic, on_verdict, _VERDICTS).topic_name
+        beside, on_status = source.rpartition("/")[0], partial(self._on_odd_status, camera)
+        self.create_subscription(DiagnosticArray, f"{beside}/odd_status", on_status, _NEWEST)
+        if self._settings.limit_speed:
+            self.create_subscription(
+                Float64MultiArray, f"{beside}/clearance", on_clearance, _VERDICTS
+            )
 
     def _offer_services(self) -> None:
         holds = self._settings.latch or self._settings.start_held
@@ -97,12 +125,10 @@ class GateNode(Node):
         return Header(stamp=self.get_clock().now().to_msg(), frame_id=self._frame_id)
 
     def _send(self, velocity: np.ndarray, header: Header | None = None) -> None:
-        linear, angular = (Vector3(x=x, y=y, z=z) for x, y, z in velocity.reshape(2, 3).tolist())
-        twist = Twist(linear=linear, angular=angular)
         if self._settings.stamped:
-            self._out.publish(TwistStamped(header=header or self._header(), twist=twist))
+            self._out.publish(TwistStamped(header=header or self._header(), twist=_twist(velocity)))
         else:
-            self._out.publish(twist)
+            self._out.publish(_twist(velocity))
 
     def _on_command(self, message: Any) -> None:
         twist, header, age = message, None, 0.0
@@ -112,18 +138,18 @@ class GateNode(Node):
                 age = self.get_clock().now().nanoseconds * 1e-9 - stamp
         asked = [getattr(part, axis) for part in (twist.linear, twist.angular) for axis in "xyz"]
         velocity = self._interlock.command(asked, steady_now(), age)
-        # A base passes over a command with an old stamp, and must not pass over our stop.
-        self._send(velocity, header if velocity.tolist() == asked and velocity.any() else None)
+        self._command.publish(_twist(self._interlock.asked))
+        if velocity is not None:
+            # A base passes over a command with an old stamp, and must not pass over our stop.
+            self._send(velocity, header if velocity.tolist() == asked and velocity.any() else None)
 
-    def _on_limit(self, camera: str, limit: float, shared: bool) -> None:
-        now, interlock = steady_now(), self._interlock
+    def _on_limit(self, camera: str, limit: Limit, topic: str) -> None:
+        now, speed = steady_now(), getattr(limit, "limit_past_unseen", limit)
         # An all-clear that waited out a stall of this process may be from a node that has died.
-        if limit > 0 and self._stalls.since_stall_began(now) > self._settings.timeout:
+        if speed > 0 and self._stalls.since_stall_began(now) > self._settings.timeout:
             return
-        before = interlock.speed_limit(now)
-        interlock.hear_limit(camera, limit, now, shared)
-        if interlock.speed_limit(now) < before:
-            self._drive(now)
+        self._interlock.hear_limit(camera, limit, now, shared=self.count_publishers(topic) > 1)
+        self._drive(now)
         self._report(now)
 
     def _on_odd_status(self, camera: str, message: DiagnosticArray) -> None:
@@ -153,7 +179,14 @@ class GateNode(Node):
         if is_due := self._ticks % _TICKS_PER_REPORT == 0:
             self._check_wiring()
         self._report(now, is_due, self._ticks % _TICKS_PER_DIAGNOSTIC == 0)
+        self._tell_nav2(now, self._ticks % _TICKS_PER_DIAGNOSTIC == 0)
         self._ticks += 1
+
+    def _tell_nav2(self, now: float, is_due: bool) -> None:
+        before, self._percent = self._percent, self._interlock.planner_percent(now)
+        if self._nav2 and (is_due or self._percent != before):
+            limit = {"header": self._header(), "percentage": True, "speed_limit": self._percent}
+            self._nav2.publish(self._nav2.msg_type(**limit))
 
     def _drive(self, now: float) -> None:
         if (velocity := self._interlock.tick(now)) is not None:
