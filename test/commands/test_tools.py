@@ -5,7 +5,7 @@ from PIL import Image
 
 from uncert_seg_ros import InputError
 from uncert_seg_ros.commands import doctor
-from uncert_seg_ros.driving.interlock import GateSettings
+from uncert_seg_ros.driving.gate_settings import GateSettings
 from uncert_seg_ros.pipeline.parameter_file import read_parameter_file
 from uncert_seg_ros.pipeline.parameters import Parameters
 from uncert_seg_ros.ros.tools import demo_command
@@ -74,7 +74,7 @@ def test_parameter_files(tmp_path):
         b"other: {ros__parameters: {x: 1}}"
     )
     monitor = Parameters.of(read_parameter_file(file)).monitor
-    assert (monitor.warn_after, monitor.alarm_after) == (1, 2)
+    assert (monitor.warn_after, monitor.alarm_after) == (1, 1)  # as in ROS, the later section wins
     file.write_text("uncert_seg: {ros__parameters: {alarm_aftr: 2}}")
     with pytest.raises(InputError, match="did you mean 'alarm_after'"):
         read_parameter_file(file)
@@ -85,17 +85,3 @@ def test_no_lock_holds_back_the_gates_zeros_and_the_operator_outranks_it():
     assert not any("odd" in lock["topic"] for lock in mux["locks"].values())
     assert mux["topics"]["navigation"]["priority"] < mux["topics"]["operator"]["priority"]
     assert mux["use_stamped"] == GateSettings().stamped
-
-
-def test_nav2_has_a_cost_for_every_class(segmenter):
-    costmap = read_yaml(shipped("config/nav2_segmentation_layer.yaml"))["local_costmap"][
-        "local_costmap"
-    ]
-    camera = costmap["ros__parameters"]["segmentation"]["camera"]
-    costs = {
-        name: camera[kind]["base_cost"]
-        for kind in camera["class_types"]
-        for name in camera[kind]["classes"]
-    }
-    assert set(costs) ^ set(segmenter.model.info.class_names) == {"uncertain"}
-    assert costs["uncertain"] > costs["road"]

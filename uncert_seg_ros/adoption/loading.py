@@ -1,5 +1,6 @@
 """Reading a foreign graph, and putting it in the form that the ONNX standard asks for."""
 
+import copy
 import logging
 from graphlib import CycleError, TopologicalSorter
 from pathlib import Path
@@ -45,20 +46,26 @@ def _upgraded(model: Any) -> Any:
     return upgraded
 
 
+def _without_gelu(model: Any) -> Any:
+    """It is new in opset 20, so it is written out as the standard defines it."""
+    model = copy.deepcopy(model)
+    for index, node in enumerate(x for x in model.graph.node if x.op_type == "Gelu"):
+        body = onnx.defs.get_schema("Gelu").get_context_dependent_function  # type: ignore[attr-defined]
+        function = onnx.FunctionProto.FromString(body(node.SerializeToString(), []))
+        function.name = node.op_type = f"Gelu{index}"
+        function.opset_import[0].version = opset_of(model)
+        model.functions.append(function)
+    return onnx.inliner.inline_local_functions(model)
+
+
 def _downgraded(model: Any) -> Any:
-    """A newer operator, such as Gelu, is first written out in older ones."""
-    newer = {("", x.op_type) for x in model.graph.node if not onnx.defs.has(x.op_type, _GPU_OPSET)}
     try:
-        typed = onnx.shape_inference.infer_shapes(model)
-        plain = onnx.inliner.inline_selected_functions(
-            typed, [*newer], inline_schema_functions=True
-        )
-        downgraded = onnx.version_converter.convert_version(plain, _GPU_OPSET)
+        downgraded = onnx.version_converter.convert_version(_without_gelu(model), _GPU_OPSET)
         onnx.checker.check_model(downgraded)
     except (RuntimeError, onnx.version_converter.ConvertError, onnx.checker.ValidationError) as e:
         log.warning(
             "the graph cannot be converted to opset %d (%s), so a GPU may leave parts of it to "
-            "the CPU: export it at that opset",
+            "the CPU: upgrade onnx, or export it at that opset",
             *(_GPU_OPSET, one_line(e)),
         )
         return model

@@ -19,7 +19,7 @@ _TRY_BACKEND = "from uncert_seg_ros import Segmenter; Segmenter.load(backend={!r
 _TRY_TENSORRT = (
     "from uncert_seg_ros.perception.backends import nvidia; print(nvidia.tensorrt_version())"
 )
-# docs/backends.md has the table. A build names its own CUDA, which also covers Jetson's.
+# A build names its own CUDA, which also covers Jetson's.
 _TRY_CUDA = "from onnxruntime.capi import build_and_package_info as b; print(b.cuda_version)"
 _OLDEST_GPU_RUNTIME = (1, 20)
 
