@@ -60,13 +60,14 @@ stages:
         outliers: [outliers]
         large_outliers: 0.2
         small_outliers: 0.4
+      strong_colours: 0.12
       corruptions: 0.8
       dense_fog: 0.03
       sidesteps: 0.08
       rare_classes: [sign, pedestrian, cyclist]
       rare_share: 0.1
       blanks: 0.03
-      whole_image_outliers: 0.02
+      whole_image_outliers: 0.025
       turned: 0.015
     weights: &weights
       {supervised: 0.5, prototype_supervised: 1, doubt: 2, spread: 0.3}
@@ -84,15 +85,14 @@ stages:
 with_gpu:
   data: {crop: 256, scales: [0.88, 1.4]}
   teacher:
-    encoder: facebook/dinov2-base
     fine_tune: true
     width: 128
-    size: 420
+    size: 392
     crop: 336
-    steps: 1500
-    batch_size: 32
-    augment: {<<: *things_on_the_ground, corruptions: 0.8}
+    steps: 900
+    batch_size: 48
+    augment: {<<: *things_on_the_ground, strong_colours: 0.3, corruptions: 0.8}
   stages:
-    distil: {steps: 5000, batch_size: 64, pseudo_labelled_batch_size: 64, learning_rate: 3e-3}
-    adapt: {steps: 1700, batch_size: 64, pseudo_labelled_batch_size: 64, target_batch_size: 24, learning_rate: 8e-4}
-  trainer: {precision: bf16-mixed, workers: 8, checkpoint_every: 500, log_every: 50}
+    distil: {steps: 4500, batch_size: 72, pseudo_labelled_batch_size: 56, learning_rate: 3e-3}
+    adapt: {steps: 600, batch_size: 72, pseudo_labelled_batch_size: 56, target_batch_size: 16, learning_rate: 4e-4}
+  trainer: {precision: bf16-mixed, workers: 8, checkpoint_every: 1000, log_every: 50}
