@@ -8,6 +8,7 @@
   <license>Apache-2.0</license>
 
   <!-- onnxruntime, rosbags and the other Python libraries come from pip: see docs/install.md. -->
+  <!-- nav2_msgs is used where it is installed. -->
   <exec_depend>diagnostic_msgs</exec_depend>
   <exec_depend>geometry_msgs</exec_depend>
   <exec_depend>launch</exec_depend>
@@ -19,7 +20,7 @@
   <exec_depend>sensor_msgs</exec_depend>
   <exec_depend>std_msgs</exec_depend>
   <exec_depend>std_srvs</exec_depend>
-  <exec_depend>tf2_ros</exec_depend>
+  <exec_depend>tf2_msgs</exec_depend>
   <exec_depend>vision_msgs</exec_depend>
 
   <test_depend>python3-pytest</test_depend>

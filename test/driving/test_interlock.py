@@ -210,7 +210,8 @@ def test_neither_a_new_direction_nor_a_wall_behind_a_parked_robot_trips_the_latc
 def test_steering_waits_a_moment_for_its_clearance_and_else_is_slowed():
     gate = Interlock(GateSettings(limit_speed=True))
     drive(gate, [(cleared(AHEAD, 2), twist(1.5))])
-    assert gate.command(bend := twist(1.5, 0.3), 0.01) is None
+    bend = twist(1.5, 0.3)
+    assert gate.command(bend, 0.01) is None
     gate.hear_clearance("camera", cleared(bend, 2), 0.02)
     assert gate.tick(0.02) == pytest.approx(bend)
     assert gate.command(twist(1.5), 0.03) is None and gate.tick(0.07) is None

@@ -61,13 +61,11 @@ def values_for(sections: Sections, node: str) -> dict[str, Any]:
 
 def passed_over(sections: Sections, node: str) -> list[str]:
     """The sections that seem to be meant for this node, if none of them reaches it."""
-    named = [
-        name
-        for name, values in sections.items()
-        if set(values) != {"cameras"}  # which is for the process, outside the cameras' namespaces
-        and (name.endswith(node[node.rindex("/") :]) or re.search(_MISNAMED, name))
-    ]
-    return [] if any(is_for(name, node) for name in named) else named
+    own = node[node.rindex("/") :]
+    named = [name for name in sections if name.endswith(own) or re.search(_MISNAMED, name)]
+    if any(is_for(name, node) for name in named):
+        return []
+    return [name for name in named if set(sections[name]) != {"cameras"}]  # that is the process's
 
 
 def fault(sections: Sections, node: str) -> str:

@@ -1,0 +1,31 @@
+# Merge this into your Nav2 parameters. Then put the two layers at the START of your own list:
+#   plugins: [camera_map, camera_alive, voxel_layer, inflation_layer]
+# camera_map overwrites the layers before it, so a lidar's layer must come after it.
+# For a node in a namespace, put that namespace before the three topics.
+local_costmap:
+  local_costmap:
+    ros__parameters:
+      rolling_window: true  # without it, camera_map would resize the costmap
+      width: 12  # the robot is in the middle, and the camera's view begins metres ahead of it
+      height: 12
+      camera_map:
+        plugin: nav2_costmap_2d::StaticLayer
+        map_topic: /uncert_seg/ground_map
+        map_subscribe_transient_local: false  # the node latches no map, which could be an old one
+      # A static layer stays current for ever. This one changes no cell: it only makes the
+      # controller wait when the node has no fresh frame, or is dead.
+      camera_alive:
+        plugin: nav2_costmap_2d::ObstacleLayer
+        footprint_clearing_enabled: false
+        observation_sources: scan
+        scan:
+          topic: /uncert_seg/free_space
+          data_type: LaserScan
+          expected_update_rate: 0.5  # in seconds
+          marking: true  # Nav2 checks the age only of a source that marks or clears
+          clearing: false
+          min_obstacle_height: 100.0  # so that no point is marked
+          max_obstacle_height: 100.0
+controller_server:
+  ros__parameters:
+    speed_limit_topic: /uncert_seg_gate/nav2_speed_limit
