@@ -8,7 +8,7 @@ from messages import camera_info, depth_image
 
 from uncert_seg_ros import Prediction
 from uncert_seg_ros.geometry.free_space import FreeSpaceFinder
-from uncert_seg_ros.geometry.rays import Lens, rays
+from uncert_seg_ros.geometry.lens import Lens, rays
 from uncert_seg_ros.geometry.settings import CloudSettings, FreeSpaceSettings
 from uncert_seg_ros.perception.model_file import ModelInfo
 

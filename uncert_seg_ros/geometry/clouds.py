@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from uncert_seg_ros.geometry.depth import in_metres, stored_depth
-from uncert_seg_ros.geometry.rays import Lens, rays, same_pixels
+from uncert_seg_ros.geometry.lens import Lens, rays, same_pixels
 from uncert_seg_ros.geometry.settings import CloudSettings
 from uncert_seg_ros.perception.prediction import Prediction
 from uncert_seg_ros.perception.scaling import Size, scale_nearest

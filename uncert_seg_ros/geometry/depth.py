@@ -1,11 +1,12 @@
 """Depth messages in metres. Depth that is registered to a camera belongs to its rectified view."""
 
 import struct
+from dataclasses import dataclass, field
 from typing import Any
 
 import numpy as np
 
-from uncert_seg_ros.geometry.rays import Lens, same_pixels
+from uncert_seg_ros.geometry.lens import Lens, frame_of, same_pixels
 from uncert_seg_ros.perception.decoding import spare_rows, stored_rows
 from uncert_seg_ros.perception.image_files import open_image
 from uncert_seg_ros.perception.scaling import Size, check_size
@@ -15,6 +16,7 @@ _KINDS = {"16UC1": "u2", "mono16": "u2", "32FC1": "f4"}
 _PNG = b"\x89PNG"
 _CONFIG = struct.Struct("<iff")  # compressed_depth_image_transport's, before the picture
 _MIN_VALID_SHARE = 0.01
+_NEAREST_SCENE, _FARTHEST_SCENE = 0.1, 200.0  # metres, between which most of a real scene lies
 _MAX_OFF_CENTRE = 0.12  # of the width; rows are often cropped, so the height says nothing
 
 
@@ -62,6 +64,43 @@ def in_metres(stored: np.ndarray) -> np.ndarray:
         )
     metres[~is_valid] = np.nan
     return metres
+
+
+def _check_unit(metres: np.ndarray, is_whole: bool) -> None:
+    some = metres[::4, ::4]
+    some = some[np.isfinite(some)]
+    if is_whole and len(some) and (some < _NEAREST_SCENE).mean() > 0.9:
+        raise InputError(
+            f"nearly all of the depth is under {_NEAREST_SCENE} m: the unit of 16UC1 must be "
+            "millimetres"
+        )
+    if not is_whole and len(some) and (some > _FARTHEST_SCENE).mean() > 0.9:
+        raise InputError(
+            f"nearly all of the depth is over {_FARTHEST_SCENE:g} m: the unit of 32FC1 must be "
+            "metres, not millimetres"
+        )
+
+
+@dataclass(frozen=True, eq=False)
+class Depth:
+    metres: np.ndarray = field(repr=False)  # along the optical axis; NaN where it is invalid
+    lens: Lens
+    doubt: str = ""  # what looks wrong, though it could be right
+
+    @classmethod
+    def of(cls, message: Any, camera_info: Any) -> "Depth":
+        if camera_info is None:
+            raise InputError("there is no camera_info, which depth needs")
+        stored, lens = stored_depth(message), Lens.of(camera_info, rectified=True)
+        lens.check_shape(stored.shape, "the depth")
+        _check_unit(metres := in_metres(stored), stored.dtype.kind == "u")
+        frame, doubt = frame_of(message), ""
+        if frame and lens.frame and frame != lens.frame:
+            doubt = (
+                f"depth is in frame {frame} and the image in {lens.frame}: "
+                "the points are wrong unless it is registered to this camera"
+            )
+        return cls(metres, lens, doubt)
 
 
 def registered_depth(

@@ -11,7 +11,7 @@ from functools import cached_property, lru_cache
 import cv2
 import numpy as np
 
-from uncert_seg_ros.geometry.rays import Lens, rays
+from uncert_seg_ros.geometry.lens import Lens, rays
 from uncert_seg_ros.perception.scaling import Size
 
 _MAX_BEARINGS, _MAX_ROWS = 360, 200

@@ -8,7 +8,7 @@ from messages import camera_info, depth_image
 
 from uncert_seg_ros import InputError
 from uncert_seg_ros.geometry.depth import in_metres, misfit, registered_depth, stored_depth
-from uncert_seg_ros.geometry.rays import Lens, rays
+from uncert_seg_ros.geometry.lens import Lens, rays
 
 SIZE = 360, 640
 PIXELS = np.mgrid[:640:8, :360:8].T

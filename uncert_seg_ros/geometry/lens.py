@@ -1,7 +1,8 @@
 """The ray through each pixel, from a sensor_msgs/CameraInfo."""
 
-from dataclasses import dataclass
-from functools import lru_cache
+import math
+from dataclasses import dataclass, field
+from functools import cached_property, lru_cache
 from typing import Any
 
 import cv2
@@ -15,7 +16,27 @@ _FISHEYES = ("equidistant", "fisheye", "kannala_brandt")  # drivers' names for o
 _SOLVED = (cv2.TERM_CRITERIA_COUNT | cv2.TERM_CRITERIA_EPS, 100, 1e-7)
 _ANGLES = np.linspace(0, np.radians(85), 2000)  # from the axis; x/z means little further out
 _MAX_PIXELS_OFF = 0.5
+_MAX_OFF_CENTRE = 0.12  # of the width; rows are often cropped, so the height says nothing
 _UNTURNED = (1.0, 0.0, 0.0, 0.0, 1.0, 0.0, 0.0, 0.0, 1.0)
+
+
+def frame_of(message: Any) -> str:
+    return str(message.header.frame_id).lstrip("/") if hasattr(message, "header") else ""
+
+
+def _doubt(size: Size, roi: tuple[int, ...], across: float, down: float) -> str:
+    top, left, height, width = roi
+    if top + height > size[0] or left + width > size[1]:
+        return (
+            f"camera_info's roi reaches outside its {size[1]}x{size[0]}: give the size and the "
+            "principal point of the whole sensor, or leave roi at zero"
+        )
+    if abs(across / size[1] - 0.5) > _MAX_OFF_CENTRE:
+        return (
+            f"camera_info's principal point, ({across:g}, {down:g}), is far from the middle of "
+            f"its {size[1]}x{size[0]}: the points are wrong if it is for another size"
+        )
+    return ""
 
 
 @dataclass(frozen=True)
@@ -25,6 +46,16 @@ class Lens:
     model: str
     distortion: tuple[float, ...]
     to_rectified: tuple[float, ...] = _UNTURNED  # the rotation of its rays
+    binning: tuple[int, int] = (1, 1)  # down and across
+    frame: str = field(default="", compare=False)
+    doubt: str = field(default="", compare=False)  # what looks wrong, though it could be right
+
+    @classmethod
+    def pinhole(cls, fov: float, size: Size) -> "Lens":
+        """An ideal lens with a horizontal field of view of `fov` radians."""
+        height, width = size
+        focal = width / 2 / math.tan(fov / 2)
+        return cls(size, (focal, 0, (width - 1) / 2, 0, focal, (height - 1) / 2, 0, 0, 1), "", ())
 
     @classmethod
     def of(cls, info: Any, rectified: bool) -> "Lens":
@@ -38,6 +69,8 @@ class Lens:
             info.distortion_model,
             (info.height, info.width),
             (roi.y_offset, roi.x_offset, roi.height, roi.width),
+            (getattr(info, "binning_y", 1) or 1, getattr(info, "binning_x", 1) or 1),
+            frame_of(info),
             rectified,
         )
 
@@ -49,6 +82,8 @@ class Lens:
         model: str,
         size: Size,
         roi: tuple[int, ...],
+        binning: tuple[int, int],
+        frame: str,
         rectified: bool,
     ) -> "Lens":
         matrix, distortion, rotation, projection = (np.frombuffer(x).copy() for x in numbers)
@@ -71,6 +106,7 @@ class Lens:
         if not len(used) and model != "equidistant":
             model, most = "", 0
         top, left, height, width = roi
+        doubt = _doubt(size, roi, matrix[2], matrix[5])
         matrix[[2, 5]] -= left, top
         return cls(
             (height or size[0], width or size[1]),
@@ -78,10 +114,20 @@ class Lens:
             model,
             (*used.tolist(), *[0.0] * (most - len(used))),
             tuple(rotation.tolist()) if rotation.any() else _UNTURNED,
+            binning,
+            frame,
+            doubt,
         )
 
+    def matrix_at(self, size: Size) -> np.ndarray:
+        """The camera matrix of the picture after it is scaled to `size`."""
+        down, across = size[0] / self.size[0], size[1] / self.size[1]
+        scaling = np.array([[across, 0, (across - 1) / 2], [0, down, (down - 1) / 2], [0, 0, 1]])
+        return scaling @ np.reshape(self.matrix, (3, 3))
+
     def check_shape(self, size: Size, what: str) -> None:
-        if abs(size[1] * self.size[0] / (size[0] * self.size[1]) - 1) > 0.02:
+        stretch = size[1] * self.size[0] / (size[0] * self.size[1])
+        if min(abs(stretch - 1), abs(stretch * self.binning[1] / self.binning[0] - 1)) > 0.02:
             raise InputError(
                 f"{what} is {size[1]}x{size[0]}, which is not the shape of camera_info's "
                 f"{self.size[1]}x{self.size[0]}: "
@@ -105,6 +151,7 @@ class Lens:
         found = np.concatenate(parts).reshape(*x.shape, 2)
         return found[..., 0], found[..., 1]
 
+    @cached_property
     def _profile(self) -> tuple[np.ndarray, np.ndarray]:
         """Angles from the axis and their radii, as far out as the polynomial still rises."""
         radii = self._distorted(np.tan(_ANGLES), np.zeros_like(_ANGLES))[0]
@@ -113,7 +160,7 @@ class Lens:
 
     def project(self, x: np.ndarray, y: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """Columns and rows of the rays x/z, y/z. NaN where the lens model has folded back."""
-        is_sound = np.hypot(x, y) <= np.tan(self._profile()[0][-1])
+        is_sound = np.hypot(x, y) <= np.tan(self._profile[0][-1])
         x, y = self._distorted(np.where(is_sound, x, 0.0), np.where(is_sound, y, 0.0))
         fx, _, cx, _, fy, cy = self.matrix[:6]
         return np.where(is_sound, fx * x + cx, np.nan), np.where(is_sound, fy * y + cy, np.nan)
@@ -123,7 +170,7 @@ class Lens:
         fx, _, cx, _, fy, cy = self.matrix[:6]
         x, y = (columns - cx) / fx, (rows - cy) / fy
         if self.model == "equidistant":
-            (angles, radii), radius = self._profile(), np.maximum(np.hypot(x, y), 1e-9)
+            (angles, radii), radius = self._profile, np.maximum(np.hypot(x, y), 1e-9)
             scale = np.tan(np.interp(radius, radii, angles, right=np.nan)) / radius
             x, y = x * scale, y * scale
         elif self.model:

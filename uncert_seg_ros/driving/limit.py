@@ -1,0 +1,144 @@
+"""From the map and a motion to the speed from which the robot can still stop."""
+
+import math
+from dataclasses import dataclass, field
+from typing import Any
+
+import numpy as np
+
+from uncert_seg_ros.driving.footprint import Footprint, Motion
+from uncert_seg_ros.driving.ground_map import GroundMap, facing
+from uncert_seg_ros.driving.obstacles import TRUSTED_HEIGHT, Source
+from uncert_seg_ros.driving.settings import DrivingSettings
+from uncert_seg_ros.geometry.ground_view import GroundView
+from uncert_seg_ros.geometry.pose import Placement
+from uncert_seg_ros.geometry.sure_ground import Why
+
+REASONS = (*(why.name.lower() for why in Why), "odd", "stale", "no_geometry")
+_IN_VIEW = 1.1  # the robot stops this times as far from a thing as where it would go out of view
+
+
+def stopping_speed(room: Any, delay: float, braking: float) -> Any:
+    """The v for which v·delay + v²/(2·braking) is `room`, which may be an array."""
+    return braking * (np.sqrt(delay * delay + 2 * np.maximum(room, 0.0) / braking) - delay)
+
+
+@dataclass(frozen=True)
+class SpeedLimit:
+    """The distances are NaN without a fresh view of the ground. Places are on the map."""
+
+    speed_limit: float
+    clear_distance: float
+    person_distance: float
+    reason: str  # a sentence
+    limit_reason: str = "clear"  # one of REASONS
+    place: tuple[float, float] | None = None  # of what ends the path
+    path: np.ndarray = field(default_factory=lambda: np.zeros((0, 2)), compare=False, repr=False)
+    driven_speed: float = field(default=math.nan, compare=False)
+    command: Motion | None = None
+    command_limit: float = field(default=math.nan, compare=False)  # of the fastest point
+    command_reason: str = ""
+    allowed: Motion | None = None  # the command, scaled to its limit
+
+
+@dataclass(frozen=True)
+class Way:
+    """What the map says of one motion."""
+
+    motion: Motion  # scaled so that it goes one metre in a second
+    speed: float
+    distance: float  # that is clear
+    why: Why
+    place: complex | None  # of what sets the speed, on the map
+    gap: float  # to that
+    label: int = 0
+    is_hidden: bool = False  # it is remembered, and not in view
+    keeps_in_view: bool = False  # the robot stays farther from it than stop_margin
+    last_room: float = math.inf  # to the first obstacle
+
+
+@dataclass(frozen=True)
+class Sweep:
+    """The robot on the map at one moment."""
+
+    ground_map: GroundMap
+    obstacles: np.ndarray
+    view: GroundView
+    robot: Placement
+    footprint: Footprint
+    settings: DrivingSettings
+    delay: float  # seconds until it brakes
+    has_odometry: bool
+
+    def way(self, motion: Motion, pace: float) -> Way:
+        """Distances and speeds are those of a point that `motion` moves at `pace`."""
+        motion, settings = motion.times(1 / pace), self.settings
+        seen, unseen_place = self._seen(motion)
+        speed = max(self._speed(seen - settings.stop_margin), settings.creep_speed)
+        way = Way(motion, speed, seen, Why.UNSEEN, unseen_place, seen)
+        gaps = self.footprint.contact(self.robot.inwards(self.obstacles["place"]), motion)
+        is_met = gaps < self.view.camera.reach
+        if not is_met.any():
+            return way
+        met, gaps = self.obstacles.compress(is_met), gaps[is_met]
+        speeds, nearest = self._speeds(met, gaps, motion), float(gaps.min())
+        first = np.lexsort((gaps, speeds))[0]
+        # The free cells end a little before each obstacle, which is the cause then.
+        if speeds[first] > speed and nearest > seen + 0.5:
+            return Way(motion, speed, seen, Why.UNSEEN, unseen_place, seen, last_room=nearest)
+        return Way(
+            motion,
+            min(speed, float(speeds[first])),
+            nearest if nearest < seen + 0.5 else seen,
+            Why(met["why"][first]),
+            complex(met["place"][first]),
+            float(gaps[first]),
+            int(met["label"][first]),
+            bool(self.ground_map.time - met["last_seen"][first] > 0.5),
+            bool(gaps[first] > settings.stop_margin),
+            nearest,
+        )
+
+    def outline(self, way: Way) -> np.ndarray:
+        """The clear part of the path, as a polygon on the map."""
+        if not way.distance:
+            return np.zeros(0, complex)
+        corners = self.footprint.corners()
+        corners = corners[np.argsort(-(corners / way.motion.velocity).real)[:2]]
+        sides = way.motion.carry(corners, way.distance * np.linspace(0, 1, 24) ** 1.5)
+        return np.asarray(self.robot.outwards(np.r_[sides[:, 0], sides[::-1, 1]]))
+
+    def _speed(self, room: Any) -> Any:
+        return stopping_speed(room, self.delay, self.settings.braking)
+
+    def _seen(self, motion: Motion) -> tuple[float, complex | None]:
+        """How far the footprint stays on ground that was seen, and the first place that was not."""
+        cell, reach = self.ground_map.cell, self.view.camera.reach
+        length = min(reach, math.pi / max(abs(motion.turn), 1e-9))
+        along = np.arange(0, length + cell, cell)
+        points = self.robot.outwards(motion.carry(self.footprint.leading_edge(motion, cell), along))
+        is_free = self.ground_map.is_free(points)
+        if is_free.all():
+            return reach, None
+        step, point = np.unravel_index(is_free.argmin(), is_free.shape)
+        return max(0.0, float(along[step]) - 1.5 * cell), complex(points[step, point])
+
+    def _speeds(self, obstacles: np.ndarray, gaps: np.ndarray, motion: Motion) -> np.ndarray:
+        """A thing that stays in view can be seen to leave, so the robot stops in time for that."""
+        view, settings, camera = self.view, self.settings, self.view.camera
+        ahead, margin = facing(camera.mount.yaw), settings.stop_margin
+        if (motion.velocity / ahead).real < 0.5:
+            return np.asarray(self._speed(gaps - margin))
+        bumper = ((self.footprint.corners() - camera.on_robot.place) / ahead).real.max()
+        column = camera.grid.column(np.array([ahead * np.exp(-1j * camera.mount.yaw)]))[0][0]
+        blind = view.starts[column] if view.starts[column] < camera.reach else view.starts.min()
+        may_leave = (obstacles["why"] != Why.EDGE) & (obstacles["why"] != Why.DROP)
+        may_leave |= (obstacles["source"] != Source.FOOT) | (not self.has_odometry)
+        with_foot = self._speed(gaps - np.maximum(margin, (_IN_VIEW * blind - bumper) * may_leave))
+        if not self.has_odometry:
+            return np.asarray(with_foot)
+        top_leaves = blind * (1 - TRUSTED_HEIGHT * obstacles["height"] / camera.height)
+        with_top = self._speed(gaps - np.maximum(margin, _IN_VIEW * top_leaves - bumper))
+        if not view.has_depth:  # its range is only remembered once its foot is out of view
+            with_top = np.minimum(with_top, settings.creep_speed)
+        return np.asarray(np.maximum(with_foot, with_top * (obstacles["source"] == Source.FOOT)))

@@ -1,0 +1,152 @@
+"""What one frame says of the ground: for each bearing, where it ends, and why."""
+
+import math
+from dataclasses import dataclass, field
+from functools import cached_property
+
+import numpy as np
+
+from uncert_seg_ros.geometry.mount import Mount
+from uncert_seg_ros.geometry.polar_grid import PolarGrid, shares_of
+from uncert_seg_ros.geometry.pose import Placement
+from uncert_seg_ros.geometry.relief import Relief
+from uncert_seg_ros.geometry.sure_ground import Why
+
+_INTO_THING = 4  # rows from the end of the sure ground to where the label is the thing's own
+
+
+@dataclass(frozen=True, eq=False)
+class Camera:
+    """The camera as it stood over the ground in one frame."""
+
+    grid: PolarGrid = field(repr=False)
+    mount: Mount
+    watched: np.ndarray = field(repr=False)  # the cells that are in the picture and not ignored
+    lean: np.ndarray = field(repr=False)  # radians by which each bearing dips beyond the grid's
+    reach: float  # the range up to which the ground is trusted
+
+    @property
+    def height(self) -> float:
+        return self.mount.height
+
+    @cached_property
+    def on_robot(self) -> Placement:
+        return Placement(complex(*self.mount.position[:2]), self.mount.yaw)
+
+    def slope(self, rows: np.ndarray) -> np.ndarray:
+        """Metres down for one metre outwards, at one row of each bearing, or between two."""
+        dips = np.interp(rows, np.arange(len(self.grid.dips)), self.grid.dips)
+        return np.asarray(np.tan(np.minimum(dips + self.lean, 1.5)))
+
+    def flat_range(self, rows: np.ndarray) -> np.ndarray:
+        return np.asarray(self.height / np.maximum(self.slope(rows), 1e-6))
+
+    def range_error(self, ranges: np.ndarray) -> np.ndarray:
+        """By how much a range on flat ground changes from one row to the next."""
+        return (ranges**2 + self.height**2) / self.height * self.grid.row_step
+
+    def shares(self, points: np.ndarray) -> np.ndarray:
+        """N×2 shares of the picture, for points on the ground as the camera's frame has them."""
+        lean = np.interp(np.angle(points), self.grid.bearings, self.lean)
+        level = np.c_[points.real, points.imag, lean * np.abs(points) - self.height]
+        return shares_of(level @ self.grid.to_level, self.grid.lens)
+
+
+@dataclass(frozen=True, eq=False)
+class GroundView:
+    """Each array has one value a bearing, unless it says otherwise. Ranges are level metres."""
+
+    camera: Camera
+    sure: np.ndarray = field(repr=False)  # the polar grid's cells that are no obstacle
+    starts: np.ndarray  # where the view begins; the camera's reach if it never does
+    ranges: np.ndarray  # where the sure ground ends
+    why: np.ndarray  # CLEAR where only the reach or the picture ends it
+    labels: np.ndarray  # the class of what ends it
+    heights: np.ndarray  # of what ends it, as far as it is surely one thing
+    hangs: np.ndarray  # it does not touch the ground
+    cut_off: np.ndarray  # it reaches under the lower edge, so it may be nearer than it seems
+    lower_slopes: np.ndarray  # of the picture's lower edge
+    upper_slopes: np.ndarray
+    cover_slopes: np.ndarray  # of the top of what covers the lower edge; else that edge's own
+    flat_marks: np.ndarray  # the farthest range at which a mark was shown to be flat, or 0
+    person_distance: float = math.inf
+    has_depth: bool = False
+
+    @property
+    def blocked(self) -> np.ndarray:
+        return np.asarray((self.why != Why.CLEAR) & (self.why != Why.UNSEEN))
+
+
+def _first(cells: np.ndarray) -> np.ndarray:
+    """The first true row of each bearing, or the number of rows."""
+    rows = cells.argmax(axis=0)
+    return np.where(cells[rows, np.arange(len(rows))], rows, len(cells))
+
+
+def view_of(
+    camera: Camera,
+    doubted: np.ndarray,
+    freed: np.ndarray,
+    kinds: np.ndarray,
+    labels: np.ndarray,
+    relief: Relief | None,
+) -> GroundView:
+    """Goes out along each bearing to its first cell that is not sure ground."""
+    watched, reach, height = camera.watched, camera.reach, camera.height
+    count, columns = len(watched), np.arange(watched.shape[1])
+    rows = np.arange(count, dtype=np.int16)[:, None]
+    if relief is not None:
+        doubted = doubted | relief.raised | relief.sunken
+    first, last = _first(watched), count - 1 - watched[::-1].argmax(axis=0)
+    foot = _first(doubted if relief is None else doubted | relief.holes)
+    ends, at_foot = foot < count, (np.minimum(foot, count - 1), columns)
+    top = _first((rows > foot.astype(np.int16)) & ~doubted)
+    body = np.clip(np.minimum(foot + _INTO_THING, (foot + top) // 2), 0, count - 1)
+    why = np.where(ends, kinds[body, columns], np.uint8(Why.CLEAR))
+    cut_off, hangs = ends & (foot <= first), np.zeros(len(columns), bool)
+    starts = np.where(first < count, np.minimum(camera.flat_range(first), reach), reach)
+    ranges = camera.flat_range(np.where(ends, np.maximum(foot - 0.5, first), last))
+    cover = np.where(cut_off, top - 1, first)
+
+    if relief is not None:
+        reached = relief.reached[np.clip(foot - 1, 0, count - 1), columns]
+        ranges = np.where((reached > 0) & ~cut_off, reached, starts)
+        why[ends & ~doubted[at_foot]] = Why.UNSEEN
+        why[ends & relief.sunken[np.minimum(foot + 1, count - 1), columns]] = Why.DROP
+        things = np.where(relief.raised, relief.ranges, np.float32(np.inf))
+        at = things.argmin(axis=0), columns
+        # A lorry's tail or a barrier is nearer than the end of the ground under it.
+        is_thing = things[at] < ranges + camera.range_error(ranges) * (ranges < reach)
+        hangs = is_thing & (things[at] < 0.8 * ranges) & (at[0] > first + _INTO_THING) & ~cut_off
+        named = np.where(kinds[at] == Why.PERSON, Why.PERSON, Why.OBSTACLE)
+        is_named = (why == Why.PERSON) | ((why == Why.UNKNOWN_THING) & ~hangs)
+        why = np.where(is_thing & ~is_named, named, why).astype(np.uint8)
+        ranges = np.where(is_thing, np.minimum(ranges, things[at]), ranges)
+        cut_off &= ~is_thing
+
+    # A box must not get the height of the wall behind it. A person's labels are too mixed for this.
+    other = _first((rows > body.astype(np.int16)) & (kinds != kinds[body, columns]))
+    top = np.where(why == Why.PERSON, top, np.minimum(top, other))
+    is_standing = (why == Why.PERSON) | (why == Why.OBSTACLE) | (why == Why.UNKNOWN_THING)
+    heights = (height - camera.slope(top - 1) * ranges).clip(0, None) * is_standing
+    if relief is not None:
+        heights = np.where(hangs, relief.heights[at], heights)
+    is_out = (ranges >= reach) | (first == count)
+    why[is_out] = Why.CLEAR
+    marks = count - 1 - _first(freed[::-1]) if freed.any() else np.full(len(columns), -1)
+    return GroundView(
+        camera,
+        sure=watched & ~doubted,
+        starts=starts,
+        ranges=np.where(starts < reach, np.minimum(ranges, reach), ranges * ~is_out),
+        why=why,
+        labels=labels[body, columns],
+        heights=heights,
+        hangs=hangs,
+        cut_off=cut_off & ~is_out,
+        lower_slopes=camera.slope(first),
+        upper_slopes=camera.slope(last),
+        cover_slopes=camera.slope(cover),
+        flat_marks=camera.flat_range(marks + 1) * (marks >= 0),
+        has_depth=relief is not None,
+    )
