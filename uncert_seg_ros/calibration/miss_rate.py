@@ -12,8 +12,8 @@ from dataclasses import dataclass
 import cv2
 import numpy as np
 
-from uncert_seg_ros.geometry.free_space import ground_chance
 from uncert_seg_ros.geometry.settings import CloudSettings, FreeSpaceSettings
+from uncert_seg_ros.geometry.sure_ground import ground_chance
 from uncert_seg_ros.perception.classes import VOID_ID
 from uncert_seg_ros.perception.prediction import Prediction
 from uncert_seg_ros.perception.scaling import scale_smoothly

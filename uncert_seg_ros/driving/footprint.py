@@ -76,6 +76,9 @@ class Footprint:
     def _sides(self) -> np.ndarray:
         return np.array([self.front, self.rear, self.width / 2, self.width / 2])
 
+    def grown(self, margin: float) -> "Footprint":
+        return Footprint(self.front + margin, self.rear + margin, self.width + 2 * margin)
+
     def corners(self, margin: float = 0.0) -> np.ndarray:
         front, rear, half = self.front + margin, self.rear + margin, 1j * (self.width / 2 + margin)
         return np.array([front + half, half - rear, -half - rear, front - half])
@@ -91,7 +94,9 @@ class Footprint:
     def leading_edge(self, motion: Motion, spacing: float) -> np.ndarray:
         """Points just inside the outline, where the motion takes it onto new ground."""
         corners, points = self.corners(-min(spacing, self.width / 4)), []
-        for start, end, outwards in zip(corners, np.roll(corners, -1), (1j, -1, -1j, 1), strict=True):
+        for start, end, outwards in zip(
+            corners, np.roll(corners, -1), (1j, -1, -1j, 1), strict=True
+        ):
             side = np.linspace(start, end, int(abs(end - start) / spacing) + 2)
             velocity = motion.velocity + 1j * motion.turn * side
             points.append(side[(velocity / outwards).real > 0.3 * np.abs(velocity)])

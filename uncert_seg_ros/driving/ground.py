@@ -33,6 +33,10 @@ _INK = {name: index for index, name in enumerate(SKETCH)}
 _RANGE_MIN = 0.01  # Nav2 passes over anything nearer
 
 
+def _solid(obstacles: np.ndarray) -> np.ndarray:
+    return obstacles.compress(obstacles["why"] != Why.UNSEEN)
+
+
 def _as_complex(points: Any) -> np.ndarray:
     return np.asarray(np.reshape(points, (-1, 2)) @ [1, 1j])
 
@@ -55,7 +59,7 @@ class Ground:
 
     view: GroundView
     ground_map: GroundMap
-    obstacles: np.ndarray  # those that count
+    trusted_map: GroundMap  # without the frames outside the ODD
     robot: Placement  # on the map, when the picture was taken
     footprint: Footprint
     frame: str  # in which places are given out
@@ -67,8 +71,9 @@ class Ground:
         return self.robot.then(self.view.camera.on_robot)
 
     @cached_property
-    def _solid(self) -> np.ndarray:
-        return self.obstacles.compress(self.obstacles["why"] != Why.UNSEEN)
+    def obstacles(self) -> np.ndarray:
+        """Those that count."""
+        return self.ground_map.blocking()
 
     @cached_property
     def person_distance(self) -> float:
@@ -87,10 +92,15 @@ class Ground:
         ranges = np.where(view.blocked, view.ranges, np.inf)
         everything = self.ground_map.obstacles
         looming = everything["place"][everything["source"] == Source.NEAREST]
-        points = self._camera.inwards(np.r_[self._solid["place"], looming])
+        points = self._camera.inwards(np.r_[_solid(self.obstacles)["place"], looming])
         points = points[np.abs(points) < reach]
         # Each is as wide as its cell, so that a near one leaves no gaps between the bearings.
-        sideways = np.exp(1j * np.linspace(-0.4, 0.4, 5) * self.ground_map.cell / np.maximum(np.abs(points), 0.1)[:, None])
+        sideways = np.exp(
+            1j
+            * np.linspace(-0.4, 0.4, 5)
+            * self.ground_map.cell
+            / np.maximum(np.abs(points), 0.1)[:, None]
+        )
         points = (points[:, None] * sideways).ravel()
         columns, inside = grid.column(points)
         np.minimum.at(ranges, columns[inside], np.abs(points[inside]))
@@ -125,18 +135,22 @@ class Ground:
 
     def _free_from(self, corner: Placement, cell: float, side: int) -> np.ndarray:
         """The free cells of another square grid, whose corner lies so on the map."""
-        ground_map = self.ground_map
+        ground_map = self.trusted_map
         along = cmath.exp(1j * corner.heading) * cell / ground_map.cell
         first = corner.place / ground_map.cell - ground_map.corner + (along - 1) * (0.5 + 0.5j)
-        warp = np.array([[along.real, -along.imag, first.real], [along.imag, along.real, first.imag]])
+        warp = np.array(
+            [[along.real, -along.imag, first.real], [along.imag, along.real, first.imag]]
+        )
         flags = cv2.INTER_NEAREST | cv2.WARP_INVERSE_MAP
         return np.asarray(cv2.warpAffine(ground_map.life, warp, (side, side), flags=flags) > 0)
 
-    def _paint(self, layer: np.ndarray, corner: Placement, cell: float, inks: np.ndarray) -> None:
-        cells = corner.inwards(self._solid["place"]) / cell
+    def _paint(self, layer: np.ndarray, corner: Placement, cell: float, first_ink: int) -> None:
+        """Each obstacle as its `why`, counted from `first_ink`."""
+        obstacles = _solid(self.trusted_map.blocking())
+        cells = corner.inwards(obstacles["place"]) / cell
         x, y = np.floor(cells.real).astype(int), np.floor(cells.imag).astype(int)
         inside = (np.minimum(x, y) >= 0) & (np.maximum(x, y) < len(layer))
-        layer[y[inside], x[inside]] = inks[inside]
+        layer[y[inside], x[inside]] = obstacles["why"][inside] + (first_ink - 1)
 
     @cached_property
     def grid(self) -> Grid:
@@ -147,7 +161,7 @@ class Ground:
         corner = self.frame_on_map.then(Placement(origin))
         cells = self._free_from(corner, cell, SIDE).view(np.int8) + np.int8(UNSEEN)
         why = np.zeros((SIDE, SIDE), np.uint8)
-        self._paint(why, corner, cell, self._solid["why"])
+        self._paint(why, corner, cell, 1)
         cells[why > 0] = BLOCKED
         pose = robot.place.real, robot.place.imag, robot.heading
         return Grid(cells, why, cell, (origin.real, origin.imag), self.frame, pose)
@@ -172,7 +186,10 @@ class Ground:
     def sketch(self, speed: SpeedLimit, side: int = 96) -> np.ndarray:
         """Indices of SKETCH. The camera looks up the picture, from a sixth of its height."""
         metres, cell = self.sketch_metres, self.sketch_metres / side
-        back = Placement(self._camera.place, self.robot.heading + round(self.view.camera.mount.yaw / (np.pi / 2)) * np.pi / 2)
+        back = Placement(
+            self._camera.place,
+            self.robot.heading + round(self.view.camera.mount.yaw / (np.pi / 2)) * np.pi / 2,
+        )
         corner = back.then(Placement(complex(-metres / 6, metres / 2), -np.pi / 2))
         picture = self._free_from(corner, cell, side).view(np.uint8) * np.uint8(_INK["free"])
 
@@ -185,7 +202,7 @@ class Ground:
             cv2.fillPoly(picture, [path], (_INK["path"],))
         robot = pixels(self.robot.outwards(self.footprint.corners()))
         cv2.fillPoly(picture, [robot], (_INK["robot"],))
-        self._paint(picture, corner, cell, self._solid["why"] + (_INK["person"] - Why.PERSON))
+        self._paint(picture, corner, cell, _INK["person"])
         if speed.place is not None and speed.limit_reason != "clear":
             ((x, y),) = pixels(self.frame_on_map.outwards(_as_complex(speed.place))).tolist()
             cv2.circle(picture, (x, y), max(3, side // 24), (_INK["place"],))

@@ -93,7 +93,9 @@ class GroundMap:
     def blocking(self) -> np.ndarray:
         """The obstacles that count. One frame is enough on ground that no other has seen free."""
         obstacles = self.obstacles
-        return obstacles.compress(is_confirmed(obstacles) | ~self.is_free(obstacles["place"]) | self._unanswered())
+        return obstacles.compress(
+            is_confirmed(obstacles) | ~self.is_free(obstacles["place"]) | self._unanswered()
+        )
 
     def _unanswered(self) -> np.ndarray:
         return np.zeros(len(self.obstacles), bool)
@@ -121,7 +123,9 @@ class GroundMap:
         moved = self._centred(camera.place, time)
         # The ground under the picture is taken as free where the robot cannot know better.
         takes_lane = self.time is None or assumed is not None
-        life = _BLIND_LIFE if assumed is not None else int(np.clip(memory / _TICK, _BLIND_LIFE, 255))
+        life = (
+            _BLIND_LIFE if assumed is not None else int(np.clip(memory / _TICK, _BLIND_LIFE, 255))
+        )
         moved._free(view, robot, footprint, life, takes_lane)
 
         corners, rays = _along_lane(view, footprint)
@@ -165,8 +169,12 @@ class GroundMap:
         # What came under the picture would show if it were tall, so that ground does not age.
         ahead = facing(view.camera.mount.yaw)
         corners = footprint.corners(_ROOM)
-        length = float(np.median(starts)) + ((view.camera.on_robot.place - corners) / ahead).real.min()
-        lane = robot.outwards(corners + ahead * max(length + _ROOM, 0) * ((corners / ahead).real > 0))
+        length = (
+            float(np.median(starts)) + ((view.camera.on_robot.place - corners) / ahead).real.min()
+        )
+        lane = robot.outwards(
+            corners + ahead * max(length + _ROOM, 0) * ((corners / ahead).real > 0)
+        )
         blind = self.fill(np.zeros_like(self.life), np.r_[camera.place, near], life)
         self.fill(blind, lane, life)
         if not takes_lane:
@@ -175,7 +183,9 @@ class GroundMap:
 
         ends = np.maximum(view.ranges[in_view], starts)
         is_free = ends > starts
-        for start, end in np.flatnonzero(np.diff(is_free, prepend=False, append=False)).reshape(-1, 2):
+        for start, end in np.flatnonzero(np.diff(is_free, prepend=False, append=False)).reshape(
+            -1, 2
+        ):
             edge = camera.outwards(ends[start:end] * directions[start:end])
             self.fill(self.life, np.r_[near[start:end], edge[::-1]], life)
         self.fill(self.life, robot.outwards(footprint.corners()), life)
@@ -196,7 +206,9 @@ class GroundMap:
         kept &= ~(is_free & (is_hole | (~is_confirmed(obstacles) & (age > 0.35))))
         kept &= (obstacles["source"] != Source.NEAREST) | (age < 0.5)
         index = np.flatnonzero(kept)[::-1]  # the newest first
-        keys = (cells.imag.astype(int) * 2 * SIDE + cells.real.astype(int)) * 3 + obstacles["source"]
+        keys = (cells.imag.astype(int) * 2 * SIDE + cells.real.astype(int)) * 3 + obstacles[
+            "source"
+        ]
         rank = (keys * 2 + ~is_confirmed(obstacles))[index]
         order = rank.argsort(kind="stable")
         index = index[order[np.diff(rank[order] // 2, prepend=-1) > 0]]
@@ -205,7 +217,12 @@ class GroundMap:
         return obstacles.take(index)
 
     def held_back(
-        self, before: Placement, after: Placement, footprint: Footprint, ahead: complex, oldest: float
+        self,
+        before: Placement,
+        after: Placement,
+        footprint: Footprint,
+        ahead: complex,
+        oldest: float,
     ) -> "GroundMap":
         """A way that is only assumed must not carry the robot past an obstacle."""
         obstacles = self.obstacles.compress(self.obstacles["last_seen"] >= oldest)

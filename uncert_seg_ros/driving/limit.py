@@ -1,11 +1,12 @@
 """From the map and a motion to the speed from which the robot can still stop."""
 
 import math
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 import numpy as np
 
+from uncert_seg_ros.driving.clearance import Clearance
 from uncert_seg_ros.driving.footprint import Footprint, Motion
 from uncert_seg_ros.driving.ground_map import GroundMap, facing
 from uncert_seg_ros.driving.obstacles import TRUSTED_HEIGHT, Source
@@ -38,7 +39,7 @@ class SpeedLimit:
     command: Motion | None = None
     command_limit: float = field(default=math.nan, compare=False)  # of the fastest point
     command_reason: str = ""
-    allowed: Motion | None = None  # the command, scaled to its limit
+    clearance: Clearance = field(default=Clearance.none(DrivingSettings()))  # for the gate
 
 
 @dataclass(frozen=True)
@@ -55,6 +56,7 @@ class Way:
     is_hidden: bool = False  # it is remembered, and not in view
     keeps_in_view: bool = False  # the robot stays farther from it than stop_margin
     last_room: float = math.inf  # to the first obstacle
+    past_unseen: float = math.inf  # the speed, if ground that was not seen were free
 
 
 @dataclass(frozen=True)
@@ -85,7 +87,7 @@ class Sweep:
         first = np.lexsort((gaps, speeds))[0]
         # The free cells end a little before each obstacle, which is the cause then.
         if speeds[first] > speed and nearest > seen + 0.5:
-            return Way(motion, speed, seen, Why.UNSEEN, unseen_place, seen, last_room=nearest)
+            return replace(way, last_room=nearest, past_unseen=float(speeds[first]))
         return Way(
             motion,
             min(speed, float(speeds[first])),
@@ -97,6 +99,7 @@ class Sweep:
             bool(self.ground_map.time - met["last_seen"][first] > 0.5),
             bool(gaps[first] > settings.stop_margin),
             nearest,
+            float(speeds[first]),
         )
 
     def outline(self, way: Way) -> np.ndarray:

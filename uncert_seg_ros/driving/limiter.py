@@ -1,11 +1,12 @@
 """The one state machine: it takes poses, commands and frames, and gives the speed limit."""
 
 import math
-from dataclasses import asdict, dataclass, replace
+from dataclasses import asdict, astuple, dataclass, replace
 from typing import Any
 
 import numpy as np
 
+from uncert_seg_ros.driving.clearance import SLACK, Clearance
 from uncert_seg_ros.driving.footprint import Footprint, Motion
 from uncert_seg_ros.driving.ground import Ground
 from uncert_seg_ros.driving.ground_map import GroundMap, bumper_ranges, facing
@@ -54,6 +55,7 @@ class SpeedLimiter:
         self.settings, self.lack, self._info = settings, "", model_info
         self._finder = GroundFinder(clouds, free_space, model_info, ignored, settings.rear_camera)
         self._poses, self._map = PoseHistory(), GroundMap.empty(clouds.max_range)
+        self._doubted_map: GroundMap | None = None  # with the frames outside the ODD too
         self._frame: _Frame | None = None
         self._ground: Ground | None = None
         self._command: tuple[Motion, float] | None = None
@@ -90,8 +92,11 @@ class SpeedLimiter:
         odometry = self._odometry_note or self._poses.fault
         return self._finder.notes | ({"odometry": odometry} if odometry else {})
 
-    def observe(self, prediction: Prediction, sight: Sight) -> Ground | None:
-        """None if the frame shows no ground; `lack` then says why."""
+    def observe(self, prediction: Prediction, sight: Sight, status: OddStatus) -> Ground | None:
+        """None if the frame shows no ground; `lack` then says why.
+
+        A frame whose `status` stops the robot gives distances, but leaves no trace in the map.
+        """
         settings, poses, before = self.settings, self._poses, self._frame
         footprint = Footprint.of(settings, sight.mount)
         ahead = facing(sight.mount.yaw if sight.mount else math.pi * settings.rear_camera)
@@ -109,14 +114,16 @@ class SpeedLimiter:
         except InputError as error:
             self.lack = str(error)
             return None
-        ground_map = self._map
+        is_trusted = status.state == "in_odd" or self._cap(status)[0] > 0
+        ground_map = self._map if is_trusted else self._doubted_map or self._map
         if assumed is not None and before is not None:
             # A gap in the odometry must not free the robot, however long it is.
             oldest = -math.inf if poses.newest else sight.arrival - settings.forget_after
             ground_map = ground_map.held_back(before.robot, frame.robot, footprint, ahead, oldest)
-        self._map = ground_map.after(
+        ground_map = ground_map.after(
             view, frame.robot, footprint, sight.arrival, settings.forget_after, assumed
         )
+        self._map, self._doubted_map = (ground_map, None) if is_trusted else (self._map, ground_map)
         if frame.has_odometry and poses.newest:
             name, placement = poses.newest.frame, poses.odometry_frame()
         else:
@@ -124,7 +131,7 @@ class SpeedLimiter:
             poses.restart_at(frame.robot)
         bumper = bumper_ranges(view, footprint)
         self._ground = Ground(
-            view, self._map, self._map.blocking(), frame.robot, footprint, name, placement, bumper
+            view, ground_map, self._map, frame.robot, footprint, name, placement, bumper
         )
         self._frame, self.lack = frame, ""
         self._note_motion(frame, ahead, 0.0 if before is None else frame.arrival - before.arrival)
@@ -139,7 +146,9 @@ class SpeedLimiter:
             stamp = sight.stamp if poses.shares_clock(sight.stamp, arrival) else None
             self._odometry_note = ""
             if stamp is None:
-                time = poses.time_of_arrival(arrival - max(sight.transit, self.settings.camera_delay))
+                time = poses.time_of_arrival(
+                    arrival - max(sight.transit, self.settings.camera_delay)
+                )
                 self._odometry_note = (
                     "the odometry's stamps fit no frame, so it is matched by its time of arrival: "
                     "give both sensors one clock"
@@ -153,9 +162,13 @@ class SpeedLimiter:
         if poses.stuck_for:
             cause = "the odometry's pose stands still while its twist moves"
         else:
-            cause = "the odometry has gaps" if poses.newest else poses.fault or "there is no odometry"
+            cause = (
+                "the odometry has gaps" if poses.newest else poses.fault or "there is no odometry"
+            )
         self._odometry_note = f"{cause}, so the robot is taken to drive straight on at its limit"
-        way = 0.0 if before is None else self._fastest * min(max(arrival - before.arrival, 0), _STALE)
+        way = (
+            0.0 if before is None else self._fastest * min(max(arrival - before.arrival, 0), _STALE)
+        )
         robot = before.robot.then(Placement(ahead * way)) if before else Placement()
         return _Frame(arrival, sight.transit, robot, None, False), (0.0, 0.0), way
 
@@ -168,15 +181,23 @@ class SpeedLimiter:
             elif abs(motion.velocity) >= STANDING or abs(motion.turn) >= TURNING:
                 self._arc = None
         else:
-            limit = min(self._way_ahead(self._sweep(frame.arrival), frame.arrival).speed, self.settings.max_speed)
-            self._arc, self._fastest = None, max(limit, self._fastest - self.settings.braking * elapsed)
+            limit = min(
+                self._way_ahead(self._sweep(frame.arrival), frame.arrival).speed,
+                self.settings.max_speed,
+            )
+            self._arc, self._fastest = (
+                None,
+                max(limit, self._fastest - self.settings.braking * elapsed),
+            )
 
     def _measured(self, ahead: complex) -> Motion | None:
         """The motion by odometry, if it goes where the camera looks."""
         motion = self._poses.motion
         if (motion.velocity / ahead).real < STANDING:
             return None
-        return replace(motion, left=0.0) if abs(motion.left) < _SLIP * abs(motion.forward) else motion
+        return (
+            replace(motion, left=0.0) if abs(motion.left) < _SLIP * abs(motion.forward) else motion
+        )
 
     def _commanded(self, now: float) -> Motion | None:
         motion, heard = self._command or (None, now)
@@ -218,7 +239,9 @@ class SpeedLimiter:
             motions.append(measured)
         if motions:
             ways = [sweep.way(motion, abs(motion.velocity)) for motion in motions]
-            return min(ways, key=lambda way: (min(way.speed, self.settings.max_speed), way.distance))
+            return min(
+                ways, key=lambda way: (min(way.speed, self.settings.max_speed), way.distance)
+            )
         straight = sweep.way(Motion(ahead.real, ahead.imag), 1.0)
         if self._arc is None:
             return straight
@@ -229,35 +252,48 @@ class SpeedLimiter:
         arc = replace(arc, speed=max(arc.speed, creep))
         return arc if arc.speed < min(straight.speed, settings.max_speed) else straight
 
-    def _commanded_way(self, sweep: Sweep, command: Motion) -> Way:
+    def _commanded_ways(self, sweep: Sweep, command: Motion) -> list[Way]:
         """A robot cannot change its motion at once, so the present one must be clear too."""
-        motions, measured = [command], self._poses.motion
-        fastest = sweep.footprint.fastest_point
-        velocities = (m.velocity + 1j * m.turn * sweep.footprint.corners() for m in (command, measured))
-        agree = np.vdot(*velocities).real > 0
-        if sweep.has_odometry and agree and fastest(measured) > max(self.settings.creep_speed, 2 * STANDING):
+        motions, measured, footprint = [command], self._poses.motion, sweep.footprint
+        velocities = (x.velocity + 1j * x.turn * footprint.corners() for x in (command, measured))
+        is_under_way = footprint.fastest_point(measured) > max(self.settings.creep_speed, TURNING)
+        if sweep.has_odometry and is_under_way and np.vdot(*velocities).real > 0:
             motions.append(measured)
-        return min((sweep.way(motion, fastest(motion)) for motion in motions), key=lambda x: x.speed)
+        sweep = replace(sweep, footprint=footprint.grown(SLACK))
+        return [sweep.way(motion, footprint.fastest_point(motion)) for motion in motions]
+
+    def _cap(self, status: OddStatus) -> tuple[float, str]:
+        """The limit on a clear way, and its reason."""
+        settings, signals = self.settings, {status.signal, *status.out}
+        is_mild = status.state in ALARMS and signals <= set(settings.slow_signals)
+        if status.state == "in_odd" or settings.cautious_speed * is_mild >= settings.max_speed:
+            return settings.max_speed, "clear"
+        return settings.cautious_speed * is_mild, "odd"
 
     def limit(self, status: OddStatus, now: float) -> SpeedLimit:
         frame, ground, settings = self._frame, self._ground, self.settings
         driven = abs(self._poses.motion.velocity) if self._poses.is_live(now) else math.nan
         command = self._commanded(now)
-        if frame is None or ground is None or not abs(now - frame.arrival + frame.transit) <= _STALE:
+        if (
+            frame is None
+            or ground is None
+            or not abs(now - frame.arrival + frame.transit) <= _STALE
+        ):
             why = "no_geometry" if self.lack else "stale"
             reason = self.lack or "there is no fresh view of the ground"
             speed = SpeedLimit(0.0, math.nan, math.nan, reason, why, driven_speed=driven)
-            return _with_command(speed, command, 0.0, why, 1.0)
-
-        cap, cap_reason = settings.max_speed, "clear"
-        if status.state != "in_odd":
-            signals = {status.signal, *status.out}
-            is_mild = status.state in ALARMS and signals <= set(settings.slow_signals)
-            if settings.cautious_speed * is_mild < cap:
-                cap, cap_reason = settings.cautious_speed * is_mild, "odd"
+            speed = replace(speed, clearance=Clearance.none(settings))
+            return (
+                replace(speed, command=command, command_limit=0.0, command_reason=why)
+                if command
+                else speed
+            )
+        cap, cap_reason = self._cap(status)
 
         def capped(way: Way) -> tuple[float, str]:
-            return (cap, cap_reason) if cap <= way.speed else (float(way.speed), way.why.name.lower())
+            return (
+                (cap, cap_reason) if cap <= way.speed else (float(way.speed), way.why.name.lower())
+            )
 
         sweep = self._sweep(now)
         way = self._way_ahead(sweep, now)
@@ -266,9 +302,19 @@ class SpeedLimiter:
         if why != "odd":
             label = self._info.class_names[way.label] if way.why == Why.EDGE else ""
             reason = sentence(why, limit, way, label, self._finder.clouds.drivable_classes)
+        ways = self._commanded_ways(sweep, command) if command else [way]
+        command_limit, command_reason = capped(min(ways, key=lambda way: way.speed))
+        footprint = ground.footprint
+        clearance = Clearance(
+            *astuple(command or way.motion),
+            command_limit,
+            max(command_limit, min(cap, *(way.past_unseen for way in ways))),
+            *(settings.max_speed, settings.braking, settings.reaction_time),
+            *(footprint.front, footprint.rear, footprint.width / 2),
+        )
         place = None if way.place is None else ground.frame_on_map.inwards(way.place)
         path = ground.frame_on_map.inwards(sweep.outline(way))
-        speed = SpeedLimit(
+        return SpeedLimit(
             limit,
             way.distance,
             ground.person_distance,
@@ -277,11 +323,11 @@ class SpeedLimiter:
             None if place is None else (place.real, place.imag),
             np.c_[path.real, path.imag],
             driven,
+            command,
+            command_limit if command else math.nan,
+            command_reason if command else "",
+            clearance,
         )
-        if command is None:
-            return speed
-        pace = ground.footprint.fastest_point(command)
-        return _with_command(speed, command, *capped(self._commanded_way(sweep, command)), pace)
 
     def snapshot(self) -> dict[str, Any]:
         """All but the earlier pictures, which parallax gathers again within a few metres."""
@@ -291,6 +337,7 @@ class SpeedLimiter:
             frame["robot"] = [place.real, place.imag, heading]
         return {
             "map": self._map.snapshot(),
+            "doubted_map": self._doubted_map and self._doubted_map.snapshot(),
             "poses": self._poses.snapshot(),
             "frame": frame,
             "command": self._command and [asdict(self._command[0]), self._command[1]],
@@ -305,7 +352,11 @@ class SpeedLimiter:
         if "odometer" in state:
             self._restore_released(state)
             return
-        self._map, self._poses = GroundMap.restored(state["map"]), PoseHistory.restored(state["poses"])
+        self._map, self._poses = (
+            GroundMap.restored(state["map"]),
+            PoseHistory.restored(state["poses"]),
+        )
+        self._doubted_map = state["doubted_map"] and GroundMap.restored(state["doubted_map"])
         self._frame = None
         if frame := state["frame"]:
             x, y, heading = frame["robot"]
@@ -323,12 +374,3 @@ class SpeedLimiter:
         if (time := state["odometer"]["time"]) is not None:
             self._frame = _Frame(float(time), 0.0, robot, None, False)
             self._fastest = abs(float(state["odometer"]["speed"]))
-
-
-def _with_command(
-    speed: SpeedLimit, command: Motion | None, limit: float, why: str, pace: float
-) -> SpeedLimit:
-    if command is None:
-        return speed
-    allowed = command.times(limit / pace)
-    return replace(speed, command=command, command_limit=limit, command_reason=why, allowed=allowed)

@@ -134,7 +134,9 @@ def updated(obstacles: np.ndarray, look: Look, unseen_lane: bool) -> np.ndarray:
     looms, is_person = is_looming.any(axis=1), old["why"] == Why.PERSON
     why = view.why.copy()
     was_person = looms & is_person & (look.time - old["last_seen"] < 0.5)
-    why[_covered(count, columns[was_person], spread[was_person]) & view.cut_off & (why != Why.EDGE)] = Why.PERSON
+    why[
+        _covered(count, columns[was_person], spread[was_person]) & view.cut_off & (why != Why.EDGE)
+    ] = Why.PERSON
     known = looms & (source == Source.FOOT) & is_confirmed(old)
     explained = np.where(
         why == Why.PERSON,
@@ -166,6 +168,11 @@ def updated(obstacles: np.ndarray, look: Look, unseen_lane: bool) -> np.ndarray:
     old["last_seen"][looms] = look.time
     old["missed"] = np.where(looms, 0, old["missed"] + look.weight * missed)
     patience = np.maximum(np.minimum(shown, _LONGEST_PATIENCE[old["why"]]), _SHORTEST_PATIENCE)
-    is_flat = is_passed & (ranges < view.flat_marks[columns]) & ~is_person & (~is_under | (ranges > view.starts[columns] - error))
+    is_flat = (
+        is_passed
+        & (ranges < view.flat_marks[columns])
+        & ~is_person
+        & (~is_under | (ranges > view.starts[columns] - error))
+    )
     gone = same.any(axis=1) | (old["missed"] > patience) | is_flat | (was_near & looms)
     return np.concatenate([outside, old.compress(~gone), near, new])

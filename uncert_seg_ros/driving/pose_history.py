@@ -3,6 +3,7 @@
 import math
 from bisect import bisect
 from dataclasses import asdict, dataclass, field
+from itertools import pairwise
 from statistics import median
 from typing import Any
 
@@ -107,7 +108,7 @@ class PoseHistory:
         span = min(max(_SPAN, _SPAN_METRES / (abs(self.motion.velocity) + 1e-9)), _LONGEST_SPAN)
         span = min(span, (end - self.samples[0][0]) / 3)
         places = [self.at(end - span * part) for part in (3, 2, 1, 0)]
-        parts = [Motion.along(a.step_to(b), span) for a, b in zip(places, places[1:], strict=False)]
+        parts = [Motion.along(a.step_to(b), span) for a, b in pairwise(places)]
         return Motion(*(median(getattr(x, axis) for x in parts) for axis in vars(parts[0])))
 
     def is_live(self, now: float) -> bool:

@@ -2,14 +2,20 @@
 
 from collections.abc import Sequence
 from dataclasses import replace
+from functools import lru_cache
 from typing import Any
 
 import numpy as np
 
-from uncert_seg_ros.geometry.depth import in_metres, stored_depth
+from uncert_seg_ros.geometry.depth import Depth
+from uncert_seg_ros.geometry.ground_view import GroundView
 from uncert_seg_ros.geometry.lens import Lens, rays, same_pixels
+from uncert_seg_ros.geometry.polar_grid import PolarGrid
 from uncert_seg_ros.geometry.settings import CloudSettings
-from uncert_seg_ros.perception.prediction import Prediction
+from uncert_seg_ros.geometry.sight import Sight
+from uncert_seg_ros.geometry.sure_ground import check_classes
+from uncert_seg_ros.perception.classes import UNCERTAIN_ID
+from uncert_seg_ros.perception.prediction import Prediction, to_confidence
 from uncert_seg_ros.perception.scaling import Size, scale_nearest
 from uncert_seg_ros.support.errors import InputError
 
@@ -38,94 +44,101 @@ def cloud_fields(points: np.ndarray) -> dict[str, Any]:
     }
 
 
+@lru_cache(maxsize=16)
+def _polar_cells(grid: PolarGrid, lens: Lens, size: Size, stride: tuple[int, int]) -> np.ndarray:
+    """The flat index on the grid of each of `rays(lens, size, stride)`; negative outside it."""
+    x, y = rays(lens, size, stride)
+    turn = np.reshape(grid.lens.to_rectified, (3, 3)).T @ np.reshape(lens.to_rectified, (3, 3))
+    x, y, z = np.tensordot(turn, [x, y, np.ones_like(x)], 1)
+    rows, columns = grid.cells_of(x / z, y / z)
+    return np.asarray(rows * len(grid.bearings) + columns)
+
+
 class Clouds:
-    """Each method raises InputError, with the cause, where its messages do not fit together."""
+    """A point is drivable where the map takes the ground for sure, and else an obstacle."""
 
     def __init__(
         self, settings: CloudSettings, class_names: Sequence[str], ignored: np.ndarray | None
     ) -> None:
-        self.settings, self._ignored = settings, ignored
-        self._class_names = class_names
-        self._strange = [name for name in settings.drivable_classes if name not in class_names]
-        self._drivable = np.zeros(256, bool)
-        self._drivable[: len(class_names)] = [n in settings.drivable_classes for n in class_names]
+        self.settings, self._class_names, self._ignored = settings, list(class_names), ignored
 
     def __call__(
-        self, prediction: Prediction, info: Any, depth: Any, in_odd: bool = True
+        self, prediction: Prediction, sight: Sight, view: GroundView | None, in_odd: bool = True
     ) -> dict[str, np.ndarray]:
-        """By CLOUD_NAMES. Without `depth`, the ground is flat. Unless `in_odd`, all is doubt."""
-        if self._strange:
-            raise InputError(
-                f"drivable_classes names '{self._strange[0]}', which the model lacks; "
-                f"its classes are {', '.join(self._class_names)}"
-            )
+        """By CLOUD_NAMES. Unless `in_odd`, all is doubt. Raises InputError with the cause."""
+        check_classes("drivable_classes", self.settings.drivable_classes, self._class_names)
+        if sight.fault:
+            raise InputError(sight.fault)
         if not in_odd:
             lowest = np.float32(min(prediction.info.score_range[0], prediction.info.gamma - 1))
             scores = np.broadcast_to(lowest, prediction.coarse_score.shape)
             prediction = replace(prediction, coarse_score=scores)
-        lens = Lens.of(info, self.settings.rectified)
-        lens.check_shape(prediction.size, "the image")
-        points = (
-            self._on_ground(prediction, lens)
-            if depth is None
-            else self._at_depth(prediction, lens, Lens.of(info, rectified=True), depth)
-        )
-        is_ground, whole = self._drivable.take(points["label"]), points.view("V16")
+        if sight.depth is not None and sight.lens is not None:
+            sight.lens.check_shape(prediction.size, "the image")
+            points, is_ground = self._at_depth(prediction, sight.lens, sight.depth, view)
+        elif view is not None:
+            points, is_ground = self._on_ground(prediction, view, in_odd)
+        else:
+            raise InputError("the frame has neither depth nor a view of the ground")
+        is_ground, whole = is_ground & in_odd, points.view("V16")
         parts = (whole.take(np.flatnonzero(kept)).view(POINT) for kept in (~is_ground, is_ground))
         return dict(zip(CLOUD_NAMES, (points, *parts), strict=True))
 
-    def _watched(self, size: Size) -> np.ndarray:
-        return np.ones(size, bool) if self._ignored is None else ~scale_nearest(self._ignored, size)
-
     def _at_depth(
-        self, prediction: Prediction, lens: Lens, depth_lens: Lens, depth: Any
-    ) -> np.ndarray:
+        self, prediction: Prediction, lens: Lens, depth: Depth, view: GroundView | None
+    ) -> tuple[np.ndarray, np.ndarray]:
         """A point for each depth pixel, with the label of the image's pixel on the same ray."""
-        stored, step = stored_depth(depth), self.settings.point_stride
-        depth_lens.check_shape(stored.shape, "the depth")
-        z, grid = in_metres(stored[::step, ::step]), (depth_lens, stored.shape, (step, step))
-        places, scale = same_pixels(*grid, lens, size := prediction.coarse_labels.shape)
-        labels, score = prediction.coarse_labels.take(places), prediction.coarse_score.take(places)
-        sampled = replace(prediction, coarse_labels=labels, coarse_score=score, size=labels.shape)
-        wanted = np.isfinite(scale)
+        step, size = self.settings.point_stride, prediction.coarse_labels.shape
+        z, grid = depth.metres[::step, ::step], (depth.lens, depth.metres.shape, (step, step))
+        places, scale = same_pixels(*grid, lens, size)
+        wanted = (
+            np.isfinite(scale) & (z >= self.settings.min_range) & (z <= self.settings.max_range)
+        )
         if self._ignored is not None:
-            wanted &= self._watched(size).take(places)
-        points = self._points(sampled, *rays(*grid), z, wanted)
-        if not len(points):
+            wanted &= ~scale_nearest(self._ignored, size).take(places)
+        if not len(kept := np.flatnonzero(wanted)):
             raise InputError(
                 "no depth lies between min_range and max_range: "
                 "it must be in millimetres if 16UC1, and in metres if 32FC1"
             )
-        return points
+        x, y = (axis.take(kept) for axis in rays(*grid))
+        points = _points(prediction, places.take(kept), x, y, z.take(kept))
+        if view is None:
+            return points, np.zeros(len(kept), bool)
+        cells = _polar_cells(view.camera.grid, *grid).take(kept)
+        return points, view.sure.take(cells, mode="clip") & (cells >= 0)
 
-    def _on_ground(self, prediction: Prediction, lens: Lens) -> np.ndarray:
+    def _on_ground(
+        self, prediction: Prediction, view: GroundView, in_odd: bool
+    ) -> tuple[np.ndarray, np.ndarray]:
         """An obstacle is known to touch the ground only at its foot, so only that is marked."""
-        settings, size = self.settings, prediction.coarse_labels.shape
-        every = np.s_[:, :: settings.point_stride]  # a skipped row would be metres, far away
-        labels, score = prediction.coarse_labels[every], prediction.coarse_score[every]
-        sampled = replace(prediction, coarse_labels=labels, coarse_score=score, size=labels.shape)
-        x, y = rays(lens, size, (1, settings.point_stride))
-        fall = y * np.float32(np.cos(settings.camera_pitch)) + np.float32(
-            np.sin(settings.camera_pitch)
-        )
-        z = np.float32(settings.camera_height) / np.maximum(fall, np.float32(1e-6))
-        watched = self._watched(size)[every] & np.isfinite(x)
-        ground = self._drivable.take(sampled.certain_labels)
-        obstacle = watched & ~ground
-        wanted = obstacle.copy()
-        wanted[:-1] &= ~obstacle[1:]
-        wanted[:: settings.point_stride] |= (watched & ground)[:: settings.point_stride]
-        return self._points(sampled, x, y, z, wanted)
+        settings, camera, size = self.settings, view.camera, prediction.coarse_labels.shape
+        step = settings.point_stride  # a skipped row would be metres, far away
+        grid = camera.grid.lens, size, (1, step)
+        (x, y), cells = rays(*grid), _polar_cells(camera.grid, *grid)
+        watched = camera.watched.take(cells, mode="clip") & (cells >= 0)
+        ground = watched & view.sure.take(cells, mode="clip") & in_odd
+        wanted = watched & ~ground
+        wanted[:-1] &= ~wanted[1:]
+        wanted[::step] |= ground[::step]
+        rows, columns = np.nonzero(wanted)
+        x, y = x[rows, columns], y[rows, columns]
+        ahead, left, up = camera.grid.to_level @ [x, y, np.ones_like(x)]
+        lean = camera.lean.take(cells[rows, columns] % len(camera.lean))
+        z = camera.height / np.maximum(lean * np.hypot(ahead, left) - up, 1e-6)
+        kept = (z >= settings.min_range) & (z <= min(settings.max_range, camera.reach))
+        places = (rows * size[1] + columns * step)[kept]
+        return _points(prediction, places, x[kept], y[kept], z[kept]), ground[rows, columns][kept]
 
-    def _points(
-        self, sampled: Prediction, x: np.ndarray, y: np.ndarray, z: np.ndarray, wanted: np.ndarray
-    ) -> np.ndarray:
-        settings = self.settings
-        kept = np.flatnonzero(
-            wanted & (z > 0) & (z >= settings.min_range) & (z <= settings.max_range)
-        )
-        points, z = np.zeros(len(kept), POINT), z.take(kept)
-        points["x"], points["y"], points["z"] = x.take(kept) * z, y.take(kept) * z, z
-        points["label"] = sampled.certain_labels.take(kept)
-        points["confidence"] = sampled.confidence.take(kept)
-        return points
+
+def _points(
+    prediction: Prediction, places: np.ndarray, x: np.ndarray, y: np.ndarray, z: np.ndarray
+) -> np.ndarray:
+    """On the rays x/z and y/z, with what the network says at the flat indices `places`."""
+    info, score = prediction.info, prediction.coarse_score.take(places)
+    points = np.zeros(len(places), POINT)
+    points["x"], points["y"], points["z"] = x * z, y * z, z
+    doubt = (score < np.float32(info.gamma)).view(np.uint8) * np.uint8(UNCERTAIN_ID)
+    points["label"] = np.maximum(prediction.coarse_labels.take(places), doubt)
+    points["confidence"] = to_confidence(score, info.gamma, info.score_range)
+    return points

@@ -9,8 +9,8 @@ import cv2
 import numpy as np
 
 from uncert_seg_ros.geometry.depth import misfit, registered_depth
-from uncert_seg_ros.geometry.polar_view import PolarView, pinhole, polar_view
 from uncert_seg_ros.geometry.lens import Lens
+from uncert_seg_ros.geometry.polar_view import PolarView, pinhole, polar_view
 from uncert_seg_ros.geometry.settings import STREET_PEOPLE, CloudSettings, FreeSpaceSettings
 from uncert_seg_ros.perception.model_file import ModelInfo
 from uncert_seg_ros.perception.prediction import Prediction

@@ -148,7 +148,9 @@ class GroundFinder:
             )
         doubts = []
         if height and abs(known.height / height - 1) > _HEIGHT_DIFFERS:
-            doubts.append(f"camera_height {height:g} is used, but /tf_static has {known.height:.2f}")
+            doubts.append(
+                f"camera_height {height:g} is used, but /tf_static has {known.height:.2f}"
+            )
         if pitch and abs(known.pitch - pitch) > _PITCH_DIFFERS:
             doubts.append(f"camera_pitch {pitch:g} is used, but /tf_static has {known.pitch:.3f}")
         if abs(roll := known.angles[0]) > math.pi / 4:

@@ -76,7 +76,9 @@ class PolarGrid:
         dips = np.arctan2(-up, np.hypot(ahead, left))
         rows = np.rint(np.interp(-dips, -self.dips, np.arange(len(self.dips)))).astype(int)
         inside = np.isfinite(x) & (dips >= self.dips[-1] - self.row_step)
-        return np.where(inside, rows, -1), np.rint(place).clip(0, len(self.bearings) - 1).astype(int)
+        return np.where(inside, rows, -1), np.rint(place).clip(0, len(self.bearings) - 1).astype(
+            int
+        )
 
 
 def shares_of(optical: np.ndarray, lens: Lens) -> np.ndarray:

@@ -43,7 +43,11 @@ def height_of_camera(ranges: np.ndarray, slopes: np.ndarray, sure: np.ndarray) -
     rows, columns = np.nonzero((sure & (ranges > 0) & (slopes > 0.02))[::2, ::4])
     if len(rows) < 30:
         return np.nan
-    found, slopes, third = ranges[2 * rows, 4 * columns], slopes[2 * rows, 4 * columns], len(rows) // 3
+    found, slopes, third = (
+        ranges[2 * rows, 4 * columns],
+        slopes[2 * rows, 4 * columns],
+        len(rows) // 3,
+    )
     near, far = np.median(found[:third]), np.median(found[-third:])
     if far < 0.7 * near and slopes[-third:].mean() < 0.7 * slopes[:third].mean():
         raise InputError(

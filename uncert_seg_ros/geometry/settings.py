@@ -10,16 +10,29 @@ STREET_PEOPLE = ("pedestrian", "cyclist")
 
 @dataclass(frozen=True)
 class CloudSettings(Settings):
-    drivable_classes: tuple[str, ...] = setting(("road",), "Classes that the robot may drive on.", live=True)
+    drivable_classes: tuple[str, ...] = setting(
+        ("road",), "Classes that the robot may drive on.", live=True
+    )
     rectified: bool = setting(False, "The image is rectified: use camera_info's P, not K and D.")
     point_stride: int = setting(2, "Take every nth row and column.", (1, 64))
     min_range: float = setting(0.1, "Metres along the optical axis.", (0.0, 1000.0))
     max_range: float = setting(20.0, "Metres along the optical axis.", (0.0, 1000.0))
     max_depth_gap: float = setting(0.1, "Seconds between a frame and its depth.", (0.0, 5.0))
-    camera_height: float = setting(0.0, "Metres over the ground; 0 takes it from /tf_static or depth.", (0.0, 100.0))
-    camera_pitch: float = setting(0.0, "Radians that the camera looks down; 0 takes it from /tf_static.", (-1.0, 1.6))
-    base_frame: str = setting("base_link", "The robot's frame. It is taken to lie on the ground, unless /tf_static has base_footprint.")
-    robot_height: float = setting(0.0, "With depth, what hangs lower than this, in metres, blocks; 0 takes the camera's height.", (0.0, 10.0))
+    camera_height: float = setting(
+        0.0, "Metres over the ground; 0 takes /tf_static or depth.", (0.0, 100.0)
+    )
+    camera_pitch: float = setting(
+        0.0, "Radians that it looks down; 0 takes /tf_static.", (-1.0, 1.6)
+    )
+    base_frame: str = setting(
+        "base_link",
+        "The robot's frame in /tf_static.",
+    )
+    robot_height: float = setting(
+        0.0,
+        "Metres of headroom needed; 0 takes the camera's height.",
+        (0.0, 10.0),
+    )
 
     def __post_init__(self) -> None:
         super().__post_init__()
