@@ -1,51 +1,14 @@
 import threading
 import time
+from concurrent.futures import ThreadPoolExecutor
+from types import SimpleNamespace
 
 import numpy as np
 import pytest
 
 from uncert_seg_ros.perception.backends.interface import BackendSettings
-from uncert_seg_ros.pipeline.overlap import SharedSegmenter, in_order, segmented
-
-
-def test_items_overlap_before_their_turn_and_keep_their_order_after_it():
-    together, turns = threading.Barrier(3, timeout=60), []
-
-    def work(item, wait_for_turn):
-        together.wait()
-        time.sleep(0.01 * (2 - item % 3))  # the last of each three is ready first
-        wait_for_turn()
-        turns.append(item)
-        return -item
-
-    assert list(in_order(work, range(9))) == [(item, -item) for item in range(9)]
-    assert turns == list(range(9))
-
-
-@pytest.mark.parametrize("failing", ["work", "items"])
-def test_an_error_comes_after_the_results_before_it(failing):
-    def items():
-        yield from range(6 if failing == "work" else 5)
-        raise KeyError("items")
-
-    def work(item, wait_for_turn):
-        if item == 5:
-            raise KeyError("work")
-
-    found = []
-    with pytest.raises(KeyError, match=failing):
-        for item, _ in in_order(work, items()):
-            found.append(item)
-    assert found == list(range(5))
-
-
-def test_it_reads_only_a_few_ahead_and_leaves_no_thread_when_abandoned():
-    items, before = iter(range(1000)), threading.active_count()
-    results = in_order(lambda item, wait_for_turn: wait_for_turn(), items)
-    next(results)
-    results.close()
-    assert next(items) <= 5
-    assert threading.active_count() == before
+from uncert_seg_ros.perception.segmenter import Prepared
+from uncert_seg_ros.pipeline.overlap import SharedSegmenter, segmented
 
 
 @pytest.mark.parametrize("threads", [1, 2, 4])
@@ -55,3 +18,24 @@ def test_predictions_equal_the_serial_ones_bit_for_bit(segmenter, clear, threads
         expected = segmenter(rgb)
         for name in ("labels", "score", "descriptor"):
             assert np.array_equal(getattr(found, name), getattr(expected, name))
+
+
+def test_frames_that_wait_for_the_gpu_share_a_pass_and_a_bad_shape_fails_alone():
+    frames = [Prepared(np.full((side, 2, 3), i), (2, 2)) for i, side in enumerate([2, 2, 9, 2])]
+    passes, entered = [], threading.Event()
+
+    def run(images):
+        entered.set()
+        while not passes and len(shared._waiting) < 3:
+            time.sleep(0.01)
+        passes.append(len(images))
+        if images.shape[1] == 9:
+            raise RuntimeError("no engine")
+        return [images.max(axis=(1, 2, 3))]
+
+    shared = SharedSegmenter(None, SimpleNamespace(run=run, batch_size=4), lanes=1)
+    with ThreadPoolExecutor(4) as pool:
+        results = [(pool.submit(shared.run, frame), entered.wait(60))[0] for frame in frames]
+    assert "no engine" in str(results.pop(2).exception())
+    assert [result.result() for result in results] == [(0,), (1,), (3,)]
+    assert sorted(passes) == [1, 1, 2]

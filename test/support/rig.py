@@ -10,6 +10,7 @@ from collections import defaultdict
 from pathlib import Path
 
 from diagnostic_msgs.msg import DiagnosticArray
+from incident import mount
 from messages import camera_info
 from rclpy.executors import SingleThreadedExecutor
 from rclpy.node import Node
@@ -18,10 +19,14 @@ from sensor_msgs.msg import CameraInfo, Image
 from std_msgs.msg import Bool, Header
 
 from uncert_seg_ros.pipeline.topics import LABEL_TOPICS
-from uncert_seg_ros.ros.messages import image_message
+from uncert_seg_ros.recordings.message_types import typestore
+from uncert_seg_ros.ros.messages import image_message, message_type
 
 IMAGE_OUTPUTS = (*LABEL_TOPICS, "overlay")
 FAULTY_NODE = [str(Path(__file__).with_name("faulty_node.py"))]
+LATCHED = QoSProfile(depth=1, durability=DurabilityPolicy.TRANSIENT_LOCAL)
+STAND_INS = str(Path(__file__).with_name("stand_ins"))
+sys.path.append(STAND_INS)
 _NAMESPACES = (f"/rig{os.getpid()}_{number}" for number in itertools.count())
 
 
@@ -50,9 +55,11 @@ class Rig(Node):
         self.camera = None
         options = [x for k, v in ({"threads": 1} | parameters).items() for x in ("-p", f"{k}:={v}")]
         command = [sys.executable, *program, "--ros-args", "-r", f"__ns:={self.space}", *options]
+        command += ["-r", "/tf_static:=tf_static"]
         command += [argument.replace("NS", self.space) for argument in arguments]
         with self.log.open("w") as log:
             environment = os.environ | {"FAULT_FILE": str(self.fault), "ROS_LOG_DIR": str(folder)}
+            environment["PYTHONPATH"] += os.pathsep + STAND_INS
             self.process = subprocess.Popen(command, stdout=log, stderr=log, env=environment)
 
     def hear(self, topic, kind, name=None):
@@ -79,9 +86,14 @@ class Rig(Node):
         """Once and latched, as some drivers do."""
         fields = camera_info(size, focal)
         lists = {name: fields[name].tolist() for name in "dkrp"}
-        latched = QoSProfile(depth=1, durability=DurabilityPolicy.TRANSIENT_LOCAL)
-        lens = self.create_publisher(CameraInfo, "camera_info", latched)
+        lens = self.create_publisher(CameraInfo, "camera_info", LATCHED)
         lens.publish(CameraInfo(**fields | lists))
+
+    def publish_mount(self, height, **more):
+        """As robot_state_publisher does. The rig's namespace has a /tf_static of its own."""
+        static = self.create_publisher(message_type("tf2_msgs/TFMessage"), "tf_static", LATCHED)
+        content = mount(height, "lens", **more)
+        static.publish(bytes(typestore().serialize_cdr(content, content.__msgtype__)))
 
     def listen(self, seconds):
         end = time.monotonic() + seconds

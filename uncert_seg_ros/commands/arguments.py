@@ -19,7 +19,8 @@ INPUT_HELP = "a rosbag2 folder, .db3, .mcap, ROS 1 .bag, video, image folder or 
 _DRIVING_FLAGS = (
     *("camera_fov", "camera_height", "camera_pitch", "drivable_classes", "people_classes"),
     *("min_drivable_chance", "robot_width", "robot_front", "braking", "reaction_time"),
-    *("stop_margin", "max_speed", "slow_signals", "cautious_speed"),
+    *("stop_margin", "max_speed", "slow_signals", "cautious_speed", "base_frame"),
+    *("robot_height", "camera_delay"),
 )
 _PARAMETER_FLAGS = ("model", "backend", "input_size", "channel_order", "bit_depth", *_DRIVING_FLAGS)
 
@@ -95,6 +96,16 @@ def label_options(parser: argparse.ArgumentParser) -> None:
     )
 
 
+def sensor_options(parser: argparse.ArgumentParser) -> None:
+    for flag, about in (
+        ("--odom", "the robot's pose (default: the bag's only odometry); or none"),
+        ("--camera-info", "the lens (default: beside the image); it adds the clouds to --bag"),
+        ("--depth", "depth that is registered to the camera"),
+        ("--cmd-vel", "the planner's command (default: the bag's cmd_vel_in); or none"),
+    ):
+        parser.add_argument(flag, metavar="TOPIC", help=about)
+
+
 def driving_options(parser: argparse.ArgumentParser) -> None:
     group = parser.add_argument_group("the node's parameters for the free space and speed limit")
     for name in _DRIVING_FLAGS:
@@ -102,7 +113,7 @@ def driving_options(parser: argparse.ArgumentParser) -> None:
         group.add_argument(
             f"--{name.replace('_', '-')}",
             type=between(float, *about["limits"]) if about["limits"] else str,
-            metavar="X" if about["limits"] else "NAME,...",
+            metavar="X" if about["limits"] else "NAME" if name == "base_frame" else "NAME,...",
             help=about["description"].replace("%", "%%"),
         )
 

@@ -1,111 +1,87 @@
-"""A frame's whole way. The node, replay and the simulator all call `Pipeline.process`."""
+"""The second half of a frame's way: judge, update the map, limit the speed."""
 
-from collections.abc import Callable
-from dataclasses import dataclass
-from typing import Any
+import math
+from collections.abc import Iterable
 
-import numpy as np
-
-from uncert_seg_ros.driving.speed_limit import SpeedLimit, SpeedLimiter
-from uncert_seg_ros.geometry.free_space import FreeSpace, FreeSpaceFinder
+from uncert_seg_ros.driving.limit import SpeedLimit
+from uncert_seg_ros.driving.limiter import SpeedLimiter
+from uncert_seg_ros.geometry.pose import Pose
 from uncert_seg_ros.odd.status import OddStatus
 from uncert_seg_ros.odd.watch import OddWatch
+from uncert_seg_ros.perception.model_file import ModelFile
 from uncert_seg_ros.perception.prediction import Prediction
-from uncert_seg_ros.perception.segmenter import Segmenter
+from uncert_seg_ros.pipeline.frame import Frame
+from uncert_seg_ros.pipeline.outcome import Outcome
 from uncert_seg_ros.pipeline.parameters import Parameters
-from uncert_seg_ros.support.errors import InferenceError, InputError, one_line
+from uncert_seg_ros.pipeline.perceive import Perceived
+from uncert_seg_ros.pipeline.sensors import Command, Readings
+from uncert_seg_ros.support.errors import InferenceError, one_line
 
 
-@dataclass(frozen=True)
-class Capture:
-    """A frame, and what the robot knew when it came. Times are in seconds."""
+class Decider:
+    """One camera's state. It reads no clock, so the same frames give the same outcomes."""
 
-    read: Callable[[], np.ndarray]  # decodes it to RGB
-    stamp: float  # the camera's
-    arrival: float  # on a steady clock
-    encoded: bool = False  # it came through a video encoder
-    moving: bool | None = None
-    odometry: Any = None
-    camera_info: Any = None
-    depth: Callable[[], Any] = lambda: None  # None on flat ground; InputError if it is missing
-    age: Callable[[], float] = lambda: 0.0  # since it was taken; asked when its verdict is ready
-    transit: float = 0.0  # how much of that had passed on arrival
+    def __init__(self, model: ModelFile, parameters: Parameters) -> None:
+        self.model, self.parameters = model, parameters
+        self.watch = OddWatch(model, parameters.monitor)
+        self.limiter = SpeedLimiter(*parameters.of_the_map, model.info, self.watch.meter.ignored)
+        self._limited_for = -math.inf
 
+    def decide(self, seen: Perceived, readings: Readings, now: float | None = None) -> Outcome:
+        """Frames come one at a time, in order. `now` is on the clock of their arrivals."""
+        frame, prediction, sight = seen.frame, seen.prediction, readings.sight
+        now = frame.arrival if now is None else now
+        self._move(readings.moves)
+        error = seen.error or self._too_old(frame, now)
+        if error or prediction is None or sight is None:
+            status = self._without_verdict(error)
+            return Outcome(frame, status, self._limit(status, now), error=error)
+        status = self._judge(frame, prediction, readings)  # is the robot inside its ODD?
+        ground = self.limiter.observe(prediction, sight)  # what is free round it?
+        self._limited_for = frame.arrival + self.parameters.node.min_latency
+        speed = self._limit(status, now)  # how fast may it go?
+        lack, latency = self.limiter.lack, now - frame.arrival
+        return Outcome(frame, status, speed, seen.rgb, prediction, ground, lack, readings, latency)
 
-@dataclass(frozen=True)
-class Outcome:
-    status: OddStatus
-    speed: SpeedLimit
-    rgb: np.ndarray | None = None
-    prediction: Prediction | None = None
-    free_space: FreeSpace | None = None
-    why_no_free_space: str = ""
-    age: float = 0.0
-    error: Exception | None = None  # in place of a prediction
-
-
-class Pipeline:
-    """One camera's state. It reads no clock, so the same captures give the same outcomes."""
-
-    def __init__(self, segmenter: Segmenter, parameters: Parameters) -> None:
-        self.segmenter, self.parameters = segmenter, parameters
-        self.watch = OddWatch(segmenter.model, parameters.monitor)
-        self.finder = FreeSpaceFinder(
-            parameters.clouds, parameters.free_space, segmenter.model.info, self.watch.meter.ignored
-        )
-        self.limiter = SpeedLimiter(parameters.driving)
-
-    def process(self, frame: Capture, wait_for_turn: Callable[[], object] = lambda: 0) -> Outcome:
-        """Several frames may run at once up to `wait_for_turn`, and from there on in order."""
-        try:
-            rgb = frame.read()  # decode
-            prediction = self.segmenter(rgb)  # segment: labels, doubt and chances in one pass
-        except Exception as error:  # no frame, however damaged, may end the drive
-            wait_for_turn()
-            return self._without_verdict(frame, error)
-        wait_for_turn()
-        if abs(age := frame.age()) > self.watch.settings.max_frame_age:
-            late = InferenceError(f"a frame was up to {age:.2f} s old, past max_frame_age")
-            return self._without_verdict(frame, late)
-        status = self._judge(frame, prediction)  # is the robot inside its ODD?
-        free_space, why_not = self._find_free_space(frame, prediction)  # how far is it clear?
-        speed = self._limit_speed(frame, free_space, status, age)  # how fast may it go?
-        return Outcome(status, speed, rgb, prediction, free_space, why_not, age)
+    def between_frames(
+        self, moves: Iterable[Pose | Command], now: float, why_silent: str = ""
+    ) -> tuple[OddStatus, SpeedLimit]:
+        """The last verdict while its frame is fresh, and the limit from where the robot is now."""
+        self._move(moves)
+        status = self.watch.status(now, why_silent)
+        return status, self._limit(status, now)
 
     def change(self, parameters: Parameters) -> None:
         """Takes over the settings that are marked live."""
-        self.parameters, self.limiter.settings = parameters, parameters.driving
+        self.parameters = parameters
+        self.limiter.change(*parameters.of_the_map)
         self.watch.change_settings(parameters.monitor)
 
-    def _judge(self, frame: Capture, prediction: Prediction) -> OddStatus:
+    def _move(self, moves: Iterable[Pose | Command]) -> None:
+        for move in moves:
+            if isinstance(move, Command):
+                self.limiter.command(*move)
+            else:
+                self.limiter.move(move)
+
+    def _too_old(self, frame: Frame, now: float) -> InferenceError | None:
+        age = now - frame.arrival + frame.delay * self.parameters.node.age_from_stamp
+        if abs(age) > self.parameters.monitor.max_frame_age:
+            return InferenceError(f"a frame was up to {age:.2f} s old, past max_frame_age")
+        return None
+
+    def _judge(self, frame: Frame, prediction: Prediction, readings: Readings) -> OddStatus:
         if frame.encoded:
             self.watch.expect_video()
-        return self.watch.observe(prediction, frame.stamp, frame.arrival, frame.moving)
+        return self.watch.observe(prediction, frame.stamp, frame.arrival, readings.moving)
 
-    def _find_free_space(
-        self, frame: Capture, prediction: Prediction
-    ) -> tuple[FreeSpace | None, str]:
-        try:
-            return self.finder(prediction, frame.camera_info, frame.depth()), ""
-        except InputError as error:
-            return None, str(error)
+    def _limit(self, status: OddStatus, now: float) -> SpeedLimit:
+        return self.limiter.limit(status, max(now, self._limited_for))
 
-    def _limit_speed(
-        self, frame: Capture, free_space: FreeSpace | None, status: OddStatus, age: float
-    ) -> SpeedLimit:
-        taken = frame.arrival - frame.transit
-        if frame.odometry is not None:
-            twist = frame.odometry.twist.twist
-            self.limiter.move(twist.linear.x, twist.angular.z, frame.arrival)
-        if free_space is not None:
-            self.limiter.observe(free_space, taken)
-        return self.limiter.limit(status, taken + age)
-
-    def _without_verdict(self, frame: Capture, error: Exception) -> Outcome:
+    def _without_verdict(self, error: Exception | None) -> OddStatus:
         """A failed pass ends the last verdict at once. An unreadable frame lets it run out."""
+        cause = one_line(error) if error else "it has no picture"
         if isinstance(error, InferenceError):
-            status = self.watch.fail(one_line(error))
-        else:
-            self.watch.skip(one_line(error))
-            status = OddStatus("unknown", f"unreadable frame: {one_line(error)}")
-        return Outcome(status, self.limiter.limit(status, frame.arrival), error=error)
+            return self.watch.fail(cause)
+        self.watch.skip(cause)
+        return OddStatus("unknown", f"unreadable frame: {cause}")

@@ -1,11 +1,11 @@
-"""Several frames of a recording at once, with the results of one at a time."""
+"""One network that several frames and cameras use at once."""
 
 import threading
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor, wait
 from dataclasses import replace
-from typing import Any, TypeVar
+from typing import Any
 
 import cv2
 import numpy as np
@@ -15,36 +15,64 @@ from uncert_seg_ros.perception.backends.interface import Backend, BackendSetting
 from uncert_seg_ros.perception.model_file import ModelFile
 from uncert_seg_ros.perception.prediction import Prediction
 from uncert_seg_ros.perception.segmenter import Outputs, Prepared, Segmenter
-
-Item = TypeVar("Item")
-Result = TypeVar("Result")
-
-LANES = 2  # passes at once on a CPU: a second thread in one pass adds under half
-_UNDER_WAY = LANES + 1  # one more is being decoded, or judged
-
-
-def threads_of_a_lane(settings: BackendSettings) -> int:
-    """0 if there are too few cores for two passes at once."""
-    return (settings.threads or cv2.getNumberOfCPUs()) // LANES  # it knows a container's quota
+from uncert_seg_ros.pipeline import scheduler
+from uncert_seg_ros.pipeline.scheduler import LANES, Item, Result
 
 
 class SharedSegmenter(Segmenter):
-    """Any number of threads may call it, and `lanes` of them are in the network at once."""
+    """Any number of threads may call it, and `lanes` passes run at once.
+
+    Frames that wait for a lane share the next pass, if the back end takes batches.
+    """
 
     def __init__(self, model: ModelFile, backend: Backend, lanes: int) -> None:
         super().__init__(model, backend)
-        self._lanes = threading.Semaphore(lanes)
+        self.lanes, self._free_lanes = lanes, threading.Semaphore(lanes)
+        self._lock = threading.Lock()
+        self._waiting: dict[Future[Outputs], Prepared] = {}
 
     @classmethod
-    def open(cls, model: ModelFile, settings: BackendSettings) -> "SharedSegmenter":
-        """For the most frames a second. `Segmenter.load` gives the shortest time for one."""
-        threads = threads_of_a_lane(settings)
-        backend = open_backend(model, replace(settings, threads=max(1, threads)))
+    def open(cls, model: ModelFile, settings: BackendSettings, **more: Any) -> "SharedSegmenter":
+        """For the most frames a second. `Segmenter.load` gives the shortest time for one.
+
+        `more` is for `open_backend`.
+        """
+        threads = (settings.threads or cv2.getNumberOfCPUs()) // LANES  # knows a container's quota
+        backend = open_backend(model, replace(settings, threads=max(1, threads)), **more)
         return cls(model, backend, LANES if threads and backend.on_cpu else 1)
 
     def run(self, frame: Prepared) -> Outputs:
-        with self._lanes:
-            return super().run(frame)
+        mine: Future[Outputs] = Future()
+        with self._lock:
+            self._waiting[mine] = frame
+        with self._free_lanes:
+            batch = self._batch_of(mine)
+            try:
+                for result, outputs in zip(batch, self.run_batch([*batch.values()]), strict=True):
+                    result.set_result(outputs)
+            except Exception as error:  # each camera reports it
+                for result in batch:
+                    result.set_exception(error)
+        return mine.result()
+
+    def _batch_of(self, first: Future[Outputs]) -> dict[Future[Outputs], Prepared]:
+        """One shape a pass, so that one which the back end cannot run fails no other camera."""
+        with self._lock:
+            if first not in self._waiting:  # an earlier pass took it along
+                return {}
+            batch = {first: self._waiting.pop(first)}
+            shape = batch[first].image.shape
+            alike = [x for x, frame in self._waiting.items() if frame.image.shape == shape]
+            return batch | {x: self._waiting.pop(x) for x in alike[: self.backend.batch_size - 1]}
+
+
+def segmented(
+    segmenter: Segmenter, items: Iterable[Item], picture: Callable[[Item], np.ndarray]
+) -> Iterator[tuple[Item, Prediction]]:
+    return scheduler.in_order(lambda item: segmenter(picture(item)), items)
+
+
+_UNDER_WAY = LANES + 1
 
 
 def in_order(
@@ -81,9 +109,3 @@ def in_order(
         yield from results(but_last=0)
     finally:
         pool.shutdown(cancel_futures=True)
-
-
-def segmented(
-    segmenter: Segmenter, items: Iterable[Item], picture: Callable[[Item], np.ndarray]
-) -> Iterator[tuple[Item, Prediction]]:
-    return in_order(lambda item, _: segmenter(picture(item)), items)

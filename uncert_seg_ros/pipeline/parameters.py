@@ -39,6 +39,9 @@ class NodeSettings(Settings):
     output_height: int = setting(0, "Of the image outputs; 0 takes the camera's.", (0, 8000))
     blank_outside_odd: bool = setting(False, "Make certain_labels all 254 unless in_odd.")
     age_from_stamp: bool = setting(False, "Count a frame's age from its stamp, not its arrival.")
+    min_latency: float = setting(
+        0.05, "Least seconds from a frame's arrival to its limit; replay assumes it.", (0.0, 1.0)
+    )
     incident_folder: str = setting("", "Save the frames around each ODD exit here; empty: off.")
     incident_before: float = setting(5.0, "Seconds saved before an exit.", (0.0, 60.0))
     incident_after: float = setting(2.0, "Seconds saved after an exit.", (0.0, 60.0))
@@ -84,6 +87,10 @@ class Parameters:
     @classmethod
     def of(cls, values: Mapping[str, Any]) -> "Parameters":
         return cls(**{name: group.pick(values) for name, group in vars(cls()).items()})
+
+    @property
+    def of_the_map(self) -> tuple[CloudSettings, FreeSpaceSettings, DrivingSettings]:
+        return self.clouds, self.free_space, self.driving
 
     def values(self) -> dict[str, Any]:
         return {key: value for group in asdict(self).values() for key, value in group.items()}

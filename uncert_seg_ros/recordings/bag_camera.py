@@ -3,14 +3,13 @@
 import math
 from collections.abc import Iterator
 from functools import partial
-from typing import Any
 
 from uncert_seg_ros.perception.decoding import Decoder
-from uncert_seg_ros.perception.outputs import header_of, stamp_seconds
-from uncert_seg_ros.perception.video_stream import Read, VideoStream, is_video, refuse
+from uncert_seg_ros.perception.video_stream import VideoStream, is_video, refuse
+from uncert_seg_ros.pipeline.frame import Frame, with_pictures
 from uncert_seg_ros.recordings.bags import Bag
 from uncert_seg_ros.recordings.message_types import CAMERA_TYPES
-from uncert_seg_ros.recordings.recording import Frame, ReadOptions, Recording
+from uncert_seg_ros.recordings.recording import ReadOptions, Recording
 from uncert_seg_ros.support.errors import InputError
 
 
@@ -40,23 +39,18 @@ def _camera_topic(bag: Bag, options: ReadOptions) -> str:
     raise InputError("; ".join([f"{bag.path} has no camera images among: {found}", *notes]))
 
 
-def _frame(tag: tuple[float, Any], read: Read) -> Frame:
-    arrival, header = tag
-    return Frame(stamp_seconds(header.stamp), arrival, read, header=header)
-
-
 def _frames(bag: Bag, topic: str, decoder: Decoder) -> Iterator[Frame]:
-    video: VideoStream[tuple[float, Any]] | None = None
+    video: VideoStream[Frame] | None = None
     for arrival, message in bag.messages(topic):
         if isinstance(message, InputError):
-            yield from (_frame(*x) for x in (video.lose(str(message)) if video else ()))
+            yield from with_pictures(video.lose(str(message)) if video else ())
             yield Frame(math.nan, arrival, partial(refuse, str(message)))
-        elif is_video(message):
+        elif (frame := Frame.of(message, decoder, arrival, arrival)).encoded:
             video = video or VideoStream()
-            yield from (_frame(*x) for x in video.feed(message, (arrival, header_of(message))))
+            yield from with_pictures(video.feed(message, frame))
         else:
-            yield _frame((arrival, message.header), partial(decoder, message))
-    yield from (_frame(*x) for x in (video.finish() if video else ()))
+            yield frame
+    yield from with_pictures(video.finish() if video else ())
 
 
 def open_camera(bag: Bag, options: ReadOptions) -> Recording:

@@ -3,26 +3,19 @@
 from pathlib import Path
 from typing import Any
 
-import numpy as np
 from rosbags.rosbag2 import Writer
 
-from uncert_seg_ros.perception.outputs import image_fields
+from uncert_seg_ros.pipeline.messages import Message, Messages
 from uncert_seg_ros.recordings.message_types import typestore
 from uncert_seg_ros.support.errors import InputError
 
 
-def message(kind: str, **fields: Any) -> Any:
+def message(kind: str, /, **fields: object) -> Message:
     return typestore().types[kind.replace("/", "/msg/")](**fields)
 
 
-def header(nanoseconds: int, frame_id: str) -> Any:
-    seconds, rest = divmod(nanoseconds, 10**9)
-    stamp = message("builtin_interfaces/Time", sec=seconds, nanosec=rest)
-    return message("std_msgs/Header", stamp=stamp, frame_id=frame_id)
-
-
-def image_message(pixels: np.ndarray, stamped: Any) -> Any:
-    return message("sensor_msgs/Image", header=stamped, data=pixels.ravel(), **image_fields(pixels))
+MESSAGES = Messages(message)
+header, image_message = MESSAGES.header, MESSAGES.image
 
 
 def check_bag_path(folder: Path) -> None:
@@ -38,7 +31,7 @@ class BagWriter:
         self._writer.open()
         self._connections: dict[str, Any] = {}
 
-    def write(self, topic: str, seconds: float, content: Any) -> None:
+    def write(self, topic: str, seconds: float, content: Message) -> None:
         kind, store = content.__msgtype__, typestore()
         if topic not in self._connections:
             self._connections[topic] = self._writer.add_connection(topic, kind, typestore=store)

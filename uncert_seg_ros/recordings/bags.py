@@ -2,7 +2,7 @@
 
 import itertools
 import math
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 from pathlib import Path
 from typing import Any
 
@@ -77,27 +77,36 @@ class Bag:
         except Exception as error:
             return InputError(f"the message is damaged ({_damage(error)})")
 
-    def messages(self, topic: str, notes: list[str] | None = None) -> Iterator[tuple[float, Any]]:
-        """(time of recording, message), with an InputError in place of a damaged message."""
+    def records(
+        self, topics: Collection[str], notes: list[str]
+    ) -> Iterator[tuple[str, float, Any]]:
+        """(topic, time of recording, message), with an InputError in place of a damaged message."""
         count, last = 0, math.nan
-        for file in self.files:
+        for file in self.files if topics else ():
             try:
-                for _, time, data in read_records(self._unpacked(file), {topic}):
+                for topic, time, data in read_records(self._unpacked(file), topics):
                     count, last = count + 1, time * 1e-9
-                    yield last, self._message(data, topic)
+                    yield topic, last, self._message(data, topic)
             except Exception as error:
-                (self.notes if notes is None else notes).append(
+                notes.append(
                     f"{file.name} is cut off or damaged ({_damage(error)}): "
                     f"reading stopped after {count} frames, at {last:.3f} s"
                 )
+
+    def messages(self, topic: str, notes: list[str] | None = None) -> Iterator[tuple[float, Any]]:
+        found = self.records({topic}, self.notes if notes is None else notes)
+        return ((time, message) for _, time, message in found)
 
     def sound_messages(self, topic: str, notes: list[str] | None = None) -> Iterator[Any]:
         found = self.messages(topic, [] if notes is None else notes)
         return (message for _, message in found if not isinstance(message, InputError))
 
-    def named(self, topic: str) -> str:
-        for name in self.topics:
+    def named(self, topic: str, kinds: tuple[str, ...] = ("",)) -> str:
+        """`kinds` are the endings of the types that it may carry."""
+        for name, (kind, _, _) in self.topics.items():
             if name.strip("/") == topic.strip("/"):
+                if not kind.endswith(kinds):
+                    raise InputError(f"{name} carries {kind}, and no {kinds[0].strip('/')}")
                 return name
         raise InputError(f"{self.path} has no topic {topic}: it has {', '.join(self.topics)}")
 
@@ -106,9 +115,7 @@ class Follower:
     """Another topic's message nearest to each of a rising run of stamps."""
 
     def __init__(self, bag: Bag, topic: str, kinds: tuple[str, ...]) -> None:
-        topic = bag.named(topic)
-        if not bag.topics[topic].kind.endswith(kinds):
-            raise InputError(f"{topic} carries {bag.topics[topic].kind}, and no {kinds[0]}")
+        topic = bag.named(topic, kinds)
         self._messages = ((stamp_seconds(m.header.stamp), m) for m in bag.sound_messages(topic))
         self._ahead: list[tuple[float, Any]] = []  # as they were recorded
         self._taken = 0

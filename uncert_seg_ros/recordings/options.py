@@ -1,5 +1,6 @@
 """How a recording is read and judged: what replay, calibrate and harvest share."""
 
+import math
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -17,8 +18,6 @@ from uncert_seg_ros.recordings.inputs import open_recording
 from uncert_seg_ros.recordings.labels import FolderLabels, Labels, TopicLabels, read_label_map
 from uncert_seg_ros.recordings.recording import Recording
 from uncert_seg_ros.support.errors import InputError
-
-DEPTH_KINDS = ("/Image", "/CompressedImage")
 
 
 @dataclass(frozen=True)
@@ -38,6 +37,9 @@ class ReplayOptions:
     odom: str | None = None
     depth: str | None = None
     camera_info: str | None = None
+    cmd_vel: str | None = None
+    start: float = 0.0
+    end: float = math.inf
     params: Path | None = None  # where `parameters` came from, for the report's commands
     overwrite: bool = field(default=False, repr=False)  # it changes no result
 

@@ -1,12 +1,14 @@
 """The one shape that every input takes."""
 
+import math
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
-from typing import Any
 
-import numpy as np
+from tqdm import tqdm
 
+from uncert_seg_ros.odd.frame_clock import FrameClock
+from uncert_seg_ros.pipeline.frame import Frame as Frame
 from uncert_seg_ros.recordings.bags import Bag
 
 
@@ -17,15 +19,6 @@ class ReadOptions:
     channel_order: str = "unset"
     bit_depth: int = 0
     labels: str | None = None  # a topic or a folder, which holds no frames
-
-
-@dataclass(frozen=True)
-class Frame:
-    stamp: float  # the camera's, in seconds
-    arrival: float  # when it was recorded
-    read: Callable[[], np.ndarray]  # RGB; raises InputError for a damaged frame
-    name: str = ""
-    header: Any = None  # a bag's own
 
 
 @dataclass
@@ -40,3 +33,15 @@ class Recording:
     bag: Bag | None = None
     files: list[Path] = field(default_factory=list)  # of an image folder
     is_video: bool = False
+
+    def timed(self, start: float = 0.0, end: float = math.inf) -> Iterator[Frame]:
+        """The frames of a stretch, with their number and time in the whole recording."""
+        clock, time = FrameClock(), 0.0
+        frames = tqdm(self.frames(), self.name, self.count, leave=False, disable=None)
+        for index, frame in enumerate(frames):
+            if not math.isnan(frame.stamp):
+                time += clock.advance(frame.stamp, frame.arrival)[0]
+            if time > end:
+                return
+            if time >= start:
+                yield replace(frame, index=index, time=time, encoded=self.is_video)

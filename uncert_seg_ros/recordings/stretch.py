@@ -9,7 +9,6 @@ import numpy as np
 
 from uncert_seg_ros.recordings.labels import Labels, check_same_size
 from uncert_seg_ros.recordings.recording import Frame, Recording
-from uncert_seg_ros.replay.judging import timed_frames
 from uncert_seg_ros.support.errors import InputError, one_line
 
 log = logging.getLogger(__name__)
@@ -24,19 +23,16 @@ class Stretch:
     def frames(self, recording: Recording) -> Iterator[tuple[int, Frame, np.ndarray, float]]:
         """Each with its number, its picture, and the seconds since the one before."""
         last, first_fault, unreadable = None, "", []
-        for index, time, frame in timed_frames(recording):
-            if time > self.end:
-                break
-            if time < self.start:
-                continue
+        for frame in recording.timed(self.start, self.end):
             try:
                 rgb = frame.read()
             except InputError as error:
                 first_fault = first_fault or one_line(error)
-                unreadable.append(index)
+                unreadable.append(frame.index)
                 continue
-            yield index, frame, rgb, 0.0 if last is None else min(time - last, _LONGEST_STEP)
-            last = time
+            step = 0.0 if last is None else min(frame.time - last, _LONGEST_STEP)
+            yield frame.index, frame, rgb, step
+            last = frame.time
         if last is None:
             cause = first_fault or "none lies between --start and --end"
             raise InputError(f"{recording.name} has no usable frame: {cause}")

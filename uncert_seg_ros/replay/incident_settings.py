@@ -1,19 +1,15 @@
 """The settings and the state that an incident is replayed with, by its own model or by another."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 from contextlib import suppress
-from dataclasses import replace
 from itertools import product
+from pathlib import Path
 from typing import Any
 
-import numpy as np
-
 from uncert_seg_ros.odd.watch import OddWatch
-from uncert_seg_ros.perception.prediction import Prediction
-from uncert_seg_ros.perception.segmenter import Segmenter
-from uncert_seg_ros.pipeline.decide import Pipeline
+from uncert_seg_ros.pipeline.decide import Decider
 from uncert_seg_ros.pipeline.parameters import Parameters
-from uncert_seg_ros.recordings.incidents import INCIDENT_FILE
+from uncert_seg_ros.recordings.incidents import Incident, damaged
 from uncert_seg_ros.support.errors import InputError
 
 # A calibration holds only for the values of these that it was fitted with.
@@ -21,14 +17,13 @@ _OF_THE_CALIBRATION = ("input_size", "ignore_mask")
 
 
 def incident_parameters(
-    incident: Mapping[str, Any], given: Mapping[str, Any]
+    incident: Incident, given: Mapping[str, Any]
 ) -> tuple[Parameters, list[str]]:
     """The recorded ones under those `given`, less any that would leave the model without a verdict.
 
     Also returns a note for each that was left out.
     """
-    recorded = {**incident.get("parameters", {}), **incident["monitor"]}
-    recorded["input_size"] = incident.get("input_size", 0)
+    recorded = incident.settings
     given = {key: value for key, value in given.items() if value or key != "input_size"}
     optional = [key for key in _OF_THE_CALIBRATION if recorded.get(key) and key not in given]
     usable = []
@@ -46,30 +41,16 @@ def incident_parameters(
     return usable[0] if usable else (Parameters.of(recorded | given), [])
 
 
-def resume(incident: Mapping[str, Any], pipeline: Pipeline, notes: list[str]) -> bool:
-    """Returns whether the model is the one that recorded it. Another takes over no state."""
-    if incident.get("model_sha256") != pipeline.segmenter.model.sha256:
-        notes.append("the incident was recorded with another model, so the monitor starts afresh")
-        return False
+def resume(incident: Incident, folder: Path, decider: Decider, start: float) -> str:
+    """Only the model that recorded it takes over its state. Returns a note that says which."""
+    if incident.model_sha256 != decider.model.sha256:
+        return "the incident was recorded with another model, so the monitor starts afresh"
+    if start:
+        return "the incident's state is that of its first frame, so the monitor starts afresh"
     try:
-        pipeline.watch.restore(incident["watch"])
-        if incident.get("driving"):
-            pipeline.limiter.restore(incident["driving"])
-    except (KeyError, TypeError, ValueError) as error:
-        raise InputError(
-            f"the state in {INCIDENT_FILE} is damaged: move it away to replay the frames alone"
-        ) from error
-    notes.append("the monitor resumes from the incident's recorded state and settings")
-    return True
-
-
-class AtCameraSize(Segmenter):
-    """For the network's own frames, whose shape is rounded and so does not fit camera_info."""
-
-    def __init__(self, segmenter: Segmenter, size: Sequence[int] | None) -> None:
-        super().__init__(segmenter.model, segmenter.backend)
-        self._segmenter, self._size = segmenter, size
-
-    def __call__(self, rgb: np.ndarray) -> Prediction:
-        height, width = self._size or rgb.shape[:2]
-        return replace(self._segmenter(rgb), size=(height, width))
+        decider.watch.restore(incident.watch)
+        if incident.driving:
+            decider.limiter.restore(incident.driving)
+    except (LookupError, TypeError, ValueError, AttributeError) as error:
+        raise damaged(folder, error) from error
+    return "the monitor resumes from the incident's recorded state and settings"

@@ -1,97 +1,120 @@
-"""A recording through the node's own Pipeline, with a few frames under way at once."""
+"""A recording through the node's own `perceive` and `decide`, a few frames at once."""
 
 import math
 from collections import Counter
 from collections.abc import Iterator
-from dataclasses import dataclass, replace
+from dataclasses import replace
+from pathlib import Path
 
-import numpy as np
-from tqdm import tqdm
-
-from uncert_seg_ros.driving.speed_limit import SpeedLimit
-from uncert_seg_ros.geometry.free_space import FreeSpace
-from uncert_seg_ros.odd.frame_clock import FrameClock
-from uncert_seg_ros.odd.status import OddStatus
-from uncert_seg_ros.perception.prediction import Prediction
-from uncert_seg_ros.pipeline.decide import Outcome, Pipeline
-from uncert_seg_ros.pipeline.overlap import in_order
+from uncert_seg_ros.perception.segmenter import Segmenter
+from uncert_seg_ros.pipeline.decide import Decider
+from uncert_seg_ros.pipeline.frame import Frame
+from uncert_seg_ros.pipeline.outcome import NO_LIMIT, Outcome
 from uncert_seg_ros.pipeline.parameters import Parameters
-from uncert_seg_ros.pipeline.topics import FrameTopics
-from uncert_seg_ros.recordings.recording import Frame, Recording
-from uncert_seg_ros.replay.sensors import Sensors
+from uncert_seg_ros.pipeline.perceive import Perceived, perceive
+from uncert_seg_ros.pipeline.scheduler import in_order
+from uncert_seg_ros.recordings.incidents import Incident, read_incident
+from uncert_seg_ros.recordings.options import ReplayOptions, open_segmenter
+from uncert_seg_ros.recordings.recording import Recording
+from uncert_seg_ros.recordings.sensor_topics import SensorTopics
+from uncert_seg_ros.replay.incident_settings import incident_parameters, resume
 from uncert_seg_ros.support.errors import InferenceError, InputError, exhausted
 
-_NO_SPEED = SpeedLimit(math.nan, math.nan, math.nan, "")
 
+class Playback:
+    def __init__(
+        self,
+        recording: Recording,
+        segmenter: Segmenter,
+        parameters: Parameters,
+        options: ReplayOptions | None = None,
+        incident: Incident | None = None,
+    ) -> None:
+        # A recorder's clock need not be the node's, as under sim time.
+        parameters = replace(parameters, node=replace(parameters.node, age_from_stamp=False))
+        self.recording, self.segmenter, self.parameters = recording, segmenter, parameters
+        self.options, self._incident = options or ReplayOptions(), incident
+        self.decider = Decider(segmenter.model, parameters)
+        self.watch = self.decider.watch
+        self._sensors = SensorTopics(recording, self.options, parameters)
+        self.has_geometry = parameters.clouds.camera_height > 0 or self.options.depth is not None
+        self._camera_size: tuple[int, int] | None = None
+        self._lacks, self._of_the_map = Counter[str](), dict[str, str]()
+        self._unreadable = 0
 
-@dataclass(frozen=True)
-class Judged:
-    index: int
-    time: float  # since the first frame; it never goes back
-    frame: Frame
-    status: OddStatus
-    rgb: np.ndarray | None = None
-    prediction: Prediction | None = None
-    truth: np.ndarray | None = None
-    accuracy: float = math.nan  # these two need the truth
-    certain_errors: float = math.nan  # as a share of its labelled pixels
-    free_space: FreeSpace | None = None  # from here on, they need the camera's geometry
-    clear_path: np.ndarray | None = None  # a polygon in shares of the picture
-    speed_limit: float = math.nan
-    clear_distance: float = math.nan
-    person_distance: float = math.nan
-    speed_reason: str = ""
-    speed: SpeedLimit = _NO_SPEED
+    @classmethod
+    def open(cls, path: Path, options: ReplayOptions) -> "Playback":
+        recording, incident = options.open(path), read_incident(path)
+        parameters, notes = Parameters.of(options.parameters), list[str]()
+        if incident:
+            parameters, notes = incident_parameters(incident, options.parameters)
+        segmenter = open_segmenter(parameters)
+        is_own = incident is not None and incident.model_sha256 == segmenter.model.sha256
+        # Only the network's own frames repeat the verdicts. Masks are drawn at full size.
+        if is_exact := is_own and not options.labels:
+            recording = options.open(path, exact=True)
+        recording.notes += notes
+        playback = cls(recording, segmenter, parameters, options, incident)
+        if incident:
+            playback._camera_size = incident.frame_size if is_exact else None
+            recording.notes.append(resume(incident, path, playback.decider, options.start))
+        return playback
 
-    def topics(self, parameters: Parameters) -> FrameTopics:
-        """For a frame that has a prediction."""
-        outcome = Outcome(self.status, self.speed, self.rgb, self.prediction, self.free_space)
-        return FrameTopics(outcome, parameters)
+    def outcomes(self) -> Iterator[Outcome]:
+        """Raises InputError at the end if no frame could be judged."""
+        first_fault, judged_any, start = "", False, self.options.start
+        for _, seen in in_order(self._perceive, self.recording.timed(start, self.options.end)):
+            outcome = self._decide(seen)
+            if (error := outcome.error) is None:
+                judged_any = True
+            elif isinstance(error, InputError | InferenceError) and not exhausted(error):
+                first_fault = first_fault or outcome.status.reason
+                self._unreadable += 1
+            else:
+                raise error
+            yield outcome if self.has_geometry else replace(outcome, speed=NO_LIMIT)
+        if not judged_any:
+            first_fault = first_fault or "none lies between --start and --end" * bool(start)
+            causes = "; ".join(filter(None, [first_fault, *self.recording.notes]))
+            name = self.recording.name
+            raise InputError(f"{name} has no usable frame" + (causes and f": {causes}"))
 
-
-def _judged(index: int, time: float, frame: Frame, outcome: Outcome, sees_ground: bool) -> Judged:
-    judged = Judged(index, time, frame, outcome.status, outcome.rgb, outcome.prediction)
-    if not sees_ground:
-        return judged
-    speed = outcome.speed
-    return replace(
-        judged,
-        free_space=outcome.free_space,
-        clear_path=speed.outline(outcome.free_space) if outcome.free_space else None,
-        speed_limit=speed.speed_limit,
-        clear_distance=speed.clear_distance,
-        person_distance=speed.person_distance,
-        speed_reason=speed.reason,
-        speed=speed,
-    )
-
-
-def timed_frames(recording: Recording) -> Iterator[tuple[int, float, Frame]]:
-    clock, time = FrameClock(), 0.0
-    frames = tqdm(recording.frames(), recording.name, recording.count, leave=False, disable=None)
-    for index, frame in enumerate(frames):
-        if not math.isnan(frame.stamp):
-            time += clock.advance(frame.stamp, frame.arrival)[0]
-        yield index, time, frame
-
-
-def judge_frames(recording: Recording, pipeline: Pipeline, sensors: Sensors) -> Iterator[Judged]:
-    """Raises InputError at the end if no frame could be judged."""
-    first_fault, judged_any, faults = "", False, Counter[str]()
-    frames = ((i, time, frame, sensors(i, frame)) for i, time, frame in timed_frames(recording))
-    outcomes = in_order(lambda item, wait: pipeline.process(item[-1], wait), frames)
-    for (index, time, frame, _), outcome in outcomes:
-        if (error := outcome.error) is None:
-            judged_any = True
-        elif isinstance(error, InputError | InferenceError) and not exhausted(error):
-            first_fault = first_fault or outcome.status.reason
+    def notes(self) -> list[str]:
+        """All that the user should know, once the outcomes have been read."""
+        notes = [*self.recording.notes, *self.watch.notices()]
+        if self.has_geometry:
+            notes += self._of_the_map.values()
+            notes += [f"{n} frames show no ground: {why}" for why, n in self._lacks.most_common(5)]
+            if not math.isnan(pitch := self.decider.limiter.estimated_pitch):
+                notes.append(f"by its pictures, the camera looks down by {pitch:.3f} rad")
         else:
-            raise error
-        if sensors.sees_ground and outcome.why_no_free_space:
-            faults[outcome.why_no_free_space] += 1
-        yield _judged(index, time, frame, outcome, sensors.sees_ground)
-    for why, count in faults.most_common(5):
-        recording.notes.append(f"{count} frames have no free space: {why}")
-    if not judged_any:
-        causes = "; ".join(filter(None, [first_fault, *recording.notes]))
-        raise InputError(f"{recording.name} has no usable frame" + (causes and f": {causes}"))
+            notes += [f"there is no speed limit: {why}" for why, _ in self._lacks.most_common(1)]
+        if self._unreadable:
+            notes.append(f"{self._unreadable} frames are unreadable: frames.csv says why")
+        return notes + [
+            f"{count} {kind} stamps: their time of recording was used instead"
+            for kind, count in self.watch.stamp_faults.items()
+        ]
+
+    def _perceive(self, frame: Frame) -> Perceived:
+        seen = perceive(self.segmenter, frame)
+        if self._camera_size and seen.prediction:  # the network's shape does not fit camera_info
+            height, width = self._camera_size
+            return replace(seen, prediction=replace(seen.prediction, size=(height, width)))
+        return seen
+
+    def _decide(self, seen: Perceived) -> Outcome:
+        index, incident = seen.frame.index, self._incident
+        latency = min(self.parameters.node.min_latency, self.parameters.monitor.max_frame_age / 2)
+        if incident and index < len(incident.ages):
+            transit, age = incident.ages[index]
+            seen, latency = replace(seen, frame=replace(seen.frame, delay=transit)), age - transit
+        readings, now = self._sensors.at(seen.frame, latency)
+        if incident and index < len(incident.moving) and not self.options.odom:
+            readings = replace(readings, moving=incident.moving[index])
+        outcome = self.decider.decide(seen, readings, now)
+        if (sight := readings.sight) and sight.mount:
+            self.has_geometry |= bool(sight.lens or sight.fault or outcome.ground)
+        self._of_the_map |= self.decider.limiter.notes()
+        self._lacks.update(filter(None, [outcome.lack]))
+        return outcome

@@ -11,16 +11,16 @@ import cv2
 import numpy as np
 
 from uncert_seg_ros.odd.signals.table import SIGNALS
-from uncert_seg_ros.perception.drawing import overlay, with_state
+from uncert_seg_ros.perception.drawing import with_state
 from uncert_seg_ros.perception.scaling import network_size
+from uncert_seg_ros.pipeline.outcome import Outcome
 from uncert_seg_ros.pipeline.parameters import NodeSettings, Parameters
-from uncert_seg_ros.pipeline.topics import SPEED_TOPICS
+from uncert_seg_ros.pipeline.topics import SPEED_TOPICS, FrameTopics
 from uncert_seg_ros.recordings.video import VideoWriter
-from uncert_seg_ros.replay.judging import Judged
 
 
 class Sink(Protocol):
-    def add(self, judged: Judged) -> None: ...
+    def add(self, outcome: Outcome) -> None: ...
 
     def close(self) -> None: ...
 
@@ -56,13 +56,15 @@ class FramesCsv(CsvFile):
 
     def __init__(self, folder: Path) -> None:
         self._figures = [signal.figure for signal in SIGNALS if signal.figure]
-        self._titles = list(dict.fromkeys([*self._RELEASED, *self._figures]))
+        titles = [*self._RELEASED, *self._figures, "limit_reason", "driven_speed"]
+        self._titles = list(dict.fromkeys(titles))
         super().__init__(folder / "frames.csv", self._titles)
 
-    def add(self, judged: Judged) -> None:
-        frame, status = judged.frame, judged.status
-        row = vars(judged) | vars(status) | {name: status.figure(name) for name in self._figures}
-        row |= {"frame": judged.index, "stamp": frame.stamp, "file": frame.name}
+    def add(self, outcome: Outcome) -> None:
+        frame, status = outcome.frame, outcome.status
+        row = vars(frame) | vars(outcome.speed) | vars(status)
+        row |= {name: status.figure(name) for name in self._figures}
+        row |= {"frame": frame.index, "file": frame.name, "accuracy": outcome.accuracy}
         self.write(*(row[title] for title in self._titles))
 
 
@@ -78,12 +80,12 @@ class MaskFiles:
         # They are at the frame's size and never blank, whatever the node would publish.
         self._folder, self._parameters = folder, replace(parameters, node=NodeSettings())
 
-    def add(self, judged: Judged) -> None:
-        topics = judged.prediction and judged.topics(self._parameters)
+    def add(self, outcome: Outcome) -> None:
+        topics = outcome.prediction and FrameTopics(outcome, self._parameters)
         for kind in self._KINDS:
             if topics and (plane := topics.image(kind)) is not None:
                 (self._folder / kind).mkdir(exist_ok=True)
-                write_png(self._folder / kind / f"{judged.index:06d}.png", plane)
+                write_png(self._folder / kind / f"{outcome.index:06d}.png", plane)
 
     def close(self) -> None:
         """Each file is closed as it is written."""
@@ -93,15 +95,14 @@ class OverlayVideo:
     def __init__(self, folder: Path) -> None:
         self._video = VideoWriter(folder / "overlay.webm")
 
-    def add(self, judged: Judged) -> None:
-        if judged.prediction and judged.rgb is not None:
-            size = network_size(judged.prediction.size, 360, 2)
-            small, free = replace(judged.prediction, size=size), judged.free_space
-            picture = overlay(judged.rgb, small, free.outline if free else None, judged.clear_path)
-            detail = f"{judged.time:.1f} s  {judged.status.signal}"
-            if not math.isnan(judged.speed_limit):
-                detail += f"  limit {judged.speed_limit:.1f} m/s"
-            self._video.write(with_state(picture, judged.status.state, detail), judged.time)
+    def add(self, outcome: Outcome) -> None:
+        if outcome.prediction:
+            size = network_size(outcome.prediction.size, 360, 2)
+            picture = FrameTopics(outcome, Parameters()).overlay(size)
+            detail, speed = f"{outcome.time:.1f} s  {outcome.status.signal}", outcome.speed
+            if not math.isnan(speed.speed_limit):
+                detail += f"  limit {speed.speed_limit:.1f} m/s: {speed.limit_reason}"
+            self._video.write(with_state(picture, outcome.status.state, detail), outcome.time)
 
     def close(self) -> None:
         self._video.close()

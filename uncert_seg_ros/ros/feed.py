@@ -9,6 +9,8 @@ from rclpy.qos_overriding_options import QoSOverridingOptions, QoSPolicyKind
 
 from uncert_seg_ros.ros.declared import overrides
 
+_FITS_ALL = ReliabilityPolicy.BEST_EFFORT, DurabilityPolicy.VOLATILE
+_LATCHED = ReliabilityPolicy.RELIABLE, DurabilityPolicy.TRANSIENT_LOCAL
 _OVERRIDABLE = QoSOverridingOptions(
     policy_kinds=(
         QoSPolicyKind.RELIABILITY,
@@ -30,10 +32,12 @@ class Feed:
         on_message: Callable[[Any], None],
         depth: int = 1,
         takes_latched: bool = False,
+        is_latched: bool = False,
+        raw: bool = False,
     ) -> None:
-        self._node, self.kind, self.topic = node, kind, topic
+        self._node, self.kind, self.topic, self._raw = node, kind, topic, raw
         self._on_message, self._depth, self._takes_latched = on_message, depth, takes_latched
-        self._subscribe(ReliabilityPolicy.BEST_EFFORT, DurabilityPolicy.VOLATILE)
+        self._subscribe(*(_LATCHED if is_latched else _FITS_ALL))
 
     @property
     def _overridden(self) -> bool:
@@ -44,7 +48,7 @@ class Feed:
         if topic != self.topic:
             self.close()
             self.topic = topic
-            self._subscribe(ReliabilityPolicy.BEST_EFFORT, DurabilityPolicy.VOLATILE)
+            self._subscribe(*_FITS_ALL)
 
     def _subscribe(self, reliability: ReliabilityPolicy, durability: DurabilityPolicy) -> None:
         self.subscription = self._node.create_subscription(
@@ -53,6 +57,7 @@ class Feed:
             self._on_message,
             QoSProfile(depth=self._depth, reliability=reliability, durability=durability),
             qos_overriding_options=_OVERRIDABLE if self._overridden else None,
+            raw=self._raw,
         )
 
     def follow_publishers(self) -> None:

@@ -5,10 +5,17 @@ receipt: its threads stall with the process. A late heartbeat shows that there w
 """
 
 import math
+import time
 
 _DRAIN_SECONDS = 0.3  # DDS hands over what it held
 _LONG_STALL_SECONDS = 0.6  # Fast DDS may give the node's port up, and lose what was in it
 _RESEND_SECONDS = 3.5  # and its writers then ask what is missing every 3 s
+_EPOCH = time.time() - time.monotonic()
+
+
+def steady_now() -> float:
+    """Near the wall clock, but it never jumps and knows nothing of sim time."""
+    return time.monotonic() + _EPOCH
 
 
 class Stalls:

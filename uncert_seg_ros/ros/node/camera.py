@@ -1,13 +1,13 @@
 """The image subscription, and what the ROS graph says while no image comes."""
 
 from collections.abc import Callable
-from importlib import import_module
-from typing import Any
 
 from rclpy.node import Node
 from rclpy.qos import QoSCompatibility, qos_check_compatible
 
+from uncert_seg_ros.pipeline.messages import Message
 from uncert_seg_ros.ros.feed import Feed
+from uncert_seg_ros.ros.messages import message_type
 from uncert_seg_ros.support.errors import InputError
 
 # Each transport's package, its message type, and the ending of its topic.
@@ -20,10 +20,10 @@ _TRANSPORTS = {
 _PACKETS_HELD = 30  # a lost packet would spoil the video up to its next key frame
 
 
-def message_type(transport: str) -> type:
+def camera_type(transport: str) -> type:
     package, name, _ = _TRANSPORTS[transport]
     try:
-        return getattr(import_module(f"{package}.msg"), name)  # type: ignore[no-any-return]
+        return message_type(f"{package}/{name}")
     except ImportError as error:
         raise InputError(f"transport {transport} needs the ROS package {package}") from error
 
@@ -37,10 +37,10 @@ def camera_topic(node: Node, transport: str) -> str:
 
 
 class Camera(Feed):
-    def __init__(self, node: Node, transport: str, on_image: Callable[[Any], None]) -> None:
+    def __init__(self, node: Node, transport: str, on_image: Callable[[Message], None]) -> None:
         self._transport, depth = transport, 1 if transport == "raw" else _PACKETS_HELD
         super().__init__(
-            node, message_type(transport), camera_topic(node, transport), on_image, depth
+            node, camera_type(transport), camera_topic(node, transport), on_image, depth
         )
 
     def follow_publishers(self) -> None:

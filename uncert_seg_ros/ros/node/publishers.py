@@ -1,135 +1,110 @@
 """The node's topics."""
 
-import math
-import time
-from dataclasses import dataclass, field
-from functools import partial
+from collections.abc import Iterable, Iterator
 from importlib.util import find_spec
-from typing import Any
 
-from diagnostic_msgs.msg import DiagnosticArray
-from rclpy.callback_groups import ReentrantCallbackGroup
 from rclpy.node import Node
-from rclpy.qos import DurabilityPolicy, QoSProfile
+from rclpy.publisher import PublisherEventCallbacks
+from rclpy.qos import DurabilityPolicy, QoSCompatibility, QoSProfile, qos_check_compatible
 from rclpy.qos_overriding_options import QoSOverridingOptions
-from sensor_msgs.msg import CompressedImage, Image, LaserScan, PointCloud2
-from std_msgs.msg import Bool, Float32, Header
 
-from uncert_seg_ros.driving.speed_limit import SpeedLimit
-from uncert_seg_ros.geometry.clouds import CLOUD_NAMES
+from uncert_seg_ros.driving.limit import SpeedLimit
 from uncert_seg_ros.odd.status import OddStatus
 from uncert_seg_ros.perception.classes import UNCERTAIN_ID
-from uncert_seg_ros.pipeline.parameters import Parameters
+from uncert_seg_ros.pipeline.frame import Frame
+from uncert_seg_ros.pipeline.messages import Message
 from uncert_seg_ros.pipeline.topics import (
-    IMAGE_TOPICS,
-    JPEG_FORMAT,
-    SPEED_TOPICS,
+    FRAME_TOPICS,
+    LIMIT_TOPICS,
     FrameTopics,
-    scan_frame,
+    limit_message,
+    stamp_of,
+    status_messages,
 )
-from uncert_seg_ros.ros.handover import steady_now
-from uncert_seg_ros.ros.messages import diagnostic_message, image_message, scan_message, with_data
+from uncert_seg_ros.recordings.message_types import typestore
+from uncert_seg_ros.ros.messages import MESSAGES, message, message_type
+from uncert_seg_ros.ros.stalls import steady_now
 
 BEATS_A_SECOND = 12  # so that no second has fewer than ten
-_LONGEST_WAIT = 0.3  # seconds; DDS can block for one, and an old all-clear is then no news
-_STOPPED = SpeedLimit(0.0, math.nan, math.nan, "there is no verdict")
-
-
-@dataclass(frozen=True)
-class Announcement:
-    status: OddStatus
-    speed: SpeedLimit = _STOPPED
-    header: Any = None  # that of the frame behind the status
-    heartbeat: bool = False
-    diagnostics: dict[str, str] | None = None
-    made: float = field(default_factory=steady_now)
-
-    @property
-    def is_outdated(self) -> bool:
-        lets_go = self.status.state == "in_odd" or self.speed.speed_limit > 0
-        return lets_go and steady_now() - self.made > _LONGEST_WAIT
-
-
-class _OnceASecond(ReentrantCallbackGroup):
-    """For the publishers' warnings of a QoS mismatch. Waiting for them at every message is slow."""
-
-    def can_execute(self, entity: Any) -> bool:
-        return time.monotonic() % 1 < 1.2 / BEATS_A_SECOND
+_LATCHED = QoSProfile(depth=1, durability=DurabilityPolicy.TRANSIENT_LOCAL)
+_OTHERS = (
+    ("~/leaving_odd", "std_msgs/Bool", 1),
+    ("~/odd_status", "diagnostic_msgs/DiagnosticArray", 10),
+    ("/diagnostics", "diagnostic_msgs/DiagnosticArray", 10),
+    ("~/label_info", "vision_msgs/LabelInfo", _LATCHED),
+    ("/tf_static", "tf2_msgs/TFMessage", _LATCHED),
+)
 
 
 class Publishers:
-    def __init__(self, node: Node, parameters: Parameters) -> None:
-        self._node, self._parameters = node, parameters
-        create = partial(node.create_publisher, callback_group=_OnceASecond())
-        options = QoSOverridingOptions.with_default_policies()
+    def __init__(self, node: Node) -> None:
+        self._node, self._state, self._status_sent = node, "", 0.0
+        topics = [
+            *((f"~/{name}", kind, 2) for name, kind in FRAME_TOPICS.items()),
+            *((f"~/{name}", kind, 1) for name, kind in LIMIT_TOPICS.items()),
+            *(topic for topic in _OTHERS if find_spec(topic[1].partition("/")[0])),
+        ]
+        overridable = QoSOverridingOptions.with_default_policies()
+        self._all = {
+            topic.lstrip("~/"): node.create_publisher(
+                message_type(kind),
+                topic,
+                qos,
+                # The executor would look at each one's QoS events for every message that comes.
+                event_callbacks=PublisherEventCallbacks(use_default_callbacks=False),
+                qos_overriding_options=overridable if topic[2:] in FRAME_TOPICS else None,
+            )
+            for topic, kind, qos in topics
+        }
 
-        def output(kind: type, name: str) -> Any:
-            return create(kind, f"~/{name}", 2, qos_overriding_options=options)
+    def wanted(self, names: Iterable[str]) -> list[str]:
+        return [name for name in names if self._all[name].get_subscription_count()]
 
-        self._images = {name: output(Image, name) for name in IMAGE_TOPICS}
-        self.clouds = {name: output(PointCloud2, name) for name in CLOUD_NAMES}
-        self._jpeg = output(CompressedImage, "overlay/compressed")
-        self._accuracy = output(Float32, "expected_accuracy")
-        self._scan = output(LaserScan, "free_space")
-        self._speed = {x: create(Float32, f"~/{x}", 1) for x in SPEED_TOPICS}
-        self._leaving = create(Bool, "~/leaving_odd", 1)
-        self._status = create(DiagnosticArray, "~/odd_status", 10)
-        self._diagnostics = create(DiagnosticArray, "/diagnostics", 10)
-        self._label_info = None
-        if find_spec("vision_msgs"):
-            from vision_msgs.msg import LabelInfo
-
-            latched = QoSProfile(depth=1, durability=DurabilityPolicy.TRANSIENT_LOCAL)
-            self._label_info = create(LabelInfo, "~/label_info", latched)
-        self._state, self._status_sent = "", 0.0
-
-    def _now(self) -> Header:
-        return Header(stamp=self._node.get_clock().now().to_msg())
-
-    @property
-    def free_space_is_wanted(self) -> bool:
-        return any(x.get_subscription_count() for x in (self._scan, *self._speed.values()))
+    def qos_mismatches(self) -> Iterator[str]:
+        for publisher in (self._all[x] for x in (*FRAME_TOPICS, *LIMIT_TOPICS, "leaving_odd")):
+            for other in self._node.get_subscriptions_info_by_topic(publisher.topic_name):
+                verdict, cause = qos_check_compatible(publisher.qos_profile, other.qos_profile)
+                if verdict == QoSCompatibility.ERROR:
+                    yield f"{other.node_name} cannot hear {publisher.topic_name}: {cause}"
 
     def label_info(self, class_names: list[str]) -> None:
-        if self._label_info:
-            from vision_msgs.msg import LabelInfo, VisionClass
-
+        if "label_info" in self._all:
             names = [*enumerate(class_names), (UNCERTAIN_ID, "uncertain")]
-            classes = [VisionClass(class_id=index, class_name=name) for index, name in names]
-            self._label_info.publish(
-                LabelInfo(header=self._now(), class_map=classes, threshold=0.5)
-            )
+            found = [message("vision_msgs/VisionClass", class_id=i, class_name=x) for i, x in names]
+            fields = {"header": self._now(), "class_map": found, "threshold": 0.5}
+            self._all["label_info"].publish(message("vision_msgs/LabelInfo", **fields))
 
-    def announce(self, news: Announcement) -> None:
-        status, header, heartbeat = news.status, news.header, news.heartbeat
+    def static_transforms(self, transforms: Message) -> None:
+        """Of rosbags' type."""
+        if "tf_static" in self._all:
+            data = typestore().serialize_cdr(transforms, transforms.__msgtype__)
+            self._all["tf_static"].publish(bytes(data))
+
+    def limit(self, speed: SpeedLimit, names: Iterable[str] = LIMIT_TOPICS) -> None:
+        for name in self.wanted(names):
+            self._all[name].publish(limit_message(name, speed, MESSAGES))
+
+    def status(self, status: OddStatus, frame: Frame | None, heartbeat: bool) -> None:
+        """`frame` is the one behind the status."""
         changed, self._state = status.state != self._state, status.state
-        for name, publisher in self._speed.items():
-            if publisher.get_subscription_count():
-                publisher.publish(Float32(data=float(getattr(news.speed, name))))
+        header = MESSAGES.header(stamp_of(frame), frame.frame_id) if frame else self._now()
+        news = status_messages(status, header, MESSAGES)
         if changed or heartbeat:
-            self._leaving.publish(Bool(data=status.state != "in_odd"))
-        if changed or not heartbeat or time.monotonic() - self._status_sent > 1.5 / BEATS_A_SECOND:
-            self._status_sent = time.monotonic()
-            self._status.publish(
-                diagnostic_message(header or self._now(), "odd", status.state, status.values())
-            )
-        if news.diagnostics is not None:
-            name = f"{self._node.get_fully_qualified_name().strip('/')}: segmentation"
-            about = {"state": status.state, "reason": status.reason, **news.diagnostics}
-            self._diagnostics.publish(diagnostic_message(self._now(), name, status.state, about))
+            self._all["leaving_odd"].publish(news["leaving_odd"])
+        if changed or not heartbeat or steady_now() - self._status_sent > 1.5 / BEATS_A_SECOND:
+            self._status_sent = steady_now()
+            self._all["odd_status"].publish(news["odd_status"])
 
-    def frame(self, topics: FrameTopics, header: Any) -> None:
-        """The scan goes first: a collision monitor waits for it."""
-        if self._scan.get_subscription_count() and (fields := topics.scan_fields()):
-            level = Header(
-                stamp=header.stamp, frame_id=scan_frame(self._parameters, header.frame_id)
-            )
-            self._scan.publish(scan_message(fields, level))
-        if self._accuracy.get_subscription_count():
-            self._accuracy.publish(Float32(data=topics.outcome.status.expected_accuracy))
-        for name, publisher in self._images.items():
-            if publisher.get_subscription_count() and (pixels := topics.image(name)) is not None:
-                publisher.publish(image_message(pixels, header))
-        if self._jpeg.get_subscription_count():
-            message = CompressedImage(header=header, format=JPEG_FORMAT)
-            self._jpeg.publish(with_data(message, topics.overlay_jpeg()))
+    def diagnostics(self, status: OddStatus, figures: dict[str, str]) -> None:
+        name = f"{self._node.get_fully_qualified_name().strip('/')}: segmentation"
+        about = {"state": status.state, "reason": status.reason, **figures}
+        self._all["diagnostics"].publish(MESSAGES.diagnostic(self._now(), name, status.state, about))
+
+    def frame(self, topics: FrameTopics) -> None:
+        """Raises InputError, after all else is out, if a wanted cloud cannot be built."""
+        for name in self.wanted(FRAME_TOPICS):
+            if (content := topics.message(name, MESSAGES)) is not None:
+                self._all[name].publish(content)
+
+    def _now(self) -> Message:
+        return MESSAGES.header(self._node.get_clock().now().nanoseconds, "")

@@ -1,103 +1,66 @@
-"""Odometry, camera_info and depth: what the robot knows beside each frame."""
+"""The subscriptions to odometry, commands, /tf_static, camera_info and depth."""
 
-import math
-import threading
+from collections.abc import Callable
+from functools import partial
 from importlib.util import find_spec
-from typing import Any
 
 from rclpy.node import Node
-from rclpy.qos import QoSProfile, ReliabilityPolicy
-from sensor_msgs.msg import CameraInfo, CompressedImage, Image
 
-from uncert_seg_ros.geometry.settings import CloudSettings
-from uncert_seg_ros.perception.outputs import stamp_seconds
-from uncert_seg_ros.pipeline.decide import Capture
+from uncert_seg_ros.pipeline.messages import Message
+from uncert_seg_ros.pipeline.sensors import Kind
+from uncert_seg_ros.recordings.bag_storage import Topic
+from uncert_seg_ros.recordings.message_types import deserialise
 from uncert_seg_ros.ros.feed import Feed
-from uncert_seg_ros.ros.handover import steady_now
-from uncert_seg_ros.support.errors import InputError
+from uncert_seg_ros.ros.messages import message_type
 
-_DEPTHS_KEPT = 24  # the longest that a frame may take, at 30 Hz
-_DEPTH_IS_DEAD = 1.0  # seconds of silence, after which no frame waits for it
+# Each one's topic, its type, and how many messages may wait for the node.
+_FEEDS: dict[Kind, tuple[str, str, int]] = {
+    "odom": ("odom", "nav_msgs/Odometry", 20),
+    "cmd_vel_in": ("cmd_vel_in", "geometry_msgs/Twist", 1),
+    "tf_static": ("/tf_static", "tf2_msgs/TFMessage", 100),
+    "camera_info": ("camera_info", "sensor_msgs/CameraInfo", 1),
+    "depth": ("depth", "sensor_msgs/Image", 2),
+}
 
 
-def _stamp(message: Any) -> float:
-    return stamp_seconds(message.header.stamp)
+def has_depth(node: Node) -> bool:
+    """It is remapped, or published."""
+    topic = node.resolve_topic_name("depth")
+    is_remapped = topic != node.resolve_topic_name("depth", only_expand=True)
+    return is_remapped or bool(node.count_publishers(topic))
 
 
-class Sensors:
-    def __init__(self, node: Node, settings: CloudSettings) -> None:
-        self._node, self._settings = node, settings
-        self._odometry: tuple[Any, float] = None, -math.inf
-        self.camera_info: Any = None
-        self._feeds: dict[str, Feed] = {}
-        self._depths: list[Any] = []
-        self._depth_came, self._last_depth = threading.Condition(), -math.inf
-        self._depth_topic = node.resolve_topic_name("depth")
-        is_remapped = self._depth_topic != node.resolve_topic_name("depth", only_expand=True)
-        self._uses_depth = is_remapped or not settings.camera_height
-        if find_spec("nav_msgs"):
-            from nav_msgs.msg import Odometry
+class SensorFeeds:
+    """They come as raw bytes and are read as a bag's are, so an incident can store them."""
 
-            newest = QoSProfile(depth=1, reliability=ReliabilityPolicy.BEST_EFFORT)
-            node.create_subscription(Odometry, "odom", self._on_odometry, newest)
+    def __init__(self, node: Node, hear: Callable[[Kind, Message], None]) -> None:
+        self._node, self._hear = node, hear
+        self._feeds = {x: self._open(x) for x in _FEEDS if x not in ("depth", "tf_static")}
+        if find_spec("tf2_msgs"):
+            self._feeds["tf_static"] = self._open("tf_static")
         else:
-            node.get_logger().info("nav_msgs is not installed, so odom is not read")
+            node.get_logger().info("tf2_msgs is not installed, so /tf_static is not read")
 
-    def follow(self, camera_info: bool, depth: bool) -> None:
-        """Subscribes to each only while it is wanted."""
-        for name, wanted in (("camera_info", camera_info), ("depth", depth)):
-            if wanted and name not in self._feeds:
-                self._feeds[name] = self._open(name)
-            elif not wanted and name in self._feeds:
-                self._feeds.pop(name).close()
+    def follow(self, depth_is_wanted: bool) -> None:
+        if depth_is_wanted and "depth" not in self._feeds:
+            self._feeds["depth"] = self._open("depth")
+        elif not depth_is_wanted and "depth" in self._feeds:
+            self._feeds.pop("depth").close()
+        for kind in ("camera_info", "depth"):
+            if kind in self._feeds:
+                self._feeds[kind].follow_publishers()
+
+    def close(self) -> None:
         for feed in self._feeds.values():
-            feed.follow_publishers()
-        if not depth:
-            self._depths = []
+            feed.close()
 
-    def odometry(self, max_age: float) -> Any:
-        message, arrival = self._odometry
-        return message if steady_now() - arrival <= max_age else None
-
-    def wait_for_depth(self, frame: Capture, at_most: float = math.inf) -> None:
-        """Until no later one can be nearer in time, or max_depth_gap after the frame came."""
-
-        def none_can_be_nearer() -> bool:
-            stamps = [_stamp(depth) for depth in self._depths[-2:]]
-            return bool(stamps) and frame.stamp - stamps[-1] <= abs(stamps[-1] - stamps[0]) / 2
-
-        if frame.arrival - self._last_depth < _DEPTH_IS_DEAD:
-            with self._depth_came:
-                patience = frame.arrival + min(self._settings.max_depth_gap, at_most) - steady_now()
-                self._depth_came.wait_for(none_can_be_nearer, max(0.0, patience))
-
-    def depth(self, stamp: float) -> Any:
-        """None on flat ground. A robot that has depth never falls back on flat ground."""
-        if not self._uses_depth:
-            return None
-        if not (depths := self._depths):
-            mend = "" if self._settings.camera_height else "; for flat ground, set camera_height"
-            raise InputError(f"depth is missing: none has come on {self._depth_topic}{mend}")
-        nearest = min(reversed(depths), key=lambda depth: abs(_stamp(depth) - stamp))
-        if (gap := abs(_stamp(nearest) - stamp)) > self._settings.max_depth_gap:
-            raise InputError(f"depth is stale: the nearest is {gap:.2f} s off, past max_depth_gap")
-        return nearest
-
-    def _open(self, name: str) -> Feed:
+    def _open(self, kind: Kind) -> Feed:
+        name, carried, room = _FEEDS[kind]
         topic = self._node.resolve_topic_name(name)
-        if name == "camera_info":
-            return Feed(self._node, CameraInfo, topic, self._on_info, takes_latched=True)
-        kind = CompressedImage if topic.endswith("/compressedDepth") else Image
-        return Feed(self._node, kind, topic, self._on_depth, depth=2)
+        carried = "sensor_msgs/CompressedImage" if topic.endswith("/compressedDepth") else carried
+        read = partial(self._read, kind, Topic(carried.replace("/", "/msg/"), None))
+        more = {"takes_latched": kind == "camera_info", "is_latched": kind == "tf_static"}
+        return Feed(self._node, message_type(carried), topic, read, room, raw=True, **more)
 
-    def _on_odometry(self, message: Any) -> None:
-        self._odometry = message, steady_now()
-
-    def _on_info(self, message: Any) -> None:
-        self.camera_info = message
-
-    def _on_depth(self, message: Any) -> None:
-        with self._depth_came:
-            self._depths, self._uses_depth = [*self._depths[1 - _DEPTHS_KEPT :], message], True
-            self._last_depth = steady_now()
-            self._depth_came.notify_all()
+    def _read(self, kind: Kind, topic: Topic, data: bytes) -> None:
+        self._hear(kind, deserialise(data, topic))

@@ -1,26 +1,30 @@
 """Connecting camera, pipeline and topics on a node, plain or managed."""
 
+import math
 import traceback
 from functools import partial
-from typing import Any
 
 from rclpy.clock import Clock, ClockType
 from rclpy.node import Node
 
+from uncert_seg_ros.driving.limit import SpeedLimit
+from uncert_seg_ros.geometry.clouds import CLOUD_NAMES
 from uncert_seg_ros.odd.status import OddStatus
 from uncert_seg_ros.perception.model_file import ModelInfo
 from uncert_seg_ros.perception.outputs import header_of, stamp_seconds
+from uncert_seg_ros.pipeline.messages import Message
 from uncert_seg_ros.pipeline.parameters import Parameters
+from uncert_seg_ros.recordings.message_types import typestore
 from uncert_seg_ros.ros.declared import declare_parameters
-from uncert_seg_ros.ros.handover import steady_now
-from uncert_seg_ros.ros.node.camera import Camera, camera_topic, message_type
-from uncert_seg_ros.ros.node.live import LivePipeline
+from uncert_seg_ros.ros.node.camera import Camera, camera_topic, camera_type
+from uncert_seg_ros.ros.node.live import MAP_TOPICS, LiveCamera
 from uncert_seg_ros.ros.node.network import Network
-from uncert_seg_ros.ros.node.publishers import BEATS_A_SECOND, Announcement, Publishers
-from uncert_seg_ros.ros.node.sensors import Sensors
-from uncert_seg_ros.ros.stalls import Stalls
+from uncert_seg_ros.ros.node.publishers import BEATS_A_SECOND, Publishers
+from uncert_seg_ros.ros.node.sensors import SensorFeeds, has_depth
+from uncert_seg_ros.ros.stalls import Stalls, steady_now
 from uncert_seg_ros.support.errors import one_line
 
+_STOPPED = SpeedLimit(0.0, math.nan, math.nan, "there is no verdict", "stale")
 _LATE_BEAT = 0.1  # seconds: twice this without a beat is a stall
 
 
@@ -29,42 +33,39 @@ class Wiring:
 
     def __init__(self, node: Node, cameras_in_process: int) -> None:
         self._node, self._cameras_in_process = node, cameras_in_process
-        self._live: LivePipeline | None = None
-        self._network: Network | None = None
-        self._camera: Camera | None = None
+        self._live: LiveCamera | None = None
+        self._inputs: tuple[Camera, SensorFeeds] | None = None
         self._parameters = declare_parameters(node, self._on_change)
-        self._publishers = Publishers(node, self._parameters)
-        self._sensors = Sensors(node, self._parameters.clouds)
+        self._publishers = Publishers(node)
+        typestore()  # it loads for too long to do so between two beats
         self._beats, self._stalls, self._why_idle = 0, Stalls(_LATE_BEAT), ""
         steady = Clock(clock_type=ClockType.STEADY_TIME)
         node.create_timer(1 / BEATS_A_SECOND, self._beat, clock=steady)
 
     def configure(self) -> None:
         parameters, logger = self._parameters, self._node.get_logger()
-        message_type(parameters.node.transport)  # refused here, where a managed node can fail
+        camera_type(parameters.node.transport)  # refused here, where a managed node can fail
         topic = camera_topic(self._node, parameters.node.transport)
         model, cameras = parameters.node.read_model(), self._cameras_in_process
         network = Network.shared(model, parameters.backend, cameras, lambda x: logger.info(x))
-        self._live = LivePipeline(
-            parameters, network, topic, self._sensors, self._publishers, logger
-        )
-        self._network = network
+        self._live = LiveCamera(parameters, network, topic, self._publishers, logger)
         self._introduce(model.info)
 
     def activate(self) -> None:
-        self._camera = Camera(self._node, self._parameters.node.transport, self._on_image)
+        assert self._live is not None
+        camera = Camera(self._node, self._parameters.node.transport, self._on_image)
+        self._inputs = camera, SensorFeeds(self._node, self._live.hear)
 
     def deactivate(self) -> None:
-        if self._camera:
-            self._camera.close()
-        self._camera = None
-        self._sensors.follow(camera_info=False, depth=False)
+        for part in self._inputs or ():
+            part.close()
+        self._inputs = None
 
     def clean_up(self) -> None:
         self.deactivate()
         if self._live:
             self._live.close()
-        self._live, self._network, self._why_idle = None, None, ""
+        self._live, self._why_idle = None, ""
 
     def _introduce(self, info: ModelInfo) -> None:
         logger = self._node.get_logger()
@@ -82,14 +83,13 @@ class Wiring:
         if self._live:
             self._live.change(parameters)
 
-    def _on_image(self, message: Any) -> None:
-        stamp = stamp_seconds(header_of(message).stamp)
-        age = waited = self._stalls.longest_wait(stamp, steady_now())
+    def _on_image(self, message: Message) -> None:
+        stamp, now = stamp_seconds(header_of(message).stamp), self._node.get_clock().now()
+        waited = self._stalls.longest_wait(stamp, steady_now())
         if self._parameters.node.age_from_stamp:
-            age = self._node.get_clock().now().nanoseconds * 1e-9 - stamp
-            waited = min(waited, abs(age))
+            waited = min(waited, abs(now.nanoseconds * 1e-9 - stamp))
         if self._live:
-            self._live.submit(message, age, waited)
+            self._live.submit(message, now.nanoseconds * 1e-9, waited)
 
     def _why_silent(self, camera: Camera) -> str:
         if self._stalls.since_stall_began(steady_now()) > self._parameters.monitor.camera_timeout:
@@ -98,7 +98,7 @@ class Wiring:
 
     def _give_up(self, error: BaseException) -> None:
         """The process ends, unless it has other cameras that can go on."""
-        if self._cameras_in_process == 1 or (self._network and self._network.fatal):
+        if self._cameras_in_process == 1 or (self._live and self._live.network.fatal):
             raise error
         self._node.get_logger().error("".join(traceback.format_exception(error)))
         self.clean_up()
@@ -110,10 +110,15 @@ class Wiring:
         with_diagnostics = self._beats % BEATS_A_SECOND == 0
         if self._live and (fatal := self._live.fatal):
             self._give_up(fatal)
-        if self._live and self._camera:
-            self._camera.follow_publishers()
-            self._live.beat(partial(self._why_silent, self._camera), with_diagnostics)
-        else:
-            status = OddStatus("unknown", self._why_idle or "the node is not active")
-            diagnostics: dict[str, str] | None = {} if with_diagnostics else None
-            self._publishers.announce(Announcement(status, heartbeat=True, diagnostics=diagnostics))
+        if self._live and self._inputs:
+            (camera, sensors), wanted = self._inputs, self._publishers.wanted
+            camera.follow_publishers()
+            sensors.follow(depth_is_wanted=bool(wanted((*MAP_TOPICS, *CLOUD_NAMES))))
+            self._live.sensors.has_depth |= has_depth(self._node)
+            self._live.beat(partial(self._why_silent, camera), with_diagnostics)
+            return
+        status = OddStatus("unknown", self._why_idle or "the node is not active")
+        self._publishers.limit(_STOPPED)
+        self._publishers.status(status, None, heartbeat=True)
+        if with_diagnostics:
+            self._publishers.diagnostics(status, {})
