@@ -1,4 +1,7 @@
-"""A 720p camera for the benchmarks of the live node. A frame's frame_id says if it is damaged."""
+"""A 720p camera for the benchmarks of the live node. A frame's frame_id says if it is damaged.
+
+Odometry goes out beside each image topic, so that the ground map works as on a moving robot.
+"""
 
 import argparse
 import itertools
@@ -8,6 +11,7 @@ from collections.abc import Mapping
 
 import numpy as np
 import rclpy
+from nav_msgs.msg import Odometry
 from rclpy.node import Node
 from rclpy.serialization import serialize_message
 from rclpy.signals import SignalHandlerOptions
@@ -26,6 +30,7 @@ _DAMAGE = (
     {"width": 10**6},
     {"encoding": "16UC1"},
 )
+_STEP = 0.09  # metres from one picture to the next
 _STAMP = slice(4, 12)  # of a serialised Image
 
 
@@ -43,17 +48,24 @@ def main() -> None:
     parser.add_argument("--rate", type=float, default=30)
     parser.add_argument("--damaged", type=float, default=0.0, help="share of the frames")
     args, rng = parser.parse_args(), np.random.default_rng(0)
-    pictures = [scale_image(frame.read(), (720, 1280)) for frame in rendered_drive(2).frames()]
+    pictures = [scale_image(frame.read(), (720, 1280)) for frame in rendered_drive(0.3, 100).frames()]
     damaged = [_serialised(pictures[0], damage) for damage in _DAMAGE]
     rclpy.init(args=[], signal_handler_options=SignalHandlerOptions.NO)
     node, due = Node("camera"), time.monotonic()
     publishers = [node.create_publisher(Image, topic, 2) for topic in args.topics]
+    wheels = [node.create_publisher(Odometry, x.replace("image", "odom"), 2) for x in args.topics]
+    odometry, began = Odometry(header=Header(frame_id="odom"), child_frame_id="base_link"), due
+    odometry.twist.twist.linear.x = speed = _STEP * args.rate
     for good in itertools.cycle([_serialised(rgb, {}) for rgb in pictures]):
-        for publisher in publishers:
+        for publisher, wheel in zip(publishers, wheels, strict=True):
             content = damaged[rng.integers(len(damaged))] if rng.random() < args.damaged else good
             due = max(due + 1 / (args.rate * len(publishers)), time.monotonic() - 1 / args.rate)
             time.sleep(max(0, due - time.monotonic()))
-            content[_STAMP] = np.array(divmod(time.time_ns(), 10**9), "<u4").tobytes()
+            stamp = odometry.header.stamp
+            stamp.sec, stamp.nanosec = divmod(time.time_ns(), 10**9)
+            odometry.pose.pose.position.x = speed * (time.monotonic() - began)
+            wheel.publish(odometry)
+            content[_STAMP] = np.array([stamp.sec, stamp.nanosec], "<u4").tobytes()
             publisher.publish(bytes(content))
 
 

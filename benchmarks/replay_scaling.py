@@ -1,12 +1,16 @@
-"""Replay's rate on 720p with the speed limit on, and its memory on a drive ten times as long."""
+"""Replay's rate on 720p with the speed limit on, and its memory on a drive ten times as long.
+
+With --against, another checkout's replay takes turns with this one on the same bags.
+"""
 
 import argparse
 import itertools
-import multiprocessing
-import resource
+import json
+import os
+import subprocess
+import sys
 import tempfile
 import time
-from concurrent.futures import ProcessPoolExecutor
 from contextlib import closing
 from pathlib import Path
 
@@ -15,14 +19,26 @@ import numpy as np
 
 from uncert_seg_ros import Segmenter
 from uncert_seg_ros.metrics.timing import durations
-from uncert_seg_ros.recordings.bag_writer import BagWriter, header, image_message, message
-from uncert_seg_ros.recordings.incidents import full_size_jpeg
-from uncert_seg_ros.recordings.options import ReplayOptions
-from uncert_seg_ros.replay.drive import replay
+from uncert_seg_ros.recordings.bag_writer import MESSAGES, BagWriter, header, image_message, message
+from uncert_seg_ros.recordings.incident_recorder import full_size_jpeg
 from uncert_seg_ros.synthetic.rendered_drive import rendered_drive
 
-_RATE = 30
-_PARAMETERS = {"backend": "cpu", "camera_height": 1.5, "camera_fov": 1.3}
+_RATE, _SPEED, _HERE = 30, 9.0, Path(__file__).parents[1]
+_FLAGS = ("--backend", "cpu", "--camera-height", "1.5", "--camera-fov", "1.36")
+
+
+def _odometry(stamped: object, metres: float) -> object:
+    place, ahead = MESSAGES.geometry("Point", metres, 0, 0), MESSAGES.geometry("Quaternion", 0, 0, 0, 1)
+    pose = message("geometry_msgs/Pose", position=place, orientation=ahead)
+    linear, angular = (MESSAGES.geometry("Vector3", x, 0, 0) for x in (_SPEED, 0))
+    twist = message("geometry_msgs/Twist", linear=linear, angular=angular)
+    return message(
+        "nav_msgs/Odometry",
+        header=stamped,
+        child_frame_id="base_link",
+        pose=message("geometry_msgs/PoseWithCovariance", pose=pose, covariance=np.zeros(36)),
+        twist=message("geometry_msgs/TwistWithCovariance", twist=twist, covariance=np.zeros(36)),
+    )
 
 
 def _write_bag(path: Path, pictures: list[np.ndarray], count: int, as_jpeg: bool) -> None:
@@ -34,36 +50,43 @@ def _write_bag(path: Path, pictures: list[np.ndarray], count: int, as_jpeg: bool
             if as_jpeg:
                 fields = {"header": stamped, "format": "jpeg", "data": jpegs[shown]}
                 content = message("sensor_msgs/CompressedImage", **fields)
+            writer.write("/odom", index / _RATE, _odometry(stamped, _SPEED * index / _RATE))
             writer.write("/image", index / _RATE, content)
 
 
-def _measure(recording: Path, out: Path) -> str:
-    """From opening the recording and the model until the result is written."""
-    started, cpu = time.perf_counter(), time.process_time()
-    count = replay(recording, out, ReplayOptions(_PARAMETERS))["figures"]["frames"]
-    seconds, cpu = time.perf_counter() - started, time.process_time() - cpu
+def _measure(recording: Path, out: Path, checkout: Path) -> str:
+    """The whole command, with its imports, the loading of the model and the report."""
+    command = [sys.executable, "-m", "uncert_seg_ros", "replay", recording, "--out", out, *_FLAGS]
+    command += ["--odom", "/odom", "--model", _HERE / "models/street.onnx"]
+    where = {"cwd": checkout, "env": os.environ | {"PYTHONPATH": str(checkout)}}
+    started = time.perf_counter()
+    _, status, used = os.wait4(subprocess.Popen(command, stdout=subprocess.DEVNULL, **where).pid, 0)
+    seconds, cpu = time.perf_counter() - started, used.ru_utime + used.ru_stime
+    if status:
+        raise SystemExit(f"the replay of {checkout} failed")
+    count = json.loads((out / "summary.json").read_bytes())["figures"]["frames"]
     return (
         f"{count} frames: {count / seconds:.1f} Hz, {1000 * cpu / count:.1f} ms of CPU a frame, "
-        f"{resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 1000:.0f} MB, "
-        f"report {(out / 'report.html').stat().st_size / 1e6:.1f} MB"
+        f"{used.ru_maxrss / 1000:.0f} MB, report {(out / 'report.html').stat().st_size / 1e6:.1f} MB"
     )
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--frames", type=int, default=200, help="of the short drives")
-    parser.add_argument("more", nargs="*", type=Path, metavar="INPUT", help="also measure these")
+    parser.add_argument("more", nargs="*", type=Path, metavar="INPUT", help="also measure these bags with /odom")
+    parser.add_argument("--against", type=Path, help="a checkout of another release")
     args = parser.parse_args()
-    pictures = [cv2.resize(frame.read(), (1280, 720)) for frame in rendered_drive(4).frames()]
+    pictures = [cv2.resize(frame.read(), (1280, 720)) for frame in rendered_drive(2, _RATE).frames()]
     with tempfile.TemporaryDirectory() as name:
         folder = Path(name)
         bags = {"raw": args.frames, "jpeg": args.frames, "jpeg_long": 10 * args.frames}
         for kind, count in bags.items():
             _write_bag(folder / kind, pictures, count, as_jpeg=kind != "raw")
         for recording in (*(folder / kind for kind in bags), *args.more):
-            with ProcessPoolExecutor(1, multiprocessing.get_context("spawn")) as pool:
-                line = pool.submit(_measure, recording, folder / "out").result()
-            print(f"{recording.name}, {line}", flush=True)
+            for number, checkout in enumerate(filter(None, (_HERE, args.against))):
+                line = _measure(recording.resolve(), folder / f"out{number}", checkout.resolve())
+                print(f"{checkout.name}, {recording.name}, {line}", flush=True)
     segmenter, cycle = Segmenter.load(backend="cpu"), itertools.cycle(pictures)
     rate = 1000 / durations(lambda: segmenter(next(cycle)), args.frames).mean()
     print(f"Segmenter alone, one frame at a time: {rate:.1f} Hz")

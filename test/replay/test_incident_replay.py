@@ -4,7 +4,7 @@ import shutil
 
 import numpy as np
 import pytest
-from incident import lens, odometry, record_incident
+from incident import lens, mount, odometry, record_incident, twist
 
 from uncert_seg_ros.perception.image_files import find_images, read_rgb, write_rgb
 from uncert_seg_ros.perception.model_file import ModelFile
@@ -17,9 +17,13 @@ from uncert_seg_ros.replay.results import read_summary
 def recorded(tmp_path_factory, clear, foggy):
     """An incident at a small input size, which begins after the drive's first frames."""
     folder, size = tmp_path_factory.mktemp("incidents"), clear[0].shape[:2]
-    sensors = {"odometry": odometry(3.0, 0.1), "camera_info": lens(size, 400)}
-    robot = {"input_size": 192, "camera_height": 1.5, "max_speed": 30, "braking": 0.5}
-    outcomes = record_incident(folder, clear[:7] + foggy[:5], 0.45, **sensors, **robot)
+
+    def heard(now):
+        moves = {"odom": odometry(now, x=3 * (now - 1000)), "cmd_vel_in": twist(3.0, 0.1)}
+        return moves | {"camera_info": lens(size, 400), "tf_static": mount(1.5)}
+
+    robot = {"input_size": 192, "max_speed": 30, "braking": 0.5}
+    outcomes = record_incident(folder, clear[:11] + foggy[:5], 0.45, heard, **robot)
     (incident,) = folder.iterdir()
     return incident, outcomes
 
@@ -40,7 +44,30 @@ def test_its_own_model_repeats_the_verdicts_and_the_speed_limits(cli, tmp_path, 
     assert [float(row["speed_limit"]) for row in replayed] == pytest.approx(limits, abs=1e-4)
     bag = Bag(incident)
     assert [x.data for x in bag.sound_messages("/speed_limit")] == pytest.approx(limits)
-    assert next(bag.sound_messages("/odom")).twist.twist.angular.z == 0.1
+    assert len([*bag.sound_messages("/odom")]) == len([*bag.sound_messages("/cmd_vel_in")]) == len(live)
+
+
+@pytest.mark.parametrize(
+    "damage",
+    [
+        *({key: 7} for key in ("monitor", "watch", "driving", "parameters", "frame_size", "moving")),
+        *({key: ["x"]} for key in ("ages", "moving", "frame_size", "input_size", "format_version")),
+        {"watch": {}},
+        {"ages": [[0, None]]},
+        {"frame_size": [0, 0]},
+        {"monitor": {"warn_after": "soon"}},
+        {"driving": {"a": 1}},
+        "cut off",
+        "[]",
+    ],
+    ids=str,
+)
+def test_a_damaged_incident_json_is_named_in_one_line(cli, tmp_path, recorded, damage):
+    file = shutil.copytree(recorded[0], tmp_path / "incident") / "incident.json"
+    text = file.read_text()
+    broken = {"cut off": text[: len(text) // 2], "[]": "[]"}.get(str(damage))
+    file.write_text(broken or json.dumps(json.loads(text) | damage))
+    assert f"{file} is damaged" in cli("replay", file.parent, "--out", tmp_path / "out", status=2)
 
 
 def test_a_model_that_is_not_calibrated_for_its_size_and_mask_is_still_judged(
@@ -71,5 +98,5 @@ def test_harvest_takes_full_size_frames_from_robots_folders_of_incidents(
     pictures = find_images(tmp_path / "set")
     assert len(pictures) == 2
     for picture in map(read_rgb, pictures):
-        assert min(np.abs(picture.astype(int) - rgb).mean() for rgb in clear[:7] + foggy[:5]) < 3
+        assert min(np.abs(picture.astype(int) - rgb).mean() for rgb in clear[:11] + foggy[:5]) < 3
     assert len(each_drive([tmp_path / "fleet"])) == 2

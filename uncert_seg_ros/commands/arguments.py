@@ -47,6 +47,7 @@ def model_options(parser: argparse.ArgumentParser) -> None:
 
 def running_options(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--params", type=Path, help="the node's parameter file")
+    parser.add_argument("--namespace", help="which node of the parameter file, if it sets several")
     parser.add_argument("--backend", choices=("auto", *BACKEND_NAMES))
     size_option(parser)
 
@@ -130,7 +131,8 @@ def given_parameters(args: Namespace) -> dict[str, Any]:
     flags = {
         name: value for name in _PARAMETER_FLAGS if (value := vars(args).get(name)) is not None
     }
-    return (read_parameter_file(args.params) if vars(args).get("params") else {}) | flags
+    file = vars(args).get("params")
+    return (read_parameter_file(file, vars(args).get("namespace")) if file else {}) | flags
 
 
 def given_options(args: Namespace) -> ReplayOptions:

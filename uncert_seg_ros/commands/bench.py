@@ -12,38 +12,46 @@ import numpy as np
 from tabulate import tabulate
 
 from uncert_seg_ros.commands import arguments, engine
+from uncert_seg_ros.geometry.pose import Pose
 from uncert_seg_ros.metrics.timing import REFERENCE_GFLOPS, with_machine_speed
-from uncert_seg_ros.odd.watch import OddWatch
 from uncert_seg_ros.perception.backends.choice import open_backend
 from uncert_seg_ros.perception.backends.interface import BACKEND_NAMES
 from uncert_seg_ros.perception.decoding import decode
 from uncert_seg_ros.perception.outputs import image_fields
 from uncert_seg_ros.perception.scaling import Size, scale_image
 from uncert_seg_ros.perception.segmenter import Segmenter
+from uncert_seg_ros.pipeline.decide import Decider
+from uncert_seg_ros.pipeline.frame import Frame
 from uncert_seg_ros.pipeline.parameters import Parameters
+from uncert_seg_ros.pipeline.perceive import Perceived
+from uncert_seg_ros.pipeline.sensors import Sensors
 from uncert_seg_ros.support.errors import InputError
 from uncert_seg_ros.synthetic.rendered_drive import rendered_drive
 
-STAGES = ("decode", "resize", "network", "monitor", "full-size outputs", "message buffers")
+STAGES = ("decode", "resize", "network", "monitor and map", "full-size outputs", "message buffers")
 _OUTPUTS = ("labels", "confidence", "uncertainty_mask")
+_RATE, _SPEED = 30, 9.0  # of the rendered drive, in Hz and m/s
+_RENDERED_CAMERA = {"camera_height": 1.5, "camera_fov": 1.36}
 _LEAST_EQUAL = (0.995, 0.99)  # labels, mask
 
 
 def stage_times(
-    segmenter: Segmenter, watch: OddWatch, pictures: list[np.ndarray], frames: int
+    segmenter: Segmenter, parameters: Parameters, pictures: list[np.ndarray], frames: int
 ) -> np.ndarray:
-    """Milliseconds, frames × STAGES, from an rgb8 message to three mono8 ones."""
+    """Milliseconds, frames × STAGES, from an rgb8 message to a limit and three mono8 messages."""
     messages = [SimpleNamespace(data=p.tobytes(), **image_fields(p)) for p in pictures]
+    decider, sensors = Decider(segmenter.model, parameters), Sensors(parameters)
     rows, now = [], time.perf_counter
     for index in range(frames + 5):
-        marks = [now()]
+        stamp, marks = 1 + index / _RATE, [now()]
         rgb = decode(messages[index % len(messages)])
         marks.append(now())
-        frame = segmenter.prepare(rgb)
+        prepared = segmenter.prepare(rgb)
         marks.append(now())
-        prediction = segmenter.finish(frame, segmenter.run(frame))
+        prediction = segmenter.finish(prepared, segmenter.run(prepared))
         marks.append(now())
-        watch.observe(prediction, index / 30, index / 30)
+        frame, pose = Frame(stamp, stamp, rgb.copy), Pose(stamp, stamp, _SPEED * stamp, 0, 0)
+        decider.decide(Perceived(frame, rgb, prediction), replace(sensors.at(frame), moves=(pose,)))
         marks.append(now())
         outputs = [getattr(prediction, name) for name in _OUTPUTS]
         marks.append(now())
@@ -84,7 +92,7 @@ def bench(parameters: Parameters, size: Size, frames: int, every_backend: bool) 
     """Returns 1 if a back end's outputs differ from the CPU's."""
     model = parameters.node.read_model()
     height, width = model.info.network_size(size)
-    pictures = [scale_image(f.read(), size) for f in rendered_drive(8, fps=1).frames()]
+    pictures = [scale_image(f.read(), size) for f in rendered_drive(16 / _RATE, _RATE).frames()]
 
     def opened(name: str) -> Segmenter:
         return Segmenter(
@@ -101,11 +109,11 @@ def bench(parameters: Parameters, size: Size, frames: int, every_backend: bool) 
                 raise
             print(f"\n{error}")
             continue
-        watch = OddWatch(model, parameters.monitor)
-        times, gflops = with_machine_speed(partial(stage_times, segmenter, watch, pictures, frames))
+        timed = partial(stage_times, segmenter, parameters, pictures, frames)
+        times, gflops = with_machine_speed(timed)
         _print_times(segmenter.backend.name, times, gflops)
         if every_backend and name != "cpu":
-            equal = agreement(opened("cpu"), segmenter, pictures)
+            equal = agreement(opened("cpu"), segmenter, pictures[::2])
             passed = bool((equal >= _LEAST_EQUAL).all())
             differs |= not passed
             print(
@@ -122,5 +130,5 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(args: Namespace) -> int:
-    parameters = Parameters.of(arguments.given_parameters(args))
+    parameters = Parameters.of(arguments.given_parameters(args) | _RENDERED_CAMERA)
     return bench(parameters, args.size, args.frames, args.all)

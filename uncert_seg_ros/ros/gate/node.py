@@ -25,9 +25,8 @@ from uncert_seg_ros.driving.interlock import Interlock
 from uncert_seg_ros.driving.settings import DrivingSettings
 from uncert_seg_ros.perception.outputs import stamp_seconds
 from uncert_seg_ros.ros.declared import checked_overrides, declare_settings
-from uncert_seg_ros.ros.handover import steady_now
 from uncert_seg_ros.ros.spinning import spin
-from uncert_seg_ros.ros.stalls import Stalls
+from uncert_seg_ros.ros.stalls import Stalls, steady_now
 from uncert_seg_ros.support.errors import InputError, exit_status
 
 _TICK_SECONDS, _TICKS_PER_REPORT, _TICKS_PER_DIAGNOSTIC = 0.05, 2, 20

@@ -6,7 +6,7 @@ from typing import Any
 
 from rclpy.lifecycle import LifecycleNode, TransitionCallbackReturn
 
-from uncert_seg_ros.ros.node.plain import camera_nodes
+from uncert_seg_ros.ros.node.plain import DECLARES_GIVEN, camera_nodes
 from uncert_seg_ros.ros.node.wiring import Wiring
 from uncert_seg_ros.ros.spinning import spin_all
 from uncert_seg_ros.support.errors import InputError, exit_status, one_line
@@ -15,7 +15,7 @@ from uncert_seg_ros.support.settings import NODE_NAME
 
 class ManagedSegmentNode(LifecycleNode):
     def __init__(self, cameras_in_process: int, ros_arguments: list[str]) -> None:
-        super().__init__(NODE_NAME, cli_args=ros_arguments)
+        super().__init__(NODE_NAME, cli_args=ros_arguments, **DECLARES_GIVEN)
         self.wiring = Wiring(self, cameras_in_process)
         self.clean_up = self.wiring.clean_up
         # rclpy refuses an invalid transition by its label, but raises on one by its id.

@@ -13,10 +13,12 @@ from uncert_seg_ros.ros.spinning import spin_all
 from uncert_seg_ros.support.errors import exit_status
 from uncert_seg_ros.support.settings import NODE_NAME
 
+DECLARES_GIVEN: dict[str, Any] = {"automatically_declare_parameters_from_overrides": True}
+
 
 class SegmentNode(Node):
     def __init__(self, cameras_in_process: int, ros_arguments: list[str]) -> None:
-        super().__init__(NODE_NAME, cli_args=ros_arguments)
+        super().__init__(NODE_NAME, cli_args=ros_arguments, **DECLARES_GIVEN)
         self.wiring = Wiring(self, cameras_in_process)
         self.clean_up = self.wiring.clean_up
         self.wiring.configure()
@@ -26,7 +28,7 @@ class SegmentNode(Node):
 def camera_nodes(kind: Callable[[int, list[str]], Any]) -> Iterator[Any]:
     """Each of `cameras` gets the node, in its own namespace, that its own process would have."""
     cv2.setNumThreads(1)  # its idle threads spin on the cores that the network needs
-    asker = Node(NODE_NAME, start_parameter_services=False, enable_rosout=False)
+    asker = Node(NODE_NAME, start_parameter_services=False, enable_rosout=False, **DECLARES_GIVEN)
     given, space = overrides(asker), asker.get_namespace().rstrip("/")
     asker.destroy_node()
     cameras = NodeSettings.pick({"cameras": given.get("cameras", ())}).camera_topics()
