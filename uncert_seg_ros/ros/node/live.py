@@ -22,13 +22,13 @@ from uncert_seg_ros.pipeline.outcome import Outcome
 from uncert_seg_ros.pipeline.parameters import Parameters
 from uncert_seg_ros.pipeline.perceive import Perceived
 from uncert_seg_ros.pipeline.sensors import Kind, Sensors
-from uncert_seg_ros.pipeline.topics import LIMIT_TOPICS, FrameTopics, scan_transform
-from uncert_seg_ros.recordings.bag_writer import MESSAGES
+from uncert_seg_ros.pipeline.topics import LIMIT_TOPICS, FrameTopics, scan_frame
 from uncert_seg_ros.recordings.incident_recorder import IncidentRecorder
 from uncert_seg_ros.ros.node.decoders import open_decoder
 from uncert_seg_ros.ros.node.health import CauseLog, Counters
 from uncert_seg_ros.ros.node.network import Network
 from uncert_seg_ros.ros.node.publishers import Publishers
+from uncert_seg_ros.ros.node.scan_frame import scan_transform
 from uncert_seg_ros.ros.node.video import VideoDecoder
 from uncert_seg_ros.ros.stalls import steady_now
 from uncert_seg_ros.support.errors import InferenceError, InputError, one_line
@@ -185,12 +185,14 @@ class LiveCamera:
             self._incidents.encode()
 
     def _publish_scan_frame(self) -> None:
-        latest, parameters = self._latest, self._decider.parameters
-        if latest and (transform := scan_transform(latest, parameters, MESSAGES)):
-            if transform.child_frame_id not in self._frames_in_tf:
-                self._frames_in_tf.add(transform.child_frame_id)
-                static = MESSAGES.make("tf2_msgs/TFMessage", transforms=[transform])
-                self._publishers.static_transforms(static)
+        """Unless the robot's /tf_static has it."""
+        if (latest := self._latest) and latest.ground:
+            image_frame, mount = latest.frame.frame_id or "camera", latest.ground.view.camera.mount
+            if (name := scan_frame(self._decider.parameters, image_frame)) not in self._frames_in_tf:
+                self._frames_in_tf.add(name)
+                self._publishers.static_transforms(
+                    scan_transform(name, image_frame, mount, self.sensors)
+                )
 
     def _why_no_verdict(self, why_silent: Callable[[], str]) -> str:
         watch, now, slow_step = self._decider.watch, steady_now(), self.network.slow_step
