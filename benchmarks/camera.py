@@ -48,7 +48,9 @@ def main() -> None:
     parser.add_argument("--rate", type=float, default=30)
     parser.add_argument("--damaged", type=float, default=0.0, help="share of the frames")
     args, rng = parser.parse_args(), np.random.default_rng(0)
-    pictures = [scale_image(frame.read(), (720, 1280)) for frame in rendered_drive(0.3, 100).frames()]
+    pictures = [
+        scale_image(frame.read(), (720, 1280)) for frame in rendered_drive(0.3, 100).frames()
+    ]
     damaged = [_serialised(pictures[0], damage) for damage in _DAMAGE]
     rclpy.init(args=[], signal_handler_options=SignalHandlerOptions.NO)
     node, due = Node("camera"), time.monotonic()

@@ -73,14 +73,18 @@ def start_node(stack: ExitStack, *parameters: str, checkout: Path = HERE) -> psu
     return start(stack, "uncert_seg_ros.ros.node", *options, checkout=checkout)
 
 
-def measure(cameras: int, rate: float, seconds: float, parameters: list[str], checkout: Path) -> Measured:
+def measure(
+    cameras: int, rate: float, seconds: float, parameters: list[str], checkout: Path
+) -> Measured:
     names = [f"camera{number}" for number in range(cameras)]
     listener, executor = Listener(names), SingleThreadedExecutor()
     executor.add_node(listener)
     with ExitStack() as stack:
         stack.callback(listener.destroy_node)
         topics = "cameras:=" + ",".join(f"{x}=/{x}/image" for x in names)
-        node = start_node(stack, topics, f"model:={HERE}/models/street.onnx", *parameters, checkout=checkout)
+        node = start_node(
+            stack, topics, f"model:={HERE}/models/street.onnx", *parameters, checkout=checkout
+        )
         start(stack, "benchmarks.camera", *(f"/{x}/image" for x in names), f"--rate={rate}")
         give_up = time.monotonic() + _PATIENCE
         while min(map(len, listener.latencies.values())) < _WARM_UP_FRAMES:

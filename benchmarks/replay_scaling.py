@@ -28,7 +28,10 @@ _FLAGS = ("--backend", "cpu", "--camera-height", "1.5", "--camera-fov", "1.36")
 
 
 def _odometry(stamped: object, metres: float) -> object:
-    place, ahead = MESSAGES.geometry("Point", metres, 0, 0), MESSAGES.geometry("Quaternion", 0, 0, 0, 1)
+    place, ahead = (
+        MESSAGES.geometry("Point", metres, 0, 0),
+        MESSAGES.geometry("Quaternion", 0, 0, 0, 1),
+    )
     pose = message("geometry_msgs/Pose", position=place, orientation=ahead)
     linear, angular = (MESSAGES.geometry("Vector3", x, 0, 0) for x in (_SPEED, 0))
     twist = message("geometry_msgs/Twist", linear=linear, angular=angular)
@@ -74,10 +77,14 @@ def _measure(recording: Path, out: Path, checkout: Path) -> str:
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--frames", type=int, default=200, help="of the short drives")
-    parser.add_argument("more", nargs="*", type=Path, metavar="INPUT", help="also measure these bags with /odom")
+    parser.add_argument(
+        "more", nargs="*", type=Path, metavar="INPUT", help="also measure these bags with /odom"
+    )
     parser.add_argument("--against", type=Path, help="a checkout of another release")
     args = parser.parse_args()
-    pictures = [cv2.resize(frame.read(), (1280, 720)) for frame in rendered_drive(2, _RATE).frames()]
+    pictures = [
+        cv2.resize(frame.read(), (1280, 720)) for frame in rendered_drive(2, _RATE).frames()
+    ]
     with tempfile.TemporaryDirectory() as name:
         folder = Path(name)
         bags = {"raw": args.frames, "jpeg": args.frames, "jpeg_long": 10 * args.frames}

@@ -83,7 +83,11 @@ def test_a_silent_camera_or_a_pass_that_hangs_ends_the_verdict_in_0_9_s(robot):
 
     assert beat(0.79)[0].state == "in_odd"
     status, speed = beat(0.9 - BEAT)
-    assert (status.state, status.reason, speed.speed_limit) == ("unknown", "the camera is silent", 0)
+    assert (status.state, status.reason, speed.speed_limit) == (
+        "unknown",
+        "the camera is silent",
+        0,
+    )
     robot.now += 5
     robot.recover()
 

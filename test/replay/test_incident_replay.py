@@ -44,13 +44,20 @@ def test_its_own_model_repeats_the_verdicts_and_the_speed_limits(cli, tmp_path, 
     assert [float(row["speed_limit"]) for row in replayed] == pytest.approx(limits, abs=1e-4)
     bag = Bag(incident)
     assert [x.data for x in bag.sound_messages("/speed_limit")] == pytest.approx(limits)
-    assert len([*bag.sound_messages("/odom")]) == len([*bag.sound_messages("/cmd_vel_in")]) == len(live)
+    assert (
+        len([*bag.sound_messages("/odom")])
+        == len([*bag.sound_messages("/cmd_vel_in")])
+        == len(live)
+    )
 
 
 @pytest.mark.parametrize(
     "damage",
     [
-        *({key: 7} for key in ("monitor", "watch", "driving", "parameters", "frame_size", "moving")),
+        *(
+            {key: 7}
+            for key in ("monitor", "watch", "driving", "parameters", "frame_size", "moving")
+        ),
         *({key: ["x"]} for key in ("ages", "moving", "frame_size", "input_size", "format_version")),
         {"watch": {}},
         {"ages": [[0, None]]},

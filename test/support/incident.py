@@ -44,7 +44,9 @@ def twist(forward=0.0, turn=0.0):
 
 def odometry(stamp, x=0.0, y=0.0, heading=0.0, forward=0.0):
     turn = MESSAGES.geometry("Quaternion", 0, 0, math.sin(heading / 2), math.cos(heading / 2))
-    pose = message("geometry_msgs/Pose", position=MESSAGES.geometry("Point", x, y, 0), orientation=turn)
+    pose = message(
+        "geometry_msgs/Pose", position=MESSAGES.geometry("Point", x, y, 0), orientation=turn
+    )
     certain = {"covariance": np.zeros(36)}
     return message(
         "nav_msgs/Odometry",

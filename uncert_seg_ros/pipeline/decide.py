@@ -37,7 +37,7 @@ class Decider:
             status = self._without_verdict(error)
             return Outcome(frame, status, self._limit(status, now), error=error)
         status = self._judge(frame, prediction, readings)  # is the robot inside its ODD?
-        ground = self.limiter.observe(prediction, sight)  # what is free round it?
+        ground = self.limiter.observe(prediction, sight, status)  # what is free round it?
         self._limited_for = frame.arrival + self.parameters.node.min_latency
         speed = self._limit(status, now)  # how fast may it go?
         lack, latency = self.limiter.lack, now - frame.arrival
@@ -85,3 +85,6 @@ class Decider:
             return self.watch.fail(cause)
         self.watch.skip(cause)
         return OddStatus("unknown", f"unreadable frame: {cause}")
+
+
+Capture = Pipeline = Decider  # until the simulator has switched

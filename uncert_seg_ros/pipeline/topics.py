@@ -113,7 +113,9 @@ class FrameTopics:
     def overlay(self, size: Size) -> np.ndarray:
         sized = self._sized if size == self._sized.size else replace(self.prediction, size=size)
         ground = self.outcome.ground
-        return overlay(self._rgb, sized, ground.outline if ground else None, self.outcome.clear_path)
+        return overlay(
+            self._rgb, sized, ground.outline if ground else None, self.outcome.clear_path
+        )
 
     def _small_jpeg(self) -> np.ndarray:
         """For a radio link."""

@@ -163,7 +163,9 @@ class IncidentRecorder:
         frames, room = self._frames, min(_MAX_BUFFER_BYTES, (self._cap - 100_000) / _OVERHEAD)
         frames.append(frame)
         used = sum(x.size + len(x.jpeg) for x in frames)
-        oldest_wanted = (self._exit[0] if self._exit else frame.arrival) - self._node.incident_before
+        oldest_wanted = (
+            self._exit[0] if self._exit else frame.arrival
+        ) - self._node.incident_before
         while second := next((x for x in frames if x.before and x is not frames[0]), None):
             if used <= room and second.arrival > oldest_wanted:
                 return

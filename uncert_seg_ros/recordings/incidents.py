@@ -63,7 +63,9 @@ def read_incident(folder: Path) -> Incident | None:
         if int(stored["format_version"]) <= INCIDENT_FORMAT_VERSION:
             if stored["monitor"].get("ignore_mask"):
                 stored["monitor"]["ignore_mask"] = str(folder / MASK_FILE)
-            return Incident(**{x.name: stored[x.name] for x in fields(Incident) if x.name in stored})
+            return Incident(
+                **{x.name: stored[x.name] for x in fields(Incident) if x.name in stored}
+            )
     except (ValueError, LookupError, TypeError, AttributeError, ArithmeticError) as error:
         raise damaged(folder, error) from error
     raise InputError(f"{path} was written by a newer release: upgrade uncert_seg_ros")

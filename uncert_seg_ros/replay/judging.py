@@ -118,3 +118,6 @@ class Playback:
         self._of_the_map |= self.decider.limiter.notes()
         self._lacks.update(filter(None, [outcome.lack]))
         return outcome
+
+
+Judged, judge_frames = Outcome, Playback.outcomes  # until the demo has switched

@@ -53,7 +53,10 @@ class Player:
         rig, heard = self.rig, self.rig.heard
 
         def is_out():
-            return any(abs(stamp_seconds(x.header.stamp) - stamp) < 1e-5 and x.header.frame_id for x in heard["odd_status"][-1:])
+            return any(
+                abs(stamp_seconds(x.header.stamp) - stamp) < 1e-5 and x.header.frame_id
+                for x in heard["odd_status"][-1:]
+            )
 
         rig.until(is_out, period=0.01)
         status = heard["odd_status"][-1]
@@ -87,5 +90,8 @@ def test_a_recording_gives_the_same_rows_live_and_in_replay(start, cli, data, tm
         for name in (*FIGURES, *SPEED_TOPICS):
             expected = float(row[name] or math.nan)
             assert float(live[name]) == pytest.approx(expected, abs=1e-4, nan_ok=True), name
-    assert len({row["speed_limit"] for row in rows}) > 2 or len({row["clear_distance"] for row in rows}) > 2
+    assert (
+        len({row["speed_limit"] for row in rows}) > 2
+        or len({row["clear_distance"] for row in rows}) > 2
+    )
     assert rows[-1]["state"] == "in_odd" and rows[-1]["limit_reason"] != "clear"

@@ -188,7 +188,9 @@ class LiveCamera:
         """Unless the robot's /tf_static has it."""
         if (latest := self._latest) and latest.ground:
             image_frame, mount = latest.frame.frame_id or "camera", latest.ground.view.camera.mount
-            if (name := scan_frame(self._decider.parameters, image_frame)) not in self._frames_in_tf:
+            if (
+                name := scan_frame(self._decider.parameters, image_frame)
+            ) not in self._frames_in_tf:
                 self._frames_in_tf.add(name)
                 self._publishers.static_transforms(
                     scan_transform(name, image_frame, mount, self.sensors)

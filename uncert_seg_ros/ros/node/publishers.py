@@ -98,7 +98,9 @@ class Publishers:
     def diagnostics(self, status: OddStatus, figures: dict[str, str]) -> None:
         name = f"{self._node.get_fully_qualified_name().strip('/')}: segmentation"
         about = {"state": status.state, "reason": status.reason, **figures}
-        self._all["diagnostics"].publish(MESSAGES.diagnostic(self._now(), name, status.state, about))
+        self._all["diagnostics"].publish(
+            MESSAGES.diagnostic(self._now(), name, status.state, about)
+        )
 
     def frame(self, topics: FrameTopics) -> None:
         """Raises InputError, after all else is out, if a wanted cloud cannot be built."""
