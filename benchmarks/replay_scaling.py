@@ -68,9 +68,10 @@ def _measure(recording: Path, out: Path, checkout: Path) -> str:
     if status:
         raise SystemExit(f"the replay of {checkout} failed")
     count = json.loads((out / "summary.json").read_bytes())["figures"]["frames"]
+    report = (out / "report.html").stat().st_size / 1e6
     return (
         f"{count} frames: {count / seconds:.1f} Hz, {1000 * cpu / count:.1f} ms of CPU a frame, "
-        f"{used.ru_maxrss / 1000:.0f} MB, report {(out / 'report.html').stat().st_size / 1e6:.1f} MB"
+        f"{used.ru_maxrss / 1000:.0f} MB, report {report:.1f} MB"
     )
 
 

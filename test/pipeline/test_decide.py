@@ -60,7 +60,7 @@ class Robot:
         raise AssertionError(outcome)
 
     def stops_within(self, seconds, each_frame=lambda: None):
-        """Returns the first heartbeat with a limit of 0. The next beat is always a whole one away."""
+        """Returns the first heartbeat with a limit of 0."""
         began = self.now
         while True:
             before = self.now

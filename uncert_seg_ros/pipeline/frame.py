@@ -28,7 +28,7 @@ class Frame:
     def of(
         cls, message: Any, decode: Callable[[Any], np.ndarray], arrival: float, ros_time: float
     ) -> "Frame":
-        """From a camera's message. `ros_time` is its arrival on the clock that stamps should use."""
+        """From a camera's message. `ros_time` is its arrival on the stamps' clock."""
         header = header_of(message)
         return cls(
             stamp_seconds(header.stamp),
