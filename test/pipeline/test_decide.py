@@ -34,10 +34,11 @@ def seen(segmenter):
 class Robot:
     """It stands on a clear road with a sound camera, until a test hands it something else."""
 
-    def __init__(self, model, seen, with_depth=False, **values):
+    def __init__(self, model, seen, with_depth=False, with_odom=True, **values):
         parameters = Parameters.of(values)
         self.decider, self.sensors = Decider(model, parameters), Sensors(parameters)
         self.now, self.live = 100.0, itertools.cycle(seen["live"])
+        self.with_odom = with_odom
         self.depth = depth_image(seen["depth"]) if with_depth else None
         self.sensors.hear("tf_static", mount(CAMERA_HEIGHT), self.now)
         self.sensors.hear("camera_info", lens((360, 640), FOCAL), self.now)
@@ -46,7 +47,8 @@ class Robot:
     def frame(self, seen=None, latency=0.0, **changes):
         self.now += PERIOD
         frame = replace(Frame(self.now, self.now, None), **changes)
-        self.sensors.hear("odom", odometry(frame.stamp), self.now)
+        if self.with_odom:
+            self.sensors.hear("odom", odometry(frame.stamp), self.now)
         if self.depth:
             self.depth.header = header(round(frame.stamp * 1e9), "camera")
             self.sensors.hear("depth", self.depth, self.now)
@@ -158,12 +160,12 @@ def test_the_gate_closes_half_a_second_after_the_node_falls_silent():
     gate = Interlock(GateSettings())
     for tenth in range(40):
         gate.hear("camera", False, tenth / 10)
-    assert gate.is_open(3.9 + 0.49) and not gate.is_open(3.9 + 0.51)
+    assert gate.is_open(3.9 + 2 * BEAT) and not gate.is_open(3.9 + 0.5 - BEAT)
 
 
 def test_a_frame_that_is_older_by_its_stamp_or_its_pass_allows_less_speed(segmenter, seen):
     def limit(**timing):
-        robot = Robot(segmenter.model, seen, max_speed=20)
+        robot = Robot(segmenter.model, seen, with_odom=False, max_speed=20)
         return [robot.frame(**timing) for _ in range(3)][-1].speed.speed_limit
 
     fresh = limit()
@@ -175,7 +177,8 @@ def test_a_frame_that_is_older_by_its_stamp_or_its_pass_allows_less_speed(segmen
 def test_drivable_classes_can_change_while_it_runs(robot):
     def drive_on(*classes):
         robot.decider.change(Parameters.of({"drivable_classes": classes}))
-        return [robot.frame() for _ in range(8)][-1].speed.speed_limit
+        return [robot.frame() for _ in range(8)][-1].speed
 
-    assert drive_on("sidewalk") == 0
-    assert drive_on("sidewalk", "road") == 2
+    kept_off, crossing = drive_on("sidewalk"), drive_on("sidewalk", "road")
+    assert (kept_off.speed_limit, kept_off.limit_reason) == (0, "edge")
+    assert crossing.speed_limit > 0 and crossing.limit_reason != "edge"

@@ -85,7 +85,7 @@ class Bag:
         for file in self.files if topics else ():
             try:
                 for topic, time, data in read_records(self._unpacked(file), topics):
-                    count, last = count + 1, time * 1e-9
+                    count, last = count + 1, time / 1e9
                     yield topic, last, self._message(data, topic)
             except Exception as error:
                 notes.append(

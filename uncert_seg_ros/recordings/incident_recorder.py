@@ -84,6 +84,7 @@ class IncidentRecorder:
         self._folder.mkdir(parents=True, exist_ok=True)
         remove_drafts(self._folder)
         self._cap, self._writer = self._node.incident_cap_mb * 10**6, ThreadPoolExecutor(1)
+        self._room = min(_MAX_BUFFER_BYTES, (self._cap - 100_000) / _OVERHEAD)
         self._frames: deque[_Kept] = deque()
         self._heard: deque[Record] = deque(maxlen=1000)
         self._transforms: dict[str, Message] = {}
@@ -119,9 +120,10 @@ class IncidentRecorder:
         size, moving = image.nbytes + _MESSAGE_BYTES * len(records), outcome.readings.moving
         rgb = outcome.rgb if self._node.incident_full_size else None
         self._keep(_Kept(frame.arrival, records, moving, ages, self._state, size, rgb))
-        self._state = None
-        if frame.arrival >= self._state_due:
-            self._state, self._state_due = self._snapshot(), frame.arrival + _STATE_EVERY
+        self._state, self._since_state = None, self._since_state + size
+        if frame.arrival >= self._state_due or self._since_state > self._room / 8:
+            self._state, self._since_state = self._snapshot(), 0
+            self._state_due = frame.arrival + _STATE_EVERY
         if outcome.status.state in ALARMS and not self._alarmed and not self._exit:
             self._exit = frame.arrival, self._about(outcome.status.reason, prediction.size)
         if outcome.status.state != "unknown":
@@ -142,7 +144,7 @@ class IncidentRecorder:
         self._frames.clear()
         self._heard.clear()
         self._state: State | None = self._snapshot()
-        self._state_due = -math.inf
+        self._state_due, self._since_state = -math.inf, 0
 
     def close(self) -> None:
         self._flush()
@@ -160,14 +162,13 @@ class IncidentRecorder:
 
     def _keep(self, frame: _Kept) -> None:
         """The oldest go as far as the next frame that has a state."""
-        frames, room = self._frames, min(_MAX_BUFFER_BYTES, (self._cap - 100_000) / _OVERHEAD)
-        frames.append(frame)
+        (frames := self._frames).append(frame)
         used = sum(x.size + len(x.jpeg) for x in frames)
         oldest_wanted = (
             self._exit[0] if self._exit else frame.arrival
         ) - self._node.incident_before
         while second := next((x for x in frames if x.before and x is not frames[0]), None):
-            if used <= room and second.arrival > oldest_wanted:
+            if used <= self._room and second.arrival > oldest_wanted:
                 return
             if self._exit and second.arrival > self._exit[0]:
                 self._flush()  # no room for more without losing the exit itself

@@ -43,7 +43,7 @@ class Player:
         draft.replace(self.clock)
 
     def send(self, topic, nanoseconds, data):
-        self.set_clock(nanoseconds * 1e-9)
+        self.set_clock(nanoseconds / 1e9)
         self.outlets[topic].publish(bytes(data))
         self.sent += 1
         self.rig.until(lambda: self.rig.log.read_text().count("heard") >= self.sent, period=0.01)
@@ -74,7 +74,7 @@ def test_a_recording_gives_the_same_rows_live_and_in_replay(start, cli, data, tm
     rows = list(csv.DictReader((tmp_path / "out/frames.csv").read_text().splitlines()))
     records = list(read_records(path, bag.topics))
     arrivals = [time for topic, time, _ in records if topic == CAMERA]
-    clock.write_text(repr(records[0][1] * 1e-9))
+    clock.write_text(repr(records[0][1] / 1e9))
     rig = start(transport="compressed", max_speed=5.0)
     player, latency = Player(rig, bag, clock), NodeSettings().min_latency
 
@@ -82,7 +82,7 @@ def test_a_recording_gives_the_same_rows_live_and_in_replay(start, cli, data, tm
         rig.fault.write_text("hang")  # other messages come during the pass
         while records and records[0][1] <= arrival + latency * 1e9 + 1000:
             player.send(*records.pop(0))
-        player.set_clock(arrival * 1e-9 + latency)
+        player.set_clock(arrival / 1e9 + latency)
         rig.fault.write_text("")
         live = player.row(float(row["stamp"]))
         for name in ("state", "reason", "limit_reason"):
