@@ -9,7 +9,7 @@ data:
     - {name: camvid, weight: 3}
     - {name: kitti, weight: 2.5}
     - {name: carla, weight: 0.25}
-    - {name: rendered, frames: 240, near_people: 0.3, weight: 0.7}
+    - {name: rendered, frames: 280, near_people: 0.25, from_pavement: 0.2, weight: 0.65}
   held_out:
     - {name: cityscapes, split: val, limit: 120}
     - camvid/val

@@ -213,6 +213,13 @@ def test_a_share_of_rendered_frames_has_a_near_person():
     assert min(areas[:3]) > 0.012 > max(areas[3:])
 
 
+def test_a_share_of_rendered_frames_is_seen_from_the_pavement():
+    recipe, spec = tiny.recipe("supervised"), SetSpec(name="rendered", frames=4, from_pavement=0.5)
+    ahead = [s.labels()[-20:, 280:360].ravel() for s in open_set(spec, recipe).samples]
+    names = [recipe.class_names[np.bincount(labels).argmax()] for labels in ahead]
+    assert names == ["road", "road", "sidewalk", "sidewalk"]
+
+
 def test_the_splits_of_people_share_nobody(tmp_path):
     for index in range(20):
         save(tmp_path / f"{index:02}.png", RGB)

@@ -38,6 +38,13 @@ def test_the_largest_subject_is_unknown_its_outline_void_and_the_rest_kept():
     assert (labels[:, :50] == 5).all() and (labels[:10] == 5).all()
 
 
+def test_the_subject_is_the_same_in_mixed_precision():
+    features = features_with(np.s_[3:9, 9:17])
+    with torch.autocast("cpu", torch.bfloat16):
+        labels = with_unknown_subject(GRASS, features)
+    assert (labels == with_unknown_subject(GRASS, features)).all()
+
+
 @pytest.mark.parametrize("boxes", [[], [np.s_[5:7, 5:7]], [np.s_[1:11, 1:19]]])
 def test_a_photo_without_one_subject_teaches_nothing(boxes):
     assert (with_unknown_subject(GRASS, features_with(*boxes)) == 255).all()

@@ -19,7 +19,7 @@ def subject(features: Tensor, size: tuple[int, int]) -> np.ndarray | None:
     features = functional.normalize(features.float(), dim=2)
     border = torch.cat([features[0], features[-1], features[:, 0], features[:, -1]])
     nearest = (features @ border.T).topk(max(1, len(border) // 5), dim=2).values
-    likeness = nearest.mean(dim=2).cpu().numpy()
+    likeness = nearest.float().mean(dim=2).cpu().numpy()
     strangeness = cv2.resize(likeness.max() - likeness, size[::-1])
     plane = cv2.convertScaleAbs(strangeness, alpha=255 / max(strangeness.max(), 1e-6))
     _, regions = cv2.connectedComponents(cv2.threshold(plane, 0, 1, cv2.THRESH_OTSU)[1])

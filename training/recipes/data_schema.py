@@ -70,7 +70,8 @@ class SetSpec(Section):
         0, "`folder`: the bits that 16-bit images use"
     )
     frames: Count = key(40, "`rendered`: how many")
-    near_people: Share = key(0, "`rendered`: share of frames with a person within 5 m")
+    near_people: Share = key(0, "`rendered`: share of frames with a near person")
+    from_pavement: Share = key(0, "`rendered`: share of frames seen from the pavement")
     weather: str = key("clear", "`rendered`: `clear`, `fog`, `night`, `glare` or `dirt`")
 
     @model_validator(mode="before")
