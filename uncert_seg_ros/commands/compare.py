@@ -5,12 +5,10 @@ from argparse import Namespace
 from pathlib import Path
 
 from uncert_seg_ros.commands import arguments
-from uncert_seg_ros.comparison.gates import Gate
-from uncert_seg_ros.comparison.page import PAGE_FILE, write_comparison
-from uncert_seg_ros.comparison.release_check import Comparison
-from uncert_seg_ros.comparison.text import comparison_text
-from uncert_seg_ros.support.errors import InputError
-from uncert_seg_ros.support.ownership import owned_folder
+from uncert_seg_ros.comparison.default_gates import DEFAULT_GATES
+from uncert_seg_ros.comparison.page import write_comparison
+from uncert_seg_ros.comparison.release_check import check_release
+from uncert_seg_ros.comparison.text import release_text
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -24,28 +22,22 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         action="extend",
         default=[],
         metavar="GATE",
-        help="e.g. 'iou.*.change<-0.05' 'people_missed.change>0' 'alarms_lost>0'",
+        help="more gates, such as 'iou.*.change<-0.05' 'alarms_lost>0'",
     )
-
-
-def _check_out(out: Path, results: tuple[Path, Path]) -> None:
-    for result in map(Path.resolve, results):
-        folder = result if result.is_dir() else result.parent
-        if out.resolve() in (folder, *folder.parents) or result in out.resolve().parents:
-            raise InputError(f"--out {out} holds a result, or lies in one: name another folder")
+    parser.add_argument(
+        "--skip-gate",
+        action="append",
+        default=[],
+        choices=list(DEFAULT_GATES),
+        help="turn one default gate off",
+    )
+    parser.add_argument("--no-default-gates", action="store_true", help="turn all of them off")
+    parser.add_argument("--all-figures", action="store_true", help="also print unchanged figures")
 
 
 def run(args: Namespace) -> int:
-    gates = [Gate.parse(text) for text in args.fail_on]
-    comparison = Comparison.read(args.old, args.new)
-    failures = comparison.failures(gates)
-    if args.out:
-        _check_out(args.out, comparison.paths)
-        with owned_folder(args.out, "compare", args.overwrite) as draft:
-            write_comparison(draft, args.out, comparison, args.fail_on, failures)
-    print(comparison_text(comparison, failures))
-    if gates and not failures:
-        print("Every gate passed.")
-    if args.out:
-        print(args.out / PAGE_FILE)
-    return int(bool(failures))
+    skipped = DEFAULT_GATES if args.no_default_gates else args.skip_gate
+    check = check_release(args.old, args.new, args.fail_on, skipped)
+    page = args.out and write_comparison(args.out, check, args.overwrite)
+    print(*filter(None, [release_text(check, args.all_figures), page]), sep="\n\n")
+    return int(not check.passed)

@@ -13,27 +13,21 @@ from uncert_seg_ros.recordings.incidents import each_drive
 from uncert_seg_ros.replay import drive as replaying
 from uncert_seg_ros.replay import fleet
 from uncert_seg_ros.replay.figures import EXIT_FIGURES
+from uncert_seg_ros.report.drive_page import PAGES
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     arguments.drives_in(parser, "the folder of results")
     arguments.label_options(parser)
-    parser.add_argument("--void", choices=list(VOID_WORDS), default="left_out")
+    parser.add_argument("--void", choices=list(VOID_WORDS), default="left_out", help="how unlabelled pixels count")
     parser.add_argument("--exits", type=Path, help="CSV of the true exits: start, end")
     parser.add_argument("--video", action="store_true", help="write overlay.webm")
     parser.add_argument(
         "--masks", action="store_true", help="write labels, masks and chances as PNG"
     )
     parser.add_argument("--bag", action="store_true", help="write a bag of the node's topics")
-    parser.add_argument(
-        "--odom", metavar="TOPIC", help="the robot's path, and whether it is parked"
-    )
-    parser.add_argument(
-        "--camera-info", metavar="TOPIC", help="for the free space; adds the clouds to --bag"
-    )
-    parser.add_argument(
-        "--depth", metavar="TOPIC", help="registered depth, in place of flat ground"
-    )
+    arguments.stretch_options(parser)
+    arguments.sensor_options(parser)
     parser.add_argument(
         "--fail-on", nargs="+", action="extend", default=[], metavar="GATE", help="e.g. 'miou<0.5'"
     )
@@ -45,12 +39,15 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     where.add_argument("--scheduler", metavar="ADDRESS", help="of a Dask cluster")
 
 
-def _print_drive(name: str, figures: dict[str, Any] | None, notes: list[str]) -> None:
+def _print_drive(name: str, drive: dict[str, Any]) -> None:
+    figures, notes = drive["figures"], drive["notes"]
     if figures is None:
         print(f"error: {name}: {'; '.join(notes)}", file=sys.stderr)
         return
     inside = f"{figures['in_odd_share']:.0%} in the ODD"
-    print(f"{name}: {figures['frames']} frames, {inside}, {figures['alarms']} alarm(s)")
+    stops = f", {figures['stops']} stop(s)" if "stops" in figures else ""
+    print(f"{name}: {figures['frames']} frames, {inside}, {figures['alarms']} alarm(s){stops}")
+    print(f"  {drive['verdict']['text']}")
     shown = ("accuracy", "miou", "auroc", "certain_accuracy", "mean_speed_limit", *EXIT_FIGURES)
     if scores := [f"{key} {figures[key]:.3g}" for key in shown if figures.get(key) is not None]:
         print(f"  {', '.join(scores)}")
@@ -63,15 +60,15 @@ def run(args: Namespace) -> int:
     gates = DriveGates(args.fail_on, bool(args.labels), bool(args.exits))
     paths = each_drive(args.inputs)
     if paths != [args.inputs[0].expanduser()] or args.scheduler:
-        drives = fleet.replay_many(paths, args.out, options, args.jobs, args.scheduler)
+        drives = fleet.replay_many(paths, args.out, options, args.jobs, args.scheduler, PAGES)
         page = "index.html"
     else:
-        summary = replaying.replay(paths[0], args.out, options)
+        summary = replaying.replay(paths[0], args.out, options, pages=PAGES)
         drives, page = [summary | {"name": summary["input"]}], "report.html"
     failed_gates = False
     for drive in drives:
         name = drive["name"] + " (done before)" * drive.get("skipped", False)
-        _print_drive(name, drive["figures"], drive["notes"])
+        _print_drive(name, drive)
         for failure in gates.failures(drive) if drive["figures"] else ():
             print(f"FAILED {drive['name']}: {failure}")
             failed_gates = True

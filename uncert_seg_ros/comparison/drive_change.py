@@ -1,7 +1,5 @@
 """What two models did differently on one recording. None of it needs labels."""
 
-import heapq
-from collections import Counter
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any
@@ -9,25 +7,15 @@ from typing import Any
 import cv2
 import numpy as np
 
-from uncert_seg_ros.comparison.stored_drives import FrameRow, StoredDrive
-from uncert_seg_ros.perception.scaling import scale_nearest
-from uncert_seg_ros.replay.samples import SAMPLE_FILE, Samples, open_samples
+from uncert_seg_ros.comparison.frame_change import ClassPairs, FrameChange, FrameComparer
+from uncert_seg_ros.comparison.stored_drives import StoredDrive
+from uncert_seg_ros.replay.frame_rows import FrameRow, read_rows
+from uncert_seg_ros.replay.samples import Samples
 
-SHOWN_FRAMES = 8
-_SAME_ALARM = 0.5  # seconds: alarms this near to each other are the same one
+_SAME_EVENT = 0.5  # seconds: alarms or stops this near to each other are the same one
 _SAME_PICTURE = 6  # grey levels, on average: scaling and JPEG give less
-_MOMENT = 1.0  # seconds, of which one frame is shown
 
-Alarm = Mapping[str, Any]
-
-
-@dataclass(frozen=True)
-class ChangedFrame:
-    share: float  # of its pixels
-    frame: int
-    old: FrameRow | None
-    new: FrameRow | None
-    moves: dict[tuple[str, str], float]  # the commonest changes of class, as shares of its pixels
+Event = Mapping[str, Any]  # an alarm or a stop
 
 
 @dataclass
@@ -35,28 +23,27 @@ class DriveChange:
     old: StoredDrive
     new: StoredDrive
     is_same_recording: bool = False
-    gained: list[Alarm] = field(default_factory=list)
-    lost: list[Alarm] = field(default_factory=list)
+    events: dict[str, list[Event]] = field(default_factory=dict)  # alarms_lost, stops_gained, …
     figures: dict[str, float] = field(default_factory=dict)
-    # For each old and new class, how many frames' worth of the drive's pixels have both.
-    pixels: dict[tuple[str, str], float] = field(default_factory=dict)
-    most_changed: list[ChangedFrame] = field(default_factory=list)
-    most_changed_in: dict[str, tuple[float, ChangedFrame]] = field(default_factory=dict)
+    pixels: ClassPairs = field(default_factory=dict)  # how many frames' worth of the drive's
+    frames: list[FrameChange] = field(default_factory=list)
+    notes: list[str] = field(default_factory=list)
 
 
-def alarms_missing_from(others: Sequence[Alarm], alarms: Sequence[Alarm]) -> list[Alarm]:
-    """Those of `alarms` that overlap none of `others`, which are in time order."""
+def _missing_from(others: Sequence[Event], events: Sequence[Event]) -> list[Event]:
+    """Those of `events` that overlap none of `others`, which are in time order."""
     ends = [other["end"] for other in others]
-    nearest = np.searchsorted(ends, [alarm["start"] - _SAME_ALARM for alarm in alarms])
+    nearest = np.searchsorted(ends, [event["start"] - _SAME_EVENT for event in events])
     return [
-        alarm
-        for alarm, at in zip(alarms, nearest, strict=True)
-        if at == len(others) or others[at]["start"] > alarm["end"] + _SAME_ALARM
+        event
+        for event, at in zip(events, nearest, strict=True)
+        if at == len(others) or others[at]["start"] > event["end"] + _SAME_EVENT
     ]
 
 
-def _look_alike(old: Samples, new: Samples, frames: Sequence[int]) -> bool:
+def _look_alike(old: Samples, new: Samples) -> bool:
     """Names cannot tell two folders called `images` apart, nor know a renamed bag."""
+    frames = sorted(old.frames & new.frames)
     for frame in frames[:: max(1, len(frames) // 4)]:
         a, b = (
             cv2.resize(side.grey(frame, "camera"), (16, 12), interpolation=cv2.INTER_AREA)
@@ -67,69 +54,67 @@ def _look_alike(old: Samples, new: Samples, frames: Sequence[int]) -> bool:
     return bool(frames)
 
 
-def _class_pairs(
-    old: np.ndarray, new: np.ndarray, names: Sequence[Sequence[str]]
-) -> dict[tuple[str, str], float]:
-    """Classes go by their names, since a new model may number them in another order."""
-    new, columns = scale_nearest(new, (old.shape[0], old.shape[1])), len(names[1])
-    counts = np.bincount((old.astype(np.uint16) * columns + new).ravel())
-    return {
-        (names[0][pair // columns], names[1][pair % columns]): counts[pair] / old.size
-        for pair in np.flatnonzero(counts).tolist()
-    }
+def _paired_rows(change: DriveChange) -> dict[int, Sequence[FrameRow]]:
+    sides = []
+    for drive in (change.old, change.new):
+        sides.append(read_rows(drive.folder, drive.summary["figures"]["frames"]))
+        if not sides[-1] and (table := drive.folder / "frames.csv").exists():
+            change.notes.append(f"{table} is not as replay wrote it, and is left out")
+    return {pair[0].frame: pair for pair in zip(*sides, strict=False)}
 
 
-def _add_disagreement(
-    change: DriveChange,
-    samples: Sequence[Samples],
-    frames: Sequence[int],
-    rows: list[list[FrameRow]],
+def _add_frames(
+    change: DriveChange, old: Samples, new: Samples, rows: dict[int, Sequence[FrameRow]]
 ) -> None:
-    names = [[kind["name"] for kind in x.summary["classes"]] for x in (change.old, change.new)]
-    weight, total = (
-        change.new.summary["figures"]["frames"] / len(frames),
-        Counter[tuple[str, str]](),
+    compare = FrameComparer((change.old, change.new), (old, new))
+    change.frames = [compare(x, rows.get(x, ())) for x in sorted(old.frames & new.frames)]
+    shares = compare.pixels / len(change.frames)
+    change.pixels = compare.named(shares * change.new.summary["figures"]["frames"])
+    change.figures |= compare.people | {"disagreement": float(shares.sum() - shares.trace())}
+
+
+def _add_unknown_things(change: DriveChange, rows: dict[int, Sequence[FrameRow]]) -> None:
+    """Only a thing that lay on sure ground for both models tests both."""
+    old, new = (
+        {(x["frame"], *x["box"]): x["blocks"] for x in drive.summary["unknown_things"]}
+        for drive in (change.old, change.new)
     )
-    of_moment: dict[float, ChangedFrame] = {}
-    for frame in frames:
-        old, new = (side.grey(frame, "labels") for side in samples)
-        pairs = _class_pairs(old, new, names)
-        total.update(pairs)
-        moves = {pair: share for pair, share in pairs.items() if pair[0] != pair[1]}
-        before, after = (side[frame] if side else None for side in rows)
-        commonest = dict(heapq.nlargest(3, moves.items(), lambda move: move[1]))
-        changed = ChangedFrame(sum(moves.values()), frame, before, after, commonest)
-        moment = after.time // _MOMENT if after and len(frames) > 2 * SHOWN_FRAMES else frame
-        if moves and (moment not in of_moment or changed.share > of_moment[moment].share):
-            of_moment[moment] = changed
-        for name in {name for pair in moves for name in pair}:
-            moved = sum(share for pair, share in moves.items() if name in pair)
-            if moved > change.most_changed_in.get(name, (0,))[0]:
-                change.most_changed_in[name] = moved, changed
-    change.pixels = {pair: weight * share for pair, share in total.items()}
-    change.figures["disagreement"] = sum(x for (a, b), x in total.items() if a != b) / len(frames)
-    change.most_changed = heapq.nlargest(SHOWN_FRAMES, of_moment.values(), lambda x: x.share)
+    if not (both := sorted(old.keys() & new.keys())):
+        return
+    lost = [key for key in both if old[key] and not new[key]]
+    change.figures |= {
+        "unknown_things_of_both": len(both),
+        "unknown_things_lost": len(lost),
+        "unknown_things_gained": sum(new[key] and not old[key] for key in both),
+    }
+    for frame in {key[0] for key in both} if change.frames else ():
+        here, topic = [key for key in both if key[0] == frame], "unknown_things"
+        before, after = (sum(not side[key] for key in here) for side in (old, new))
+        boxes = [list(key[1:]) for key in here if key in lost]
+        shown = FrameChange(frame, rows.get(frame, ()), {}, {topic: (before, after)}, {topic: boxes})
+        change.frames.append(shown)
 
 
 def drive_change(old: StoredDrive, new: StoredDrive) -> DriveChange:
-    change, rows = DriveChange(old, new), [old.frames(), new.frames()]
-    before, after = old.summary["figures"], new.summary["figures"]
-    if before["frames"] != after["frames"] or abs(before["duration"] - after["duration"]) > 1e-3:
+    change, before, after = DriveChange(old, new), old.summary, new.summary
+    lengths = [(x["figures"]["frames"], x["figures"]["duration"], x["start"]) for x in (before, after)]
+    if not np.allclose(*lengths, rtol=0, atol=1e-3):
         return change
-    if all((drive.folder / SAMPLE_FILE).is_file() for drive in (old, new)):
-        with open_samples(old.folder) as a, open_samples(new.folder) as b:
-            if not _look_alike(a, b, frames := sorted(a.frames & b.frames)):
-                return change
-            _add_disagreement(change, (a, b), frames, rows)
-    elif any(old.summary.get(key) != new.summary.get(key) for key in ("input", "topic")):
+    rows = _paired_rows(change)
+    if (old_samples := old.samples()) and (new_samples := new.samples()):
+        if not _look_alike(old_samples, new_samples):
+            return change
+        _add_frames(change, old_samples, new_samples, rows)
+    elif any(before.get(key) != after.get(key) for key in ("input", "topic")):
         return change
     change.is_same_recording = True
-    change.gained = alarms_missing_from(old.summary["events"], new.summary["events"])
-    change.lost = alarms_missing_from(new.summary["events"], old.summary["events"])
-    change.figures |= {"alarms_gained": len(change.gained), "alarms_lost": len(change.lost)}
-    if all(rows):
-        differ = [
-            (a.state == "in_odd") != (b.state == "in_odd") for a, b in zip(*rows, strict=True)
-        ]
+    _add_unknown_things(change, rows)
+    for name, key in (("alarms", "events"), ("stops", "stops")):
+        if all(name in summary["figures"] for summary in (before, after)):
+            change.events[f"{name}_gained"] = _missing_from(before[key], after[key])
+            change.events[f"{name}_lost"] = _missing_from(after[key], before[key])
+    change.figures |= {name: len(events) for name, events in change.events.items()}
+    if rows:
+        differ = [(a.state == "in_odd") != (b.state == "in_odd") for a, b in rows.values()]
         change.figures["verdict_disagreement"] = float(np.mean(differ))
     return change

@@ -1,94 +1,104 @@
-"""compare.html: one offline page with the most changed frames side by side."""
+"""comparison.json, and compare.html: one offline page with the verdict and its evidence."""
 
-import heapq
 import os
-from collections.abc import Sequence
 from dataclasses import asdict
 from pathlib import Path
 from typing import Any
 from urllib.parse import quote
 
-from uncert_seg_ros.comparison.drive_change import SHOWN_FRAMES, ChangedFrame, DriveChange
-from uncert_seg_ros.comparison.release_check import Comparison
+from uncert_seg_ros.comparison.changes import Comparison
+from uncert_seg_ros.comparison.drive_change import DriveChange
+from uncert_seg_ros.comparison.evidence import evidence
+from uncert_seg_ros.comparison.frame_change import FrameChange
+from uncert_seg_ros.comparison.pooling import pooled_figures
+from uncert_seg_ros.comparison.release_check import ReleaseCheck
 from uncert_seg_ros.comparison.stored_drives import StoredDrive
-from uncert_seg_ros.perception.classes import class_colour
-from uncert_seg_ros.replay.figures import FIGURES, PAIR_FIGURES
-from uncert_seg_ros.replay.samples import open_samples
+from uncert_seg_ros.replay.figures import words_of
+from uncert_seg_ros.replay.results import REPORT_FILE
+from uncert_seg_ros.replay.samples import PASTED
+from uncert_seg_ros.replay.stops import CAUSES
 from uncert_seg_ros.report.page import as_text, write_page
+from uncert_seg_ros.support.errors import InputError
 from uncert_seg_ros.support.files import write_json
+from uncert_seg_ros.support.ownership import owned_folder
 
-PAGE_FILE = "compare.html"
-_SHOWN_CLASSES, _MOST_OF_ONE_DRIVE = 3, 3
+COMPARISON_FORMAT_VERSION = 2
 
-_Pick = tuple[DriveChange, ChangedFrame]
+
+def _stored_drive(change: DriveChange) -> dict[str, Any]:
+    figures = pooled_figures([change])
+    return {"alarms_gained": [], "alarms_lost": []} | {
+        "name": change.new.name,
+        "old": str(change.old.folder.resolve()),
+        "new": str(change.new.folder.resolve()),
+        "figures": {name: asdict(found) for name, found in figures.items()},
+        **change.events,
+    }
+
+
+def _stored(check: ReleaseCheck) -> dict[str, Any]:
+    comparison = check.comparison
+    return {
+        "format_version": COMPARISON_FORMAT_VERSION,
+        "verdict": check.verdict,
+        "findings": [{"gate": x.gate, "outcome": x.outcome, "text": x.text} for x in check.findings],
+        "gates": check.fail_on,
+        "failures": list(map(str, check.failures)),
+        "old": str(comparison.paths[0].resolve()),
+        "new": str(comparison.paths[1].resolve()),
+        "models": comparison.models,
+        "figures": {name: asdict(found) for name, found in comparison.figures.items()},
+        "drives": list(map(_stored_drive, comparison.changes)),
+        "settings": comparison.settings(),
+        "faults": list(comparison.faults()),
+        "notes": list(comparison.notes()),
+    }
 
 
 def _report_link(drive: StoredDrive, out: Path) -> str | None:
-    report = drive.folder.resolve() / "report.html"
+    report = drive.folder.resolve() / REPORT_FILE
     relative = os.fsencode(os.path.relpath(report, out.resolve()))
     return f"./{quote(relative)}" if report.is_file() else None
 
 
-def _worst_classes(comparison: Comparison) -> list[str]:
-    """Those that lost most IoU or, without labels, that the models agree on least."""
-    figure = "iou" if any(name.startswith("iou.") for name in comparison.figures) else "agreement"
-    found = {x: comparison.figures.get(f"{figure}.{x}") for x in comparison.notable_classes(figure)}
-    unchanged = 0 if figure == "iou" else 1
-    worse = {name: x.change for name, x in found.items() if x and x.change < unchanged}
-    return heapq.nsmallest(_SHOWN_CLASSES, worse, worse.__getitem__)
+def _shown(
+    comparison: Comparison, change: DriveChange, frame: FrameChange, topic: str
+) -> dict[str, Any]:
+    shown: dict[str, Any] = {"drive": comparison.changes.index(change), "frame": frame.frame}
+    shown["moves"] = [[*pair, share] for pair, share in frame.moves.items()]
+    shown["boxes"] = frame.boxes.get(topic, [])
+    for side, (name, drive) in enumerate((("old", change.old), ("new", change.new))):
+        samples = drive.samples()
+        assert samples
+        shown[name] = as_text(samples.pictures(frame.frame, PASTED * (topic == "unknown_things")))
+        shown[name]["ids"] = [comparison.classes.index(kind) for kind in drive.classes]
+        shown[name] |= asdict(frame.rows[side]) if frame.rows else {}
+    return shown
 
 
-def _picks(comparison: Comparison) -> list[tuple[_Pick, str]]:
-    """A small class never changes the most pixels, so the worst classes get a frame each."""
-    picks: dict[tuple[int, int], tuple[_Pick, str]] = {}
-    for name in _worst_classes(comparison):
-        if having := [x for x in comparison.changes if name in x.most_changed_in]:
-            change = max(having, key=lambda x: x.most_changed_in[name][0])
-            frame = change.most_changed_in[name][1]
-            picks.setdefault((id(change), frame.frame), ((change, frame), name))
-    each = max(_MOST_OF_ONE_DRIVE, SHOWN_FRAMES // len(comparison.changes))
-    candidates = [(x, frame) for x in comparison.changes for frame in x.most_changed[:each]]
-    for change, frame in heapq.nlargest(SHOWN_FRAMES, candidates, lambda pick: pick[1].share):
-        picks.setdefault((id(change), frame.frame), ((change, frame), ""))
-    return list(picks.values())
-
-
-def _side(drive: StoredDrive, frame: int, classes: Sequence[str]) -> dict[str, Any]:
-    with open_samples(drive.folder) as samples:
-        pictures = as_text(samples.pictures(frame))
-    return pictures | {"ids": [classes.index(kind["name"]) for kind in drive.summary["classes"]]}
-
-
-def _shown_frame(comparison: Comparison, pick: _Pick, kind: str) -> dict[str, Any]:
-    change, frame = pick
-    about = {"drive": comparison.changes.index(change), "frame": frame.frame, "kind": kind}
-    about |= {"share": frame.share, "moves": [[*pair, x] for pair, x in frame.moves.items()]}
-    for name, drive, row in (("old", change.old, frame.old), ("new", change.new, frame.new)):
-        about[name] = _side(drive, frame.frame, comparison.classes) | (asdict(row) if row else {})
-    return about
-
-
-def write_comparison(
-    draft: Path, out: Path, comparison: Comparison, gates: Sequence[str], failures: Sequence[str]
-) -> None:
-    """`draft` will become `out`, from where the links to the drives' reports start."""
-    stored = comparison.stored() | {"gates": gates, "failures": failures}
-    write_json(draft / "comparison.json", stored)
-    first = comparison.changes[0]
-    colours = {
-        kind["name"]: kind.get("colour") or class_colour(kind["name"], index)
-        for drive in (first.old, first.new)
-        for index, kind in enumerate(drive.summary["classes"])
-    }
+def write_comparison(out: Path, check: ReleaseCheck, overwrite: bool = False) -> Path:
+    """Returns the page."""
+    comparison, stored = check.comparison, _stored(check)
+    for result in map(Path.resolve, comparison.paths):
+        folder = result if result.is_dir() else result.parent
+        if out.resolve() in (folder, *folder.parents) or result in out.resolve().parents:
+            raise InputError(f"--out {out} holds a result, or lies in one: name another folder")
+    colours = {kind["name"]: kind["colour"] for x in comparison.paired for kind in x.summary["classes"]}
     about = {
-        "words": {name: asdict(figure) for name, figure in (FIGURES | PAIR_FIGURES).items()},
-        "classes": [
-            {"name": name, "colour": colours.get(name) or class_colour(name, index)}
-            for index, name in enumerate(comparison.classes)
-        ],
+        "findings": list(map(asdict, check.findings)),
+        "changed": comparison.changed_figures(),
+        "words": {name: asdict(words_of(name)) for name in comparison.figures},
+        "causes": CAUSES,
+        "classes": [{"name": name, "colour": colours[name]} for name in comparison.classes],
         "notable": {name: comparison.notable_classes(name) for name in ("iou", "agreement")},
         "pixels": [[*pair, share] for pair, share in comparison.pixel_shares.items()],
         "reports": [[_report_link(x, out) for x in (c.old, c.new)] for c in comparison.changes],
-        "frames": [_shown_frame(comparison, pick, kind) for pick, kind in _picks(comparison)],
+        "evidence": [
+            vars(x) | {"frames": [_shown(comparison, *pick, x.topic) for pick in x.frames]}
+            for x in evidence(check)
+        ],
     }
-    write_page(draft / PAGE_FILE, "compare", stored | about)
+    with owned_folder(out, "compare", overwrite) as draft:
+        write_json(draft / "comparison.json", stored)
+        write_page(draft / "compare.html", "compare", stored | about)
+    return out / "compare.html"

@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -10,9 +10,8 @@ import numpy as np
 from uncert_seg_ros.comparison.drive_change import DriveChange
 from uncert_seg_ros.metrics.detection import ratio
 from uncert_seg_ros.metrics.jackknife import interval
-from uncert_seg_ros.replay.figures import FIGURES, PAIR_FIGURES
-
-Summary = Mapping[str, Any]
+from uncert_seg_ros.replay.figures import FIGURES, PAIR_FIGURES, words_of
+from uncert_seg_ros.replay.results import Summary
 
 
 @dataclass(frozen=True)
@@ -24,6 +23,15 @@ class Compared:
     change: float = math.nan
     change_low: float = math.nan
     change_high: float = math.nan
+    judgement: str = ""  # "better" or "worse", where the change is clear
+
+    @property
+    def interval(self) -> tuple[float, float]:
+        return self.change_low, self.change_high
+
+    @property
+    def is_of_both(self) -> bool:
+        return math.isnan(self.old) and math.isnan(self.new)
 
 
 def _mean_ratio(sums: np.ndarray) -> np.ndarray:
@@ -50,7 +58,7 @@ def _terms(value: float | None, over: str, figures: Mapping[str, Any], drives: i
         return [0, 0]
     if over == "sum":
         return [value * drives, 1]
-    weight = max(figures[over], 1e-6)  # a drive of one frame has no length
+    weight = max(figures.get(over) or 0, 1e-6)  # a drive of one frame has no length
     return [value * weight, weight]
 
 
@@ -77,13 +85,13 @@ def _overlaps(pairs: Sequence[tuple[Summary, Summary]]) -> dict[str, Compared]:
     kinds = [kind for pair in pairs for summary in pair for kind in summary["classes"]]
     names = list(dict.fromkeys(kind["name"] for kind in kinds))
     # Version 1 has no pixel counts. Then drives weigh by their labelled frames, on both sides.
-    by_pixels = all("union" in kind for kind in kinds)
+    by_pixels = all(summary["format_version"] > 1 for pair in pairs for summary in pair)
     terms = np.zeros((2, len(pairs), len(names), 2))
     for row, pair in enumerate(pairs):
         for side, summary in enumerate(pair):
             for kind in summary["classes"]:
                 if kind["iou"] is not None:
-                    weight = kind["union"] if by_pixels else summary["figures"]["labelled_frames"]
+                    weight = kind["union"] if by_pixels else summary["figures"].get("labelled_frames", 1)
                     terms[side, row, names.index(kind["name"])] = kind["iou"] * weight, weight
     found = {f"iou.{name}": _compared(*terms[:, :, at]) for at, name in enumerate(names)}
     return {"miou": _compared(*terms.reshape(2, len(pairs), -1))} | found
@@ -98,7 +106,7 @@ def _of_both(terms: Sequence[Sequence[float]]) -> Compared:
 
 def _agreements(changes: Sequence[DriveChange]) -> dict[str, Compared]:
     """For each class, the IoU of the old model's pixels with the new model's."""
-    names = [kind["name"] for x in changes for d in (x.old, x.new) for kind in d.summary["classes"]]
+    names = [name for change in changes for name in change.old.classes + change.new.classes]
     terms = {name: np.zeros((len(changes), 2)) for name in dict.fromkeys(names)}
     for row, change in enumerate(changes):
         for (old, new), pixels in change.pixels.items():
@@ -106,9 +114,19 @@ def _agreements(changes: Sequence[DriveChange]) -> dict[str, Compared]:
                 terms[name][row] += pixels * (old == new), pixels
     found = {f"agreement.{name}": _of_both(rows.tolist()) for name, rows in terms.items()}
     return {
-        name: Compared(change=x.change, change_low=x.change_low, change_high=min(x.change_high, 1))
+        name: replace(x, change_high=min(x.change_high, 1))
         for name, x in found.items()
     }
+
+
+def _judgement(name: str, figures: Mapping[str, Compared]) -> str:
+    found, words = figures[name], words_of(name)
+    gain = words.better * round(found.change, 4)
+    if found.change_low <= 0 <= found.change_high or not abs(gain) > 0:
+        return ""
+    if gain > 0 and words.lasts and figures[words.lasts].change > 0:
+        return "no gain: they last longer"
+    return "better" if gain > 0 else "worse"
 
 
 def pooled_figures(changes: Sequence[DriveChange]) -> dict[str, Compared]:
@@ -124,4 +142,8 @@ def pooled_figures(changes: Sequence[DriveChange]) -> dict[str, Compared]:
             ]
         )
     figures |= _agreements(changes)
-    return {name: x for name, x in figures.items() if not np.isnan([x.old, x.new, x.change]).all()}
+    return {
+        name: replace(x, judgement=_judgement(name, figures))
+        for name, x in figures.items()
+        if not np.isnan([x.old, x.new, x.change]).all()
+    }

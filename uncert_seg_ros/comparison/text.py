@@ -1,41 +1,40 @@
-"""A comparison for the terminal."""
+"""The release check for the terminal."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Iterable
 
 from tabulate import tabulate
 
-from uncert_seg_ros.comparison.pooling import Compared
-from uncert_seg_ros.comparison.release_check import Comparison
-from uncert_seg_ros.replay.verdict import clock
+from uncert_seg_ros.comparison.changes import Comparison
+from uncert_seg_ros.comparison.release_check import ReleaseCheck
+from uncert_seg_ros.replay.figures import clock, in_unit, words_of
 
-_MOST_MOVES, _MOST_ALARMS = 5, 10
-
-
-def _number(value: float) -> str:
-    return "-" if math.isnan(value) else f"{value:.0f}" if abs(value) >= 1000 else f"{value:.4g}"
+_MOST_MOVES, _MOST_ALARMS = 3, 10
+_OUTCOMES = {"failed": "FAILED", "passed": "passed", "unmeasured": "left out"}
 
 
-def _table(title: str, rows: dict[str, Compared], columns: dict[str, str]) -> str:
-    """With a column of intervals where the drives are enough for one."""
-    headers = [title, *columns]
-    cells = [[name, *(_number(vars(x)[c]) for c in columns.values())] for name, x in rows.items()]
-    if not all(math.isnan(x.change_low) for x in rows.values()):
-        headers.append("95% interval")
-        for row, x in zip(cells, rows.values(), strict=True):
-            bounds = f"{_number(x.change_low)} to {_number(x.change_high)}"
-            row.append(bounds if x.change_low < x.change_high else "-")
-    aligned = ["left", *["right"] * (len(headers) - 1)]
-    return tabulate(cells, headers, disable_numparse=True, colalign=aligned) if rows else ""
+def _table(comparison: Comparison, names: Iterable[str]) -> str:
+    rows = []
+    for name in names:
+        found, unit = comparison.figures[name], words_of(name).unit
+        old, new, change, low, high = (
+            "" if math.isnan(x) else in_unit(x, unit, column > 1 and not found.is_of_both)
+            for column, x in enumerate((found.old, found.new, found.change, *found.interval))
+        )
+        rows.append([name, old, new, change, f"{low} to {high}" * (low != high), found.judgement])
+    if not rows:
+        return "No main figure changed."
+    headers = ["figure", "OLD", "NEW", "change", "95% interval" * any(x[4] for x in rows), ""]
+    return tabulate(rows, headers, disable_numparse=True, colalign=["left", *["right"] * 4])
 
 
 def _moves(comparison: Comparison) -> str:
     moves = [
-        f"  {share:.2%} from {old} to {new}"
+        f"{share:.2%} from {old} to {new}"
         for (old, new), share in comparison.pixel_shares.items()
         if old != new
     ]
-    return "\n".join(["Of all pixels, the labels went:", *moves[:_MOST_MOVES]]) if moves else ""
+    return f"Of all pixels, the labels went {', '.join(moves[:_MOST_MOVES])}." if moves else ""
 
 
 def _alarms(comparison: Comparison) -> str:
@@ -43,40 +42,25 @@ def _alarms(comparison: Comparison) -> str:
         f"  {word} in {change.new.name} at {clock(alarm['start'])}: {alarm['reason']}"
         for word in ("lost", "gained")
         for change in comparison.changes
-        for alarm in vars(change)[word]
+        for alarm in change.events.get(f"alarms_{word}", [])
     ]
     if len(lines) > _MOST_ALARMS:
         lines[_MOST_ALARMS:] = [f"  and {len(lines) - _MOST_ALARMS} more, which --out lists"]
     return "\n".join(["Alarms that only one model raised:", *lines]) if lines else ""
 
 
-def comparison_text(comparison: Comparison, failures: Sequence[str]) -> str:
-    sides = [
-        f"{side}: {path} ({drives[0].name if len(drives) == 1 else f'{len(drives)} drives'})"
-        for side, path, drives in zip(
-            ("OLD", "NEW"), comparison.paths, comparison.drives, strict=True
-        )
-    ]
-    figures, settings = comparison.figures, comparison.settings()
-    joint = {name: x for name, x in figures.items() if math.isnan(x.old) and math.isnan(x.new)}
-    of_classes = {name: x for name, x in figures.items() if name.startswith("iou.")}
-    others = {name: x for name, x in figures.items() if name not in joint | of_classes}
-    columns = {"OLD": "old", "NEW": "new", "change": "change"}
-    remarks = [
-        *(f"note: {note}" for note in comparison.notes()),
-        *(f"note: {fault}" for fault in comparison.faults() if fault not in failures),
-        *(f"FAILED {failure}" for failure in failures),
-    ]
+def release_text(check: ReleaseCheck, all_figures: bool = False) -> str:
+    comparison = check.comparison
+    sides = zip(("OLD", "NEW"), comparison.models, comparison.paths, strict=True)
+    settings = [row for row in comparison.settings() if row[0] not in ("model", "model_sha256")]
+    notes = [*comparison.notes(), *(() if check.findings else comparison.faults())]
     parts = [
-        "\n".join(sides),
-        _table("figure", others, columns),
-        _table("class", of_classes, columns),
-        _table("between the models", joint, {"value": "change"}),
+        "\n".join([check.verdict, *(f"{_OUTCOMES[x.outcome]} {x}" for x in check.findings)]),
+        "\n".join(f"{side}: {model}, in {path}" for side, model, path in sides),
+        _table(comparison, comparison.figures if all_figures else comparison.changed_figures()),
         _moves(comparison),
         _alarms(comparison),
-        tabulate(settings, ["setting", "OLD", "NEW"], disable_numparse=True)
-        if settings
-        else "The settings are the same.",
-        "\n".join(remarks),
+        settings and tabulate(settings, ["setting", "OLD", "NEW"], disable_numparse=True),
+        "\n".join(f"note: {note}" for note in notes),
     ]
-    return "\n\n".join(filter(None, parts))
+    return "\n\n".join(map(str, filter(None, parts)))

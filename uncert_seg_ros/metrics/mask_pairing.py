@@ -45,10 +45,11 @@ def drive_folder(place: int, recording: str) -> str:
 
 
 def folders_of_drive(masks: Sequence[StoredMask], recording: str) -> set[str]:
-    """The folders that hold masks and have the drive's name, as it is or as `harvest` writes it."""
+    """The folders that hold masks and have the drive's name or stem, or `harvest`'s name for it."""
     harvested = re.compile(r"\d+" + drive_folder(0, recording)[1:])
     folders = {folder for mask in masks for folder in mask.name.split("/")[:-1]}
-    return {folder for folder in folders if folder == recording or harvested.fullmatch(folder)}
+    names = recording, Path(recording).stem
+    return {folder for folder in folders if folder in names or harvested.fullmatch(folder)}
 
 
 def _number(name: str) -> int | None:

@@ -61,15 +61,17 @@ def read_exits(path: Path) -> list[Span]:
     return spans
 
 
-def _within_drive(exits: Sequence[Span], first_stamp: float, duration: float) -> list[Span]:
+def _within(exits: Sequence[Span], first_stamp: float, drive: Span, is_whole: bool) -> list[Span]:
     merged: list[Span] = []
     relative = ([t - first_stamp if t >= _SMALLEST_EPOCH else t for t in span] for span in exits)
     for start, end in sorted(relative):
-        if start > duration or end < 0:
+        if start > drive[1] or end < drive[0]:
+            if not is_whole:
+                continue
             raise InputError(
-                f"the exit at {start:.1f} s lies outside this drive of {duration:.1f} s"
+                f"the exit at {start:.1f} s lies outside this drive of {drive[1]:.1f} s"
             )
-        start, end = max(start, 0), min(end, duration)
+        start, end = max(start, drive[0]), min(end, drive[1])
         if merged and start <= merged[-1][1]:
             start, end = merged[-1][0], max(end, merged.pop()[1])
         merged.append((start, end))
@@ -77,10 +79,10 @@ def _within_drive(exits: Sequence[Span], first_stamp: float, duration: float) ->
 
 
 def score_alarms(
-    alarms: Sequence[Span], exits: Sequence[Span], first_stamp: float, duration: float
+    alarms: Sequence[Span], exits: Sequence[Span], first_stamp: float, until: float, since: float = 0.0, is_whole: bool = True
 ) -> dict[str, Any]:
     """An alarm is false if it overlaps no true exit; an exit is missed if no alarm overlaps it."""
-    exits = _within_drive(exits, first_stamp, duration)
+    exits = _within(exits, first_stamp, (since, until), is_whole)
 
     def overlapping(span: Span, others: Sequence[Span]) -> list[Span]:
         return [other for other in others if other[0] <= span[1] and other[1] >= span[0]]
@@ -88,7 +90,7 @@ def score_alarms(
     found = [(span[0], hits[0][0]) for span in exits if (hits := overlapping(span, alarms))]
     delays = [max(0.0, raised - left) for left, raised in found]
     false_alarms = sum(not overlapping(alarm, exits) for alarm in alarms)
-    hours = (duration - sum(end - start for start, end in exits)) / 3600
+    hours = (until - since - sum(end - start for start, end in exits)) / 3600
     return {
         "exits": exits,
         "missed": [span for span in exits if not overlapping(span, alarms)],

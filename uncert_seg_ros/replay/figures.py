@@ -1,8 +1,7 @@
 """Every figure of a replay: its words, its unit, which way is better, and how drives add up."""
 
-from collections.abc import Mapping
 from dataclasses import dataclass
-from typing import Any, Literal
+from typing import Literal
 
 from uncert_seg_ros.odd.signals.table import SIGNALS
 
@@ -18,6 +17,7 @@ class Figure:
     better: int = 0
     hint: str = ""
     headline: bool = False
+    lasts: str = ""  # of a count: the figure of its time. Fewer that last longer are no gain
 
 
 def _labelled(
@@ -27,9 +27,21 @@ def _labelled(
 
 
 DRIVE_FIGURES = {
-    "alarms": Figure("Alarms", "count", "sum", LOWER, "none is good", True),
+    "stops": Figure(
+        "Stops", "count", "sum", LOWER, "the speed limit fell to 0", True, "standstill_seconds"
+    ),
+    "standstill_seconds": Figure(
+        "Time stopped", "seconds", "sum", LOWER, "with a speed limit of 0, after start-up", True
+    ),
+    "needless_stops": Figure(
+        "Probably needless stops", "count", "sum", LOWER, "the robot drove on", True, "stopped_while_driven"
+    ),
+    "stopped_while_driven": Figure(
+        "Time stopped while driven", "seconds", "sum", LOWER, "the limit was 0, and the odometry moved", True
+    ),
+    "alarms": Figure("Alarms", "count", "sum", LOWER, "none is good", True, "stopped_seconds"),
     "stopped_seconds": Figure(
-        "Time stopped", "seconds", "sum", LOWER, "in an alarm, or without a verdict", True
+        "Time outside the ODD", "seconds", "sum", LOWER, "in an alarm, or without a verdict", True
     ),
     "in_odd_share": Figure(
         "Time in the ODD", "share", "duration", HIGHER, "all but start-up is good", True
@@ -45,6 +57,10 @@ DRIVE_FIGURES = {
     "mean_speed_limit": Figure(
         "Speed limit, on average", "speed", "duration", 0, "over the drive's time", True
     ),
+    "unknown_things_blocked": Figure(
+        "Unknown things that block", "share", "unknown_things", HIGHER, "of made-up things that were pasted on the ground; compare it between models"
+    ),
+    "unknown_things": Figure("Unknown things pasted", "count", "sum", hint="on sure ground"),
     "frames": Figure("Frames", "count", "sum"),
     "unreadable_frames": Figure("Unreadable frames", "count", "sum", LOWER, "none is good"),
     "duration": Figure("Length", "seconds", "sum"),
@@ -129,15 +145,44 @@ FIGURES = DRIVE_FIGURES | LABEL_FIGURES | EXIT_FIGURES
 PAIR_FIGURES = {
     "alarms_gained": Figure("Alarms gained", "count", "sum", hint="where the old model had none"),
     "alarms_lost": Figure("Alarms lost", "count", "sum", hint="where the new model has none"),
+    "stops_gained": Figure("Stops gained", "count", "sum", hint="where the old model had none"),
+    "stops_lost": Figure("Stops lost", "count", "sum", hint="where the new model has none"),
+    "sure_people": Figure(
+        "Near people that the old model is sure of", "count", "sum", hint="in the stored frames without labels"
+    ),
+    "people_lost": Figure("Near people lost", "count", "sum", hint="that the new model misses"),
+    "people_gained": Figure("Near people gained", "count", "sum", hint="that the old model misses"),
+    "unknown_things_of_both": Figure("Unknown things that test both", "count", "sum"),
+    "unknown_things_lost": Figure("Unknown things lost", "count", "sum", hint="that block only the old model"),
+    "unknown_things_gained": Figure("Unknown things gained", "count", "sum", hint="that block only the new model"),
     "disagreement": Figure(
         "Pixels labelled differently", "share", "frames", hint="on the stored frames"
     ),
     "verdict_disagreement": Figure(
-        "Frames on which only one model stops", "share", "frames", hint="of all frames"
+        "Frames on which only one model is in the ODD", "share", "frames", hint="of all frames"
     ),
 }
 
 
-def true_classes(summary: Mapping[str, Any]) -> list[str]:
-    """The classes that the true labels show. Version 1 does not say: there, an overlap shows it."""
-    return [kind["name"] for kind in summary["classes"] if kind.get("labelled", kind["iou"])]
+def words_of(name: str) -> Figure:
+    """Also of `iou.CLASS` and `agreement.CLASS`."""
+    figure, _, kind = name.partition(".")
+    of_class = {
+        "iou": _labelled(f"Overlap of {kind} with the truth (IoU)", "number", HIGHER),
+        "agreement": Figure(f"Agreement on {kind}", "number", "frames"),
+    }
+    return (of_class if kind else FIGURES | PAIR_FIGURES)[figure]
+
+
+def clock(seconds: float) -> str:
+    minutes, tenths = divmod(round(10 * seconds), 600)
+    return f"{minutes}:{tenths / 10:04.1f}"
+
+
+def in_unit(value: float, unit: Unit, is_change: bool = False) -> str:
+    sign = "+" * is_change
+    if unit == "share":
+        return f"{100 * value:{sign}.1f}{' points' if is_change else '%'}"
+    digits = {"count": int(value % 1 > 1e-6), "number": 3, "speed": 2}.get(unit, 1)
+    symbol = {"seconds": " s", "speed": " m/s", "metres": " m"}.get(unit, "")
+    return f"{value:{sign}.{digits}f}{symbol}"

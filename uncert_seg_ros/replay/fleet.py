@@ -18,15 +18,14 @@ from uncert_seg_ros.metrics.mask_files import find_masks
 from uncert_seg_ros.metrics.mask_pairing import folders_of_drive
 from uncert_seg_ros.pipeline.parameters import Parameters
 from uncert_seg_ros.recordings.options import ReplayOptions
-from uncert_seg_ros.replay.drive import replay
-from uncert_seg_ros.replay.results import read_summary
-from uncert_seg_ros.report.page import write_page
+from uncert_seg_ros.replay.drive import Pages, replay
+from uncert_seg_ros.replay.frame_rows import read_rows
+from uncert_seg_ros.replay.results import FLEET_FILE, FLEET_FORMAT_VERSION, read_summary
+from uncert_seg_ros.replay.samples import Samples
+from uncert_seg_ros.replay.verdict import LEVELS
 from uncert_seg_ros.support.errors import InputError, exhausted, one_line, unwinding_on_sigterm
 from uncert_seg_ros.support.files import remove_drafts, write_json
 from uncert_seg_ros.support.ownership import owned_file, sole_writer
-
-FLEET_FILE, FLEET_FORMAT_VERSION = "fleet.json", 1
-_LEVELS = ("failed", "alarm", "doubt", "fine")
 
 
 def _folder_name(path: Path) -> str:
@@ -41,7 +40,7 @@ def _labels_file(options: ReplayOptions) -> Path | None:
     )
 
 
-def _check_labels(paths: Sequence[Path], labels: Path) -> None:
+def check_labels(paths: Sequence[Path], labels: Path) -> None:
     masks, names = find_masks(labels, ()), [path.name for path in {x.resolve() for x in paths}]
     takers = Counter(folder for name in names for folder in folders_of_drive(masks, name))
     if shared := [folder for folder, count in takers.items() if count > 1]:
@@ -67,7 +66,11 @@ def _job_key(path: Path, options: ReplayOptions, model_sha256: str, out: Path) -
 
 def _is_done(out: Path, job: str) -> bool:
     with suppress(InputError):
-        return bool(read_summary(out)["job"] == job)
+        summary = read_summary(out)
+        is_ours = summary["job"] == job and summary["verdict"]["level"] in LEVELS
+        is_whole = all((out / name).exists() for name in summary.get("files", ()))
+        rows = is_ours and is_whole and read_rows(out, summary["figures"]["frames"])
+        return bool(rows and Samples(out, len(summary["classes"])))
     return False
 
 
@@ -108,36 +111,39 @@ def _stop(pool: ThreadPoolExecutor) -> None:
 
 
 def _need_of_attention(drive: dict[str, Any]) -> tuple[int, float]:
-    return _LEVELS.index(drive["verdict"]["level"]), -drive["verdict"]["seconds"]
+    return LEVELS.index(drive["verdict"]["level"]), -drive["verdict"]["seconds"]
 
 
 def replay_many(
-    paths: Sequence[Path], out: Path, options: ReplayOptions, jobs: int, scheduler: str | None
+    paths: Sequence[Path], out: Path, options: ReplayOptions, jobs: int, scheduler: str | None, pages: Pages | None = None
 ) -> list[dict[str, Any]]:
     """Returns the drives as the index ranks them. One that failed has no figures."""
     if options.exits:
         raise InputError("--exits belongs to one drive: give one INPUT")
     if labels := _labels_file(options):
-        _check_labels(paths, labels)
+        check_labels(paths, labels)
         options = replace(options, labels=str(labels))
     model = Parameters.of(options.parameters).node.read_model()
     options, out = _with_absolute_paths(options), out.resolve()
     keys = {path: _job_key(path, options, model.sha256, out) for path in map(Path.resolve, paths)}
     with sole_writer(out), ExitStack() as stack:
         remove_drafts(out)
-        index, listing = (
+        names = [FLEET_FILE, "index.html"] if pages else [FLEET_FILE]
+        listing, *index = (
             stack.enter_context(owned_file(out / name, "replay", options.overwrite))
-            for name in ("index.html", FLEET_FILE)
+            for name in names
         )
-        drives = sorted(_replay_each(keys, out, options, jobs, scheduler), key=_need_of_attention)
-        write_page(index, "index", {"drives": drives})
+        drives = _replay_each(keys, out, options, jobs, scheduler, pages)
+        drives.sort(key=_need_of_attention)
+        if pages:
+            pages.write_index(index[0], drives)
         listed = [{key: x[key] for key in ("name", "path", "folder", "error")} for x in drives]
         write_json(listing, {"format_version": FLEET_FORMAT_VERSION, "drives": listed})
     return drives
 
 
 def _replay_each(
-    keys: dict[Path, str], out: Path, options: ReplayOptions, jobs: int, scheduler: str | None
+    keys: dict[Path, str], out: Path, options: ReplayOptions, jobs: int, scheduler: str | None, pages: Pages | None
 ) -> list[dict[str, Any]]:
     if jobs > 1 and not options.parameters.get("threads"):
         threads = max(1, (os.cpu_count() or 1) // jobs)
@@ -154,7 +160,7 @@ def _replay_each(
             stack.callback(_stop, pool)
             submit = partial(pool.submit, _in_own_process)
         running: dict[Path, Future[Any]] = {
-            path: submit(path, out / _folder_name(path), options, key)
+            path: submit(path, out / _folder_name(path), options, key, pages)
             for path, key in keys.items()
             if not _is_done(out / _folder_name(path), key)
         }
@@ -173,8 +179,7 @@ def _replay_each(
                 "path": str(path),
                 "folder": folder,
                 "error": "" if summary["figures"] else summary["notes"][0],
-                "classes": summary.get("classes", []),
                 "skipped": path not in running,
             }
-            drives.append(about | {key: summary[key] for key in ("figures", "notes", "verdict")})
+            drives.append(summary | about)
     return drives

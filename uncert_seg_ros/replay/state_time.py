@@ -3,10 +3,7 @@
 import math
 
 from uncert_seg_ros.odd.status import STATES
-
-
-def is_settling(state: str, reason: str) -> bool:
-    return state == "unknown" and reason.startswith("settling")
+from uncert_seg_ros.replay.frame_rows import FrameRow
 
 
 class StateTime:
@@ -14,27 +11,29 @@ class StateTime:
 
     def __init__(self, camera_timeout: float) -> None:
         self._timeout, self._seconds = camera_timeout, dict.fromkeys(map(str, STATES), 0.0)
-        self._time = self._held = self._start_up = self._metres = 0.0
-        self._state, self._speed = "unknown", 0.0
+        self._last: FrameRow | None = None
+        self._held = self._start_up = self._metres = self._speed = 0.0
         self._starting, self._has_speed = True, False
 
-    def add(self, time: float, state: str, reason: str, speed_limit: float = math.nan) -> None:
-        gap = time - self._time
-        self._held = min(gap, self._timeout)
-        self._seconds[self._state] += self._held
-        self._seconds["unknown"] += gap - self._held
-        self._start_up += self._held * self._starting
-        self._metres += self._held * self._speed
-        self._time, self._state = time, state
-        self._starting &= is_settling(state, reason)
-        self._speed = 0.0 if math.isnan(speed_limit) else speed_limit
-        self._has_speed |= not math.isnan(speed_limit)
+    def add(self, row: FrameRow) -> None:
+        if last := self._last:
+            gap = row.time - last.time
+            self._held = min(gap, self._timeout)
+            self._seconds[last.state] += self._held
+            self._seconds["unknown"] += gap - self._held
+            self._start_up += self._held * self._starting
+            self._metres += self._held * self._speed
+        self._last = row
+        self._starting &= row.is_settling
+        self._speed = 0.0 if math.isnan(row.speed_limit) else row.speed_limit
+        self._has_speed |= not math.isnan(row.speed_limit)
 
     def figures(self) -> dict[str, float]:
-        stopped = self._time - self._seconds["in_odd"] - self._start_up
+        assert self._last
+        stopped = sum(self._seconds.values()) - self._seconds["in_odd"] - self._start_up
         # The last frame holds as long as the one before it, and a lone one for all the time.
-        last = self._held or 1e-9
-        seconds = self._seconds | {self._state: self._seconds[self._state] + last}
+        last, seconds = self._held or 1e-9, dict(self._seconds)
+        seconds[self._last.state] += last
         total = sum(seconds.values())
         figures = {f"{state}_share": value / total for state, value in seconds.items()}
         figures["stopped_seconds"] = max(0.0, stopped)

@@ -1,57 +1,85 @@
-"""A drive in one sentence, and how much attention it needs."""
+"""A drive in a few sentences, and how much attention it needs."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator
 from typing import Any
 
-Stretch = Mapping[str, Any]
+from uncert_seg_ros.replay.figures import clock
+from uncert_seg_ros.replay.results import Summary
+from uncert_seg_ros.replay.stops import CAUSES, ranked_causes
+
+# The most urgent first. A robot is `stuck` if its limit is 0 for most of the drive.
+LEVELS = ("failed", "stuck", "alarm", "doubt", "stops", "fine")
 
 
-def clock(seconds: float) -> str:
-    minutes, tenths = divmod(round(10 * seconds), 600)
-    return f"{minutes}:{tenths / 10:04.1f}"
+def _times(count: int) -> str:
+    return "once" if count == 1 else f"{count} times"
 
 
-def _missed_exits(exits: Mapping[str, Any]) -> str:
-    missed, count = exits["missed"], len(exits["exits"])
-    which = "the true exit" if count == 1 else f"{len(missed)} of {count} true exits"
-    first = ", the first" if len(missed) > 1 else ""
-    return f"Missed {which}{first} at {clock(missed[0][0])}: the monitor raised no alarm"
+def _missed_exits(exits: dict[str, Any] | None) -> Iterator[str]:
+    if exits and (missed := exits["missed"]):
+        count = len(exits["exits"])
+        which = "the true exit" if count == 1 else f"{len(missed)} of {count} true exits"
+        first = ", the first" if len(missed) > 1 else ""
+        yield f"Missed {which}{first} at {clock(missed[0][0])}: the monitor raised no alarm"
 
 
-def verdict(
-    figures: Mapping[str, float],
-    events: Sequence[Stretch],
-    doubts: Sequence[Stretch],
-    exits: Mapping[str, Any] | None,
-) -> dict[str, Any]:
-    """`level` is `fine` only if a live node would never have stopped the robot after start-up,
-    and no true exit says that it should have."""
-    missed = [_missed_exits(exits)] if exits and exits["missed"] else []
-    parts = [*missed]
+def _exits_and_doubts(summary: Summary) -> Iterator[str]:
+    figures, events, doubts = summary["figures"], summary["events"], summary["doubts"]
     if not figures["in_odd_share"]:
         first = events or doubts
         cause = first[0]["reason"] if first else "the drive is too short for a verdict"
-        parts.append(f"{'Never inside the ODD' if events else 'Never judged'}: {cause}")
-    elif events:
-        first_alarm, left = events[0], [event for event in events if event["from_inside"]]
-        if not first_alarm["from_inside"]:
-            parts.append(f"Began outside the ODD: {first_alarm['reason']}")
-        if left:
-            times = "once, at" if len(left) == 1 else f"{len(left)} times, first at"
-            parts.append(f"Left the ODD {times} {clock(left[0]['start'])}: {left[0]['reason']}")
-    if doubts and figures["in_odd_share"]:
-        longest = max(doubts, key=lambda doubt: doubt["end"] - doubt["start"])
-        parts.append(
-            f"No verdict for {figures['doubt_seconds']:.1f} s, the longest from "
-            f"{clock(longest['start'])}: {longest['reason']}"
-        )
+        yield f"{'Never inside the ODD' if events else 'Never judged'}: {cause}"
+    else:
+        if events and not events[0]["from_inside"]:
+            yield f"Began outside the ODD: {events[0]['reason']}"
+        if left := [event for event in events if event["from_inside"]]:
+            times = _times(len(left)) + (", at" if len(left) == 1 else ", first at")
+            yield f"Left the ODD {times} {clock(left[0]['start'])}: {left[0]['reason']}"
+        if doubts:
+            longest = max(doubts, key=lambda doubt: doubt["end"] - doubt["start"])
+            yield (
+                f"No verdict for {figures['doubt_seconds']:.1f} s, the longest from "
+                f"{clock(longest['start'])}: {longest['reason']}"
+            )
     if unreadable := figures["unreadable_frames"]:
         share = unreadable / figures["frames"]
-        parts.append(
-            f"{unreadable:.0f} of {figures['frames']:.0f} frames ({share:.0%}) are unreadable"
-        )
+        yield f"{unreadable:.0f} of {figures['frames']:.0f} frames ({share:.0%}) are unreadable"
+
+
+def _stops(summary: Summary, is_stuck: bool) -> Iterator[str]:
+    figures, stops = summary["figures"], summary["stops"]
+    if not stops:
+        return
+    seconds, causes = figures["standstill_seconds"], ranked_causes(stops)
+    main = causes[0]["limit_reason"]
+    how = f"Stopped {_times(len(stops))}, for {seconds:.1f} s of {figures['duration']:.1f} s"
+    if not figures["mean_speed_limit"]:
+        how = "The robot was never allowed to move"
+    text = f"{how}, {'mostly ' * (len(causes) > 1)}because of {CAUSES[main]}"
+    if is_stuck and main != "odd":  # whose reason the other sentences give
+        text += f": {causes[0]['longest']['reason']}"
+    yield text
+    if needless := figures.get("needless_stops"):
+        which = f"{needless} of them {'was' if needless == 1 else 'were'}"
+        yield f"{which if stops[1:] else 'This stop was'} probably needless: the robot drove on"
+
+
+def verdict(summary: Summary) -> dict[str, Any]:
+    """`level` is `fine` only if a live node would never have stopped the robot after start-up,
+    and no true exit says that it should have."""
+    figures, missed = summary["figures"], list(_missed_exits(summary["odd"]))
+    standstill = figures.get("standstill_seconds", 0)
+    is_stuck = bool(summary["stops"]) and (
+        2 * standstill > figures["duration"] or not figures["mean_speed_limit"]
+    )
+    of_monitor, of_stops = list(_exits_and_doubts(summary)), list(_stops(summary, is_stuck))
+    holds = (False, is_stuck, summary["events"] or missed, of_monitor, of_stops, True)
+    calm = "Inside the ODD throughout, after start-up"
+    parts = [*missed, *of_stops, *(of_monitor or [calm] * (not missed))]
+    if figures.get("stops") == 0:
+        parts.append("It never had to stop")
     return {
-        "level": "alarm" if events or missed else "doubt" if parts else "fine",
-        "text": ". ".join(parts or ["Inside the ODD throughout, after start-up"]) + ".",
-        "seconds": figures["stopped_seconds"],
+        "level": next(level for level, held in zip(LEVELS, holds, strict=True) if held),
+        "text": ". ".join(part.rstrip(".") for part in parts) + ".",
+        "seconds": max(figures["stopped_seconds"], standstill),
     }

@@ -9,8 +9,8 @@ from typing import Any
 from uncert_seg_ros.support.files import to_json
 
 _SCRIPTS = {
-    "index": ("index",),
-    "report": ("pictures", "timeline", "viewer", "figures", "alarms", "report"),
+    "index": ("causes", "index"),
+    "report": ("pictures", "timeline", "viewer", "figures", "causes", "stops", "alarms", "report"),
     "compare": ("pictures", "compare"),
 }
 

@@ -4,7 +4,7 @@ const stretches = [
   ...summary.doubts.map((doubt) => ({ ...doubt, state: "unknown" })),
   ...(summary.odd?.missed ?? []).map(([start, end]) => ({ start, end, state: "missed", reasons: [], reason: "the ODD was left here, and the monitor raised no alarm" })),
 ].sort((a, b) => a.start - b.start);
-const falseAlarms = new Set(), widening = Object.assign(document.createElement("div"), { id: "widening" });
+const falseAlarms = new Map(); // each with the place of its commands
 
 // A gap starts at the last good frame, which is not what its entry is about.
 const momentOf = (stretch) => momentAt(stretch.is_gap ? (stretch.start + stretch.end) / 2 : stretch.start);
@@ -15,19 +15,23 @@ function stretchFlags(alarm) {
 }
 
 // Each command starts from the file that the one before it wrote, so the last holds them all.
+// A file's name tells its alarms, so to run the commands again after one more tick loses nothing.
 function showWidening() {
-  let [model, out] = [data.commands.model, ""];
-  const commands = summary.events.filter((alarm) => falseAlarms.has(alarm)).map((alarm) => {
-    out = `widened_${data.commands.tag}_${alarm.frame}.onnx`;
+  const alarms = [...falseAlarms.keys()].sort((a, b) => a.start - b.start);
+  let [model, out, sum] = [data.commands.model, "", 0];
+  const commands = alarms.map((alarm, step) => {
+    out = `widened_${data.commands.tag}_${alarm.frame}${step ? "_" + sum.toString(36) : ""}.onnx`;
     const words = [data.commands.calibrate, model, stretchFlags(alarm), "--out", out];
-    model = `--model=${out}`;
-    return words.filter(Boolean).join(" ");
+    [model, sum] = [`--model=${out}`, (sum * 1000003 + alarm.frame + 1) % 2147483647];
+    return words.join(" ");
   });
-  widening.replaceChildren();
-  if (!commands.length) return;
-  add(widening, "p", `This widens the calibration by the ${commands.length > 1 ? commands.length + " alarms" : "alarm"} that you ticked. Then use ${out}.`);
-  add(widening, "code", commands.join(" &&\n"));
-  add(widening, "p", "For another drive's false alarms, replay that drive with the widened model first.", { className: "quiet" });
+  const which = `${alarms.length > 1 ? "alarms" : "alarm"} at ${new Intl.ListFormat("en").format(alarms.map(({ start }) => clock(start)))}`;
+  for (const widening of falseAlarms.values()) {
+    widening.replaceChildren();
+    add(widening, "p", `This widens the calibration by the ${which}. Then use ${out}.`);
+    add(widening, "code", commands.join(" &&\n"));
+    add(widening, "p", "For another drive's false alarms, replay that drive with the widened model first.", { className: "quiet" });
+  }
 }
 
 function addAdvice(parent, alarm) {
@@ -39,9 +43,10 @@ function addAdvice(parent, alarm) {
   const choice = add(advice, "label"), box = add(choice, "input", undefined, { type: "checkbox" });
   choice.append("This is a false alarm: the labels are good, and the scene belongs to my ODD.");
   if (!signals.every((name) => data.widens[name])) add(advice, "p", "In some of this stretch the model cannot see. A wider calibration will not help there.");
+  const widening = add(advice, "div", undefined, { className: "widening" });
   box.onchange = () => {
-    falseAlarms[box.checked ? "add" : "delete"](alarm);
-    advice.append(widening);
+    widening.replaceChildren();
+    falseAlarms[box.checked ? "set" : "delete"](alarm, widening);
     showWidening();
   };
 }
@@ -60,6 +65,7 @@ function showStretches(goTo) {
     entry.onclick = () => goTo(entry, momentOf(stretch));
     if (summary.events.includes(stretch)) addAdvice(article, stretch);
   }
-  if (data.unlisted) add(list, "p", `${data.unlisted} more are in summary.json.`);
+  const unlisted = data.unlisted.events + data.unlisted.doubts;
+  if (unlisted) add(list, "p", `${unlisted} shorter ones are in summary.json.`);
   if (!stretches.length) add(list, "p", "None.");
 }

@@ -1,6 +1,6 @@
 const { figures, words, drives } = data;
-const IOU = { unit: "number", better: 1 };
-const HEADLINE = ["miou", "people_missed", "alarms", "stopped_seconds", "mean_speed_limit", "inside_share", "disagreement"];
+const OF_A_DRIVE = ["stops", "standstill_seconds", "alarms", "stopped_seconds", "miou", "people_missed", "disagreement"];
+const MOST_EVENTS = 30;
 const isOfBoth = (found) => !isKnown(found.old) && !isKnown(found.new);
 const hasIntervals = Object.values(figures).some((found) => isKnown(found.change_low));
 
@@ -10,57 +10,57 @@ UNITS.speed = (value) => value.toFixed(2) + " m/s";
 const joined = (first, word, second) => `${first.split(" ")[1] === second.split(" ")[1] ? first.split(" ")[0] : first} ${word} ${second}`;
 
 function signed(value, unit) {
-  if (!isKnown(value)) return "–";
+  if (!isKnown(value)) return NOT_MEASURED;
   const size = unit === "share" ? (100 * Math.abs(value)).toFixed(1) + " points" : inUnit(Math.abs(value), unit);
   return (!/[1-9]/.test(size) ? "" : value < 0 ? "−" : "+") + size;
 }
 
 function intervalOf(found, unit) {
   const format = isOfBoth(found) ? inUnit : signed;
-  return found.change_low < found.change_high ? joined(format(found.change_low, unit), "to", format(found.change_high, unit)) : "–";
+  return found.change_low < found.change_high ? joined(format(found.change_low, unit), "to", format(found.change_high, unit)) : isKnown(found.change_low) ? "same in each drive" : "too few drives";
 }
 
-// Coloured only if it shows in the digits, and its interval, where there is one, leaves out zero.
-function judgement(found, { unit, better }) {
-  const isClear = /[1-9]/.test(signed(found.change, unit)) && !(found.change_low * found.change_high <= 0 && isKnown(found.change_low));
-  return !isClear || !better ? "" : better * found.change > 0 ? "better" : "worse";
-}
-
-const changeCell = (found, kind) => (cell) => {
-  if (!found) return (cell.textContent = "–");
-  const className = isOfBoth(found) ? "" : judgement(found, kind);
-  add(cell, "span", (isOfBoth(found) ? inUnit : signed)(found.change, kind.unit), { className, title: className });
+const changeCell = (found, { unit }) => (cell) => {
+  if (!found) return (cell.textContent = NOT_MEASURED);
+  const text = (isOfBoth(found) ? inUnit : signed)(found.change, unit);
+  add(cell, "span", text + (found.judgement && `, ${found.judgement}`), { className: found.judgement.split(" ")[0] });
 };
 
 function showVerdict() {
-  const banner = byId("verdict"), { failures, gates } = data;
-  const [level, text, lines] = failures.length ? ["alarm", "✕ The new model fails the check.", failures]
-    : gates.length ? ["fine", "✓ The new model passes every gate. None of these holds:", gates]
-    : data.faults.length ? ["doubt", "? These results cannot clear the new model.", data.faults]
-    : ["ungated", "No gate was given, so this page passes no judgement. Give one with --fail-on.", []];
-  Object.assign(banner, { className: level, textContent: text });
-  const list = add(banner, "ul");
-  lines.forEach((line) => add(list, "li", line));
-  data.notes.forEach((note) => add(byId("notes"), "li", note));
+  const outcomes = data.findings.map(({ outcome }) => outcome), SIGNS = { failed: "✕ fails", passed: "✓ passes", unmeasured: "? not measured" };
+  const level = outcomes.includes("failed") ? "alarm" : outcomes.includes("unmeasured") ? "doubt" : outcomes.length ? "fine" : "ungated";
+  Object.assign(byId("verdict"), { className: level, textContent: `${STATE_WORDS[level]?.[0] ?? ""} ${data.verdict}` });
+  byId("gates").hidden = !outcomes.length;
+  for (const { gate, outcome, text, title, topic } of data.findings) {
+    const row = add(byId("gates"), "article"), head = add(row, "div", undefined, { className: "bar" });
+    add(head, "span", SIGNS[outcome], { className: "badge " + { failed: "alarm", passed: "fine", unmeasured: "unknown" }[outcome] });
+    add(head, "b", title);
+    add(head, "span", gate, { className: "quiet" });
+    const shown = data.evidence.findIndex((entry) => entry.is_of_gate && entry.topic === topic);
+    if (outcome === "failed" && shown >= 0) add(head, "a", "See the frames ↓", { href: `#evidence-${shown}` });
+    add(row, "p", text);
+  }
+  [...data.notes, ...(outcomes.length ? [] : data.faults)].forEach((note) => add(byId("notes"), "li", note));
 }
 
 function showHeadline() {
-  for (const key of HEADLINE.filter((name) => figures[name])) {
+  for (const key of data.changed) {
     const found = figures[key], { title, unit } = words[key], card = add(byId("headline"), "div", title);
     add(card, "b", isOfBoth(found) ? inUnit(found.change, unit) : joined(inUnit(found.old, unit), "→", inUnit(found.new, unit)));
     if (!isOfBoth(found)) changeCell(found, words[key])(card);
     const remarks = [
-      key === "alarms" && figures.alarms_gained && `${figures.alarms_gained.change} gained, ${figures.alarms_lost.change} lost`,
+      figures[`${key}_gained`] && `${figures[`${key}_gained`].change} gained, ${figures[`${key}_lost`].change} lost`,
       key === "people_missed" && `of ${figures.people.new ?? figures.people.old} in the labelled frames`,
       found.change_low < found.change_high && `interval ${intervalOf(found, unit)}`,
     ];
     remarks.filter(Boolean).forEach((remark) => add(card, "div", remark, { className: "quiet" }));
   }
+  if (!data.changed.length) add(byId("headline"), "p", "No main figure changed.");
 }
 
 const gaugeCell = (found, reach) => (cell) => {
   if (!isKnown(found?.change)) return;
-  const gauge = add(cell, "div", undefined, { className: "gauge " + judgement(found, IOU) });
+  const gauge = add(cell, "div", undefined, { className: "gauge " + found.judgement });
   const at = (value) => 50 + (50 * value) / reach;
   const span = (tag, from, to) => Object.assign(add(gauge, tag).style, { left: at(from) + "%", width: at(to) - at(from) + "%" });
   span("i", Math.min(0, found.change), Math.max(0, found.change));
@@ -83,7 +83,7 @@ function showClasses() {
   const interval = hasIntervals ? [["95% interval", ({ name }) => intervalOf(of(name), "number")]] : [];
   const columns = hasTruth
     ? [["Old", ({ name }) => inUnit(of(name).old, "number")], ["New", ({ name }) => inUnit(of(name).new, "number")],
-      ["Change", ({ name }) => changeCell(of(name), IOU)], ...interval, ["", ({ name }) => gaugeCell(of(name), reach)]]
+      ["Change", ({ name }) => changeCell(of(name), { unit: "number" })], ...interval, ["", ({ name }) => gaugeCell(of(name), reach)]]
     : [["Old share", share(0)], ["New share", share(1)], ["Agreement", ({ name }) => inUnit(of(name).change, "number")], ...interval];
   byId("classes-section").hidden = !kinds.length;
   byId("classes-title").textContent = hasTruth ? "Each class's overlap with the truth (IoU), the worst change first" : "Where the models disagree, the least agreed class first";
@@ -106,59 +106,84 @@ async function difference(frame) {
   });
 }
 
+const pictures = []; // each with its canvas, its side of a frame, and the boxes to draw on it
+
 function showView(view) {
   for (const button of byId("chooser").children) button.setAttribute("aria-pressed", button.id === "view-" + view);
   const classes = data.classes.map(({ name, colour }) => [name, colour]);
   const keys = { camera: [], classes, labels: [["uncertain", HATCH], ...classes], truth: classes, errors: [["wrong, and certain", YELLOW], ["wrong, but marked uncertain", HATCH]] };
   showKey(byId("changed-key"), keys[view]);
   byId("changed").dataset.view = view;
-  data.frames.forEach((frame, row) => [frame.old, frame.new].forEach(async (side, column) => {
+  pictures.forEach(async ({ canvas, side, boxes, lack }) => {
     const pixels = await composed(side, view, side.ids.map((id) => data.classes[id].colour));
-    if (byId("changed").dataset.view === view) put(byId("changed").children[row].querySelectorAll(".picture")[column], pixels);
-  }));
+    if (byId("changed").dataset.view !== view) return;
+    put(canvas, pixels);
+    drawBoxes(canvas, boxes);
+    lack.hidden = viewOf(side, view) === view;
+  });
 }
 
-function showFrames() {
-  byId("changed-section").hidden = !data.frames.length;
-  for (const frame of data.frames) {
-    const article = add(byId("changed"), "article"), when = isKnown(frame.new.time) ? ` at ${clock(frame.new.time)}` : "";
-    add(article, "h3", (frame.kind && `The most changed for ${frame.kind}: `) + `${drives[frame.drive].name}, frame ${frame.frame}${when}`);
-    add(article, "p", `${percent(frame.share)} of its pixels changed: ${movesInWords(frame.moves)}`, { className: "quiet" });
-    const sides = add(article, "div", undefined, { className: "sides" });
-    [frame.old, frame.new].forEach((side, column) => {
-      const figure = add(sides, "figure");
-      add(figure, "canvas", undefined, { className: "picture", role: "img", ariaLabel: column ? "The new model" : "The old model" });
-      const caption = add(figure, "figcaption");
-      reportLink(caption, frame.drive, column, column ? "New" : "Old", `#frame=${frame.frame}`);
-      caption.append(" ");
-      if (Object.hasOwn(STATE_WORDS, side.state)) badge(caption, side.state).title = side.reason;
-    });
-    const figure = add(sides, "figure"), canvas = add(figure, "canvas", undefined, { className: "difference", role: "img", ariaLabel: "What changed" });
-    difference(frame).then((pixels) => put(canvas, pixels));
-    const withTruth = [["now wrong", [255, 60, 40]], ["now right", [70, 170, 255]], ["other change", YELLOW]];
-    showKey(add(figure, "div", undefined, { className: "key" }), frame.old.truth ? withTruth : [["changed", YELLOW]]);
-  }
-  const views = { camera: "Camera", classes: "Labels", labels: "With doubt", ...(data.frames.some((frame) => frame.old.truth) && { truth: "Truth", errors: "Errors" }) };
+function addSide(sides, frame, column, topic) {
+  const side = column ? frame.new : frame.old, figure = add(sides, "figure");
+  const canvas = add(figure, "canvas", undefined, { className: "picture", role: "img", ariaLabel: column ? "The new model" : "The old model" });
+  const caption = add(figure, "figcaption");
+  reportLink(caption, frame.drive, column, column ? "New" : "Old", `#frame=${frame.frame}`);
+  const lack = add(figure, "div", "No true labels here, so these are the model's.", { className: "quiet", hidden: true });
+  pictures.push({ canvas, side, boxes: frame.boxes, lack });
+  if (!side.state || topic === "unknown_things") return;
+  badge(caption, side.state);
+  if (side.state !== "in_odd") add(caption, "div", side.reason);
+  const cause = data.causes[side.limit_reason];
+  if (isKnown(side.speed_limit)) add(caption, "div", `Speed limit ${inUnit(side.speed_limit, "speed")}` + (cause ? `, because of ${cause}` : ""));
+}
+
+function addFrame(parent, frame, topic) {
+  const article = add(parent, "article"), when = isKnown(frame.new.time) ? ` at ${clock(frame.new.time)}` : "";
+  add(article, "h3", `${drives[frame.drive].name}, frame ${frame.frame}${when}`);
+  const boxed = { people: "The new model misses the people in the red boxes.", unknown_things: "Made-up things were pasted here. The new model takes those in the red boxes for sure ground." };
+  add(article, "p", frame.boxes.length ? boxed[topic] : frame.moves.length ? `The labels went: ${movesInWords(frame.moves)}.` : "The labels are the same.", { className: "quiet" });
+  const sides = add(article, "div", undefined, { className: "sides" });
+  [0, 1].forEach((column) => addSide(sides, frame, column, topic));
+  const figure = add(sides, "figure"), canvas = add(figure, "canvas", undefined, { className: "difference", role: "img", ariaLabel: "What changed" });
+  difference(frame).then((pixels) => put(canvas, pixels));
+  const withTruth = [["now wrong", [255, 60, 40]], ["now right", [70, 170, 255]], ["other change", YELLOW]];
+  showKey(add(figure, "div", undefined, { className: "key" }), frame.old.truth ? withTruth : [["changed", YELLOW]]);
+}
+
+function showEvidence() {
+  data.evidence.forEach(({ title, topic, is_of_gate, frames }, index) => {
+    if (!is_of_gate && !frames.length) return;
+    const part = add(byId("changed"), "div", undefined, { id: `evidence-${index}` });
+    add(part, "h2", is_of_gate ? `Evidence for the failed gate: ${title}` : title);
+    frames.forEach((frame) => addFrame(part, frame, topic));
+    if (!frames.length) add(part, "p", "None of the stored frames shows it. Look in the new model's reports.");
+  });
+  byId("changed-section").hidden = !byId("changed").children.length;
+  const views = { camera: "Camera", classes: "Labels", labels: "With doubt", ...(pictures.some(({ side }) => side.truth) && { truth: "Truth", errors: "Errors" }) };
   Object.entries(views).forEach(([view, title]) => add(byId("chooser"), "button", title, { id: "view-" + view, onclick: () => showView(view) }));
-  showView("classes");
+  showView(data.evidence[0]?.topic === "unknown_things" ? "labels" : "classes");
 }
 
-function showAlarms() {
+function showEvents() {
   const list = byId("alarms");
-  for (const [key, title] of [["alarms_lost", "Lost"], ["alarms_gained", "Gained"]]) {
-    drives.forEach((drive, index) => drive[key].forEach((alarm) => {
+  const kinds = [["stops_gained", "New stop", "alarm"], ["alarms_lost", "Lost alarm", "alarm"], ["alarms_gained", "New alarm", "doubt"], ["stops_lost", "Lost stop", "doubt"]];
+  for (const [key, title, level] of kinds) {
+    const events = drives.flatMap((drive, index) => (drive[key] ?? []).map((event) => [index, event]));
+    events.sort(([, a], [, b]) => b.end - b.start - (a.end - a.start));
+    for (const [index, event] of events.slice(0, MOST_EVENTS)) {
       const entry = add(list, "div", undefined, { className: "entry" }), head = add(entry, "div", undefined, { className: "bar" });
-      add(head, "span", title, { className: "badge " + (key === "alarms_lost" ? "alarm" : "doubt") });
-      add(head, "b", `${drive.name}, ${clock(alarm.start)} to ${clock(alarm.end)}`);
-      ["Old report", "New report"].forEach((text, side) => data.reports[index][side] && reportLink(head, index, side, text, `#t=${alarm.start}`));
-      add(entry, "span", alarm.reason, { className: "line" });
-    }));
+      add(head, "span", title, { className: "badge " + level });
+      add(head, "b", `${drives[index].name}, ${clock(event.start)} to ${clock(event.end)}`);
+      ["Old report", "New report"].forEach((text, side) => data.reports[index][side] && reportLink(head, index, side, text, `#t=${event.time ?? event.start}`));
+      add(entry, "span", event.reason, { className: "line" });
+    }
+    if (events.length > MOST_EVENTS) add(list, "p", `${events.length - MOST_EVENTS} shorter ones are in comparison.json.`);
   }
-  if (!list.children.length) add(list, "p", figures.alarms_gained ? "None." : "The results are of different frames, so their alarms cannot be matched.");
+  if (!list.children.length) add(list, "p", figures.alarms_gained ? "None." : "The results are of different frames, so these cannot be matched.");
 }
 
 function showDrives() {
-  const keys = HEADLINE.filter((key) => figures[key]), changed = (index) => drives[index].figures.disagreement?.change ?? 0;
+  const keys = OF_A_DRIVE.filter((key) => figures[key]), changed = (index) => drives[index].figures.disagreement?.change ?? 0;
   const named = (index) => (cell) => {
     add(cell, "b", drives[index].name);
     const links = add(cell, "div", undefined, { className: "bar quiet" });
@@ -169,28 +194,30 @@ function showDrives() {
 }
 
 function showAllFigures() {
-  const rows = Object.entries(figures).filter(([key]) => Object.hasOwn(words, key)).map(([key, found]) => {
+  const rows = Object.entries(figures).filter(([key]) => !key.includes(".")).map(([key, found]) => {
     const { title, unit } = words[key], named = (cell) => (cell.append(title), add(cell, "div", key, { className: "quiet" }));
-    return [named, inUnit(found.old, unit), inUnit(found.new, unit), changeCell(found, words[key]), ...(hasIntervals ? [intervalOf(found, unit)] : [])];
+    return [named, ...[found.old, found.new].map((value) => (isOfBoth(found) ? "of both" : inUnit(value, unit))), changeCell(found, words[key]), ...(hasIntervals ? [intervalOf(found, unit)] : [])];
   });
   fillTable(byId("figures"), ["Figure, and its name in --fail-on", "Old", "New", "Change", ...(hasIntervals ? ["95% interval"] : [])], rows);
   fillTable(byId("settings"), ["Setting", "Old", "New"], data.settings);
 }
 
-document.title = "The new model against the old";
+showTitle(`New: ${data.models[1]}`, `against the old: ${data.models[0]}`);
 byId("paths").textContent = `Old: ${data.old}\nNew: ${data.new}\n${counted(drives.length, "drive")}, ${figures.frames.new} frames`;
 showGlossary([
   ["ODD", ODD_WORDS],
   ["IoU", "For one class: the pixels that both the model and the true labels give it, over those that either gives it. 1 is perfect."],
   ["Agreement", "The same overlap between the two models, which needs no true labels. It shows that a class changed, but not which model is right."],
   ["People missed", "People of whom under half is labelled as a person, counted anew in each labelled frame."],
+  ["Stop", STOP_WORDS],
+  ["Unknown things", "Replay pastes made-up things on the ground of a few frames. One blocks if the model no longer takes most of its place for sure ground."],
   ["Lost alarm", "Only the old model raised it. Check that it was a false one."],
-  ["Interval", "Where the change likely lies (95%) on other drives like these. It needs two drives or more. A change whose interval holds zero is not coloured."],
+  ["Interval", "Where the change likely lies (95%) on other drives like these. It needs two drives or more. A change whose interval holds zero is called neither better nor worse."],
 ]);
 showVerdict();
 showHeadline();
 showClasses();
-showFrames();
-showAlarms();
+showEvidence();
+showEvents();
 showDrives();
 showAllFigures();

@@ -1,5 +1,5 @@
 function showFigures() {
-  const known = Object.entries(data.words).filter(([key]) => isKnown(figures[key]));
+  const known = Object.entries(data.words).filter(([key]) => isKnown(figures[key])), hasTruth = figures.labelled_frames > 0;
   for (const [key, { title, unit, hint }] of known.filter(([, words]) => words.headline)) {
     const card = add(byId("headline"), "div", title);
     add(card, "b", inUnit(figures[key], unit));
@@ -7,9 +7,9 @@ function showFigures() {
   }
   fillTable(byId("figures"), ["Figure", "Value", "Remark", "Name in --fail-on"],
     known.map(([key, { title, unit, hint }]) => [title, inUnit(figures[key], unit), hint, key]));
-  fillTable(byId("classes"), ["Class", "Share of pixels", "Uncertain", "Overlap with the truth (IoU)"],
-    summary.classes.map((kind) => [kind.name, percent(kind.share), percent(kind.uncertain), kind.iou]));
-  fillTable(byId("settings"), ["Setting", "Value"], Object.entries(settings));
+  fillTable(byId("classes"), ["Class", "Share of pixels", "Uncertain", ...(hasTruth ? ["Overlap with the truth (IoU)"] : [])],
+    summary.classes.map((kind) => [kind.name, percent(kind.share), inUnit(kind.uncertain, "share", "never predicted"), ...(hasTruth ? [inUnit(kind.iou, "number", "in no frame")] : [])]));
+  fillTable(byId("settings"), ["Setting", "Value"], Object.entries(settings).map(([name, value]) => [name, String(value ?? "") || "not set"]));
 }
 
 function drawCurve(caption, [xTitle, xs], [yTitle, ys]) {

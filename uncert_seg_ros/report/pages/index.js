@@ -1,13 +1,15 @@
 const drives = data.drives.map((drive, rank) => ({ ...drive, rank }));
+const reportOf = ({ folder }) => `./${encodeURIComponent(folder)}/report.html?fleet`;
 const figure = (key) => (drive) => drive.figures?.[key];
-// Each column's title, what it sorts by, and how that is shown.
+// Each column's title, what it sorts by, how that is shown, and why a drive may lack it.
 const COLUMNS = [
   ["Attention", (drive) => drive.rank],
   ["Drive", (drive) => drive.name + "\n" + drive.path],
   ["Stopped for", (drive) => drive.figures && drive.verdict.seconds, UNITS.seconds],
+  ["Stops", figure("stops"), UNITS.count, "no speed limit"],
+  ["Probably needless", figure("needless_stops"), UNITS.count, "cannot tell"],
   ["Alarms", figure("alarms"), UNITS.count],
-  ["Frames inside the limits", figure("inside_share"), UNITS.share],
-  ["Mean speed limit", figure("mean_speed_limit"), UNITS.speed],
+  ["Mean speed limit", figure("mean_speed_limit"), UNITS.speed, "no speed limit"],
   ["Length", figure("duration"), UNITS.seconds],
 ].filter(([, valueOf]) => drives.some((drive) => isKnown(valueOf(drive))));
 
@@ -15,11 +17,11 @@ function addDrive(table, drive) {
   const row = add(table, "tr");
   badge(add(row, "td"), drive.verdict.level);
   const name = add(row, "td");
-  if (drive.figures) add(name, "a", drive.name, { href: `./${encodeURIComponent(drive.folder)}/report.html` });
+  if (drive.figures) add(name, "a", drive.name, { href: reportOf(drive) });
   else add(name, "span", drive.name);
   add(name, "div", drive.path, { className: "quiet" });
-  for (const [title, valueOf, format] of COLUMNS.slice(2)) {
-    add(row, "td", isKnown(valueOf(drive)) ? format(valueOf(drive)) : "–").dataset.title = title;
+  for (const [title, valueOf, format, lack] of COLUMNS.slice(2)) {
+    add(row, "td", isKnown(valueOf(drive)) ? format(valueOf(drive)) : drive.figures ? lack : "not replayed").dataset.title = title;
   }
   const story = add(row, "td", drive.verdict.text);
   if (drive.figures) drive.notes.forEach((note) => add(story, "div", note, { className: "quiet" }));
@@ -50,8 +52,12 @@ const needy = drives.filter((drive) => drive.verdict.level !== "fine").length;
 byId("overview").textContent = `${needy} of ${drives.length} drives need attention.`;
 showGlossary([
   ["ODD", ODD_WORDS],
-  ["Stopped for", "The time in an alarm or without a verdict, after start-up."],
-  ["Frames inside the limits", "The share of frames on which no signal is past its limit."],
+  ["Stop", STOP_WORDS],
+  ["Probably needless", NEEDLESS_WORDS],
+  ["Stopped for", "The time of all stops. For a drive without a speed limit, the time in an alarm or without a verdict."],
+  ["No speed limit", "The drive was replayed without the camera's geometry."],
 ]);
-document.title = "Drives";
+showTitle(counted(drives.length, "drive"), data.model && `with ${data.model}`);
+byId("causes-section").hidden = !data.ranked.length;
+showCauses((parent, stop) => add(parent, "a", `The longest: ${stop.name} at ${clock(stop.start)} ›`, { href: `${reportOf(stop)}#t=${stop.time}` }));
 showDrives(0, 1);

@@ -1,4 +1,4 @@
-const VOID = 255, YELLOW = [255, 235, 0], FREE_SPACE = [0, 255, 170];
+const VOID = 255, YELLOW = [255, 235, 0], FREE_SPACE = [0, 255, 170], PLACE = [255, 40, 40];
 // A paint gives the colour of a pixel and how much of the picture it covers there.
 const tint = (rgb, weight = 0.55, coat = [rgb, weight]) => () => coat;
 const DIMMED = tint([0, 0, 0], 0.4);
@@ -34,6 +34,9 @@ function painted(picture, paintAt) {
   return picture;
 }
 
+// A frame without true labels has no truth and no errors to show.
+const viewOf = (frame, view) => (["truth", "errors"].includes(view) && !frame.truth ? "labels" : view);
+
 // The frame in a view, or null if it has no picture.
 async function composed(frame, view, colours) {
   const { camera, labels, doubt, truth } = await planesOf(frame), tints = colours.map((rgb) => tint(rgb));
@@ -44,7 +47,7 @@ async function composed(frame, view, colours) {
     doubt: (at) => (doubt[at] ? HATCH : DIMMED),
     truth: (at) => tints[truth?.[at]] ?? DIMMED,
     errors: (at) => (!isWrong(at) ? DIMMED : doubt[at] ? HATCH : certainError),
-  }[view];
+  }[viewOf(frame, view)];
   return camera && paintAt ? painted(camera, paintAt) : camera;
 }
 
@@ -63,9 +66,36 @@ function drawFreeSpace(canvas, { outline, path }) {
   });
   pen.fillStyle = `rgba(${FREE_SPACE},0.45)`;
   pen.fill(lane);
-  for (const [strokeStyle, lineWidth] of [["#000", 4], [`rgb(${FREE_SPACE})`, 2]]) Object.assign(pen, { strokeStyle, lineWidth, lineJoin: "round" }).stroke(edge);
+  outlined(pen, edge, FREE_SPACE, 2);
 }
 
+const outlined = (pen, shape, rgb, lineWidth) => {
+  for (const style of [{ strokeStyle: "#000", lineWidth: lineWidth + 2 }, { strokeStyle: `rgb(${rgb})`, lineWidth }]) Object.assign(pen, style, { lineJoin: "round" }).stroke(shape);
+};
+
+// A ring round the place that ends the path. One on the picture's edge stands for a place outside it.
+function drawPlace(canvas, { place, cause }) {
+  if (!place?.length || ["clear", "odd"].includes(cause)) return;
+  const ring = new Path2D(), radius = Math.max(4, canvas.width / 32);
+  ring.arc(place[0][0] * canvas.width, place[0][1] * canvas.height, radius, 0, 7);
+  outlined(canvas.getContext("2d"), ring, PLACE, Math.max(2, radius / 4));
+}
+
+function drawBoxes(canvas, boxes) {
+  for (const [left, top, right, bottom] of boxes) {
+    const box = new Path2D();
+    box.rect(left * canvas.width - 3, top * canvas.height - 3, (right - left) * canvas.width + 6, (bottom - top) * canvas.height + 6);
+    outlined(canvas.getContext("2d"), box, PLACE, 2);
+  }
+}
+
+// The ground map, and the entries of `sketch` that it shows.
+async function composedMap(frame, sketch) {
+  const pixels = await pixelsOf(frame.map, "png"), shown = new Set(), tints = sketch.map(([, rgb]) => tint(rgb, 1));
+  return pixels && [painted(pixels, (at) => (shown.add(pixels.data[at]), tints[pixels.data[at]])), sketch.filter((_, id) => shown.has(id))];
+}
+
+const ringKey = (x, y) => (Math.abs(Math.hypot(x - 7.5, y - 5.5) - 4) < 1.3 ? [PLACE, 1] : BARE);
 const FREE_SPACE_KEY = [
   ["edge of the free space", (x, y) => (y === 5 || y === 6 ? [FREE_SPACE, 1] : y === 4 || y === 7 ? [[0, 0, 0], 1] : BARE)],
   ["clear path", tint(FREE_SPACE, 0.45)],

@@ -1,4 +1,5 @@
 const viewer = new Viewer();
+const EVENTS = [...stretches.map(momentOf), ...summary.stops.map(momentOfStop)].sort(([a], [b]) => a - b);
 
 const wayBack = new IntersectionObserver((changes) => {
   if (!changes.at(-1).isIntersecting) return;
@@ -22,11 +23,12 @@ function goTo(origin, [index, notice], view = viewer.view) {
 
 async function showLink() {
   viewer.pin(viewer.pinned, viewer.notice);
+  const link = location.href.replace("?fleet#", "#");
   byId("linked").hidden = false;
-  Object.assign(byId("address"), { value: location.href }).select();
+  Object.assign(byId("address"), { value: link }).select();
   byId("copied").textContent = "Copy this link:";
   // A page that is served without HTTPS has no clipboard, and a browser may refuse it.
-  await navigator.clipboard?.writeText(location.href).then(() => (byId("copied").textContent = "Copied:"), () => {});
+  await navigator.clipboard?.writeText(link).then(() => (byId("copied").textContent = "Copied:"), () => {});
 }
 
 function showWorst() {
@@ -49,20 +51,19 @@ function showWorst() {
 
 function showStateKey() {
   byId("state-key").replaceChildren();
-  for (const state of data.states) {
+  for (const state of [...data.states, ...new Set(summary.stops.map(kindOf))]) {
     const entry = add(byId("state-key"), "span");
     const pen = add(entry, "canvas", undefined, { width: 24, height: 10 }).getContext("2d");
     pen.fillStyle = statePattern(pen, state);
     pen.fillRect(0, 0, 24, 10);
-    entry.append(STATE_WORDS[state].slice(2));
+    entry.append(STATE_WORDS[state].slice(2) + (state === "needless" ? " stop" : ""));
     byId("state-key").append(" ");
   }
   if (summary.odd) add(byId("state-key"), "span", "▔ true exit");
 }
 
 function stepEvent(direction) {
-  const starts = stretches.map(momentOf).sort(([a], [b]) => a - b);
-  const next = direction > 0 ? starts.find(([at]) => at > viewer.pinned) : starts.findLast(([at]) => at < viewer.pinned);
+  const next = direction > 0 ? EVENTS.find(([at]) => at > viewer.pinned) : EVENTS.findLast(([at]) => at < viewer.pinned);
   if (next) viewer.pin(...next);
 }
 
@@ -87,24 +88,31 @@ document.onkeydown = (event) => {
   found[1]();
 };
 
-document.title = byId("title").textContent = summary.input + (summary.topic ? " · " + summary.topic : "");
-byId("back").hidden = !data.in_fleet;
+showTitle(summary.input + (summary.topic ? " · " + summary.topic : ""), `with ${data.model}`);
+// Only the fleet's page knows that it is there: a report may have been copied away from it.
+byId("back").hidden = location.search !== "?fleet";
+byId("viewer").classList.toggle("with-map", HAS_MAP);
+for (const [id, count, noun] of [["stops", figures.stops, "stop"], ["events", figures.alarms, "alarm"]]) {
+  if (count) add(byId("jumps"), "button", `${counted(count, noun)} ↓`).onclick = () => byId(id).closest("section").scrollIntoView();
+}
 byId("verdict").className = summary.verdict.level;
 byId("verdict").textContent = STATE_WORDS[summary.verdict.level][0] + " " + summary.verdict.text;
-byId("previous-event").disabled = byId("next-event").disabled = !stretches.length;
+byId("previous-event").disabled = byId("next-event").disabled = !EVENTS.length;
 summary.notes.forEach((note) => add(byId("notes"), "li", note));
 showFigures();
 showGlossary([
   ["ODD", ODD_WORDS],
   ["γ (gamma)", `The score under which a pixel counts as uncertain; here it is ${show(settings.gamma)}. Uncertain pixels are hatched.`],
+  ...(isKnown(figures.stops) ? [["Stop", STOP_WORDS], ["Probably needless", NEEDLESS_WORDS], ["Ground map", "The ground round the robot from above, with ahead at the top. The robot drives only over what it has seen to be free."]] : []),
   ["Alarm", "A signal stayed past its limit, so the robot is leaving the ODD or is out of it. One bad frame raises no alarm."],
   ["No verdict", "The monitor cannot judge: it is starting, or the camera is silent or faulty. The robot stops, as in an alarm."],
   ...MEASURED.filter((lane) => lane.explanation).map((lane) => [lane.title, lane.explanation]),
 ]);
+showStops(goTo);
 showStretches(goTo);
 showWorst();
 showStateKey();
 matchMedia("(prefers-color-scheme: dark)").addEventListener("change", showStateKey);
 if (summary.curves) showCurves(summary.curves);
-onhashchange = () => viewer.open(location.hash, moments[stretches.length ? momentOf(stretches[0])[0] : moments.length >> 1].time);
+onhashchange = () => viewer.open(location.hash, moments[EVENTS[0]?.[0] ?? moments.length >> 1].time);
 onhashchange();

@@ -2,10 +2,11 @@ const { summary, series } = data;
 const { figures, settings } = summary;
 const MEASURED = data.lanes
   .filter(({ key }) => series[key]?.some(isKnown) || data.frames.some((frame) => isKnown(frame.values[key])))
-  .map((lane) => ({ ...lane, limit: data.limits[lane.key] }));
-const LANES = MEASURED.filter((lane) => lane.is_plotted);
+  .map((lane) => ({ ...lane, limit: summary.limits[lane.key] }));
+const LANES = MEASURED.filter((lane) => lane.is_plotted && !lane.within);
+const [BEGIN, END] = [summary.start, summary.start + figures.duration];
 
-const colour = (name) => getComputedStyle(document.body).getPropertyValue("--" + name);
+const colour = (name) => getComputedStyle(document.body).getPropertyValue("--" + name).trim();
 
 // The index of the first of `count` rising times that is at least `time`.
 function firstFrom(count, timeAt, time) {
@@ -28,8 +29,8 @@ function stroke(pen, style, vertices, dashes = []) {
 
 function statePattern(pen, state) {
   const tile = Object.assign(document.createElement("canvas"), { width: 8, height: 8 }), brush = tile.getContext("2d");
-  brush.fillStyle = colour(state);
-  const marks = { in_odd: [], unknown: [[[4, 3], [4, 5]]], leaving_odd: [[[0, 8], [8, 0]]], out_of_odd: [[[0, 8], [8, 0]], [[0, 0], [8, 8]]] };
+  brush.fillStyle = colour(state) + (["stop", "needless"].includes(state) ? "66" : "");
+  const marks = { in_odd: [], stop: [], needless: [[[0, 0], [8, 8]]], unknown: [[[4, 3], [4, 5]]], leaving_odd: [[[0, 8], [8, 0]]], out_of_odd: [[[0, 8], [8, 0]], [[0, 0], [8, 8]]] };
   brush.fillRect(0, 0, 8, 8);
   brush.lineWidth = state === "unknown" ? 2 : 1;
   marks[state].forEach((mark) => stroke(brush, colour("card"), mark));
@@ -44,7 +45,7 @@ class Timeline {
   constructor(canvas, onPoint, onPin) {
     this.canvas = canvas;
     this.span = Math.max(figures.duration, 0.1);
-    [this.from, this.to, this.cursor] = [0, this.span, 0];
+    [this.from, this.to, this.cursor] = [BEGIN, BEGIN + this.span, BEGIN];
     canvas.style.height = Timeline.STATES + LANES.length * Timeline.LANE + 22 + "px";
     const timeOf = (event) => this.from + ((event.offsetX - Timeline.LEFT) / this.width) * (this.to - this.from);
     const hasMoved = (event) => Math.hypot(event.clientX - this.drag.x, event.clientY - this.drag.y) > 8;
@@ -77,7 +78,7 @@ class Timeline {
 
   showWindow(from, to) {
     const length = Math.min(this.span, Math.max(to - from, 0.5));
-    this.from = Math.max(0, Math.min(from, this.span - length));
+    this.from = Math.max(BEGIN, Math.min(from, BEGIN + this.span - length));
     this.to = this.from + length;
     this.paint();
   }
@@ -150,7 +151,7 @@ class Timeline {
         if (series.state[index] !== rank) continue;
         start ??= series.time[index];
         if (series.state[index + 1] === rank && index !== visible.at(-1)) continue;
-        fill(start, series.time[index + 1] ?? this.span);
+        fill(start, series.time[index + 1] ?? END);
         start = null;
       }
     });
@@ -162,22 +163,33 @@ class Timeline {
     data.frames.forEach((frame) => pen.fillRect(this.x(frame.time), 32, 1, 4));
   }
 
+  paintStops(pen, top, height) {
+    const styles = ["stop", "needless"].map((kind) => statePattern(pen, kind));
+    for (const [start, end, needless] of data.stop_spans) {
+      pen.fillStyle = styles[+Boolean(needless)];
+      pen.fillRect(this.x(start), top, Math.max(2, this.x(end) - this.x(start)), height);
+    }
+  }
+
   paintLane(pen, { key, title, limit, unit }, top, visible) {
     const format = (value) => (unit === "number" ? value.toFixed(2) : inUnit(value, unit)), standstill = ["speed", "metres"].includes(unit) ? 0 : null;
-    const known = [...visible.map((index) => series[key][index]), limit, standstill].filter(isKnown);
+    const second = MEASURED.find(({ within }) => within === key), keys = second ? [key, second.key] : [key];
+    const known = [...keys.flatMap((name) => visible.map((index) => series[name][index])), limit, standstill].filter(isKnown);
+    if (key === "speed_limit") this.clipped(pen, () => this.paintStops(pen, top + 17, Timeline.LANE - 22));
     const [low, high] = [Math.min, Math.max].map((pick) => known.reduce((a, b) => pick(a, b), known[0] ?? 0));
     const y = (value) => top + 19 + (Timeline.LANE - 29) * (high > low ? (high - value) / (high - low) : 0.5);
     pen.fillStyle = colour("text");
-    pen.fillText(title + (isKnown(limit) ? `, limit ${format(limit)}` : ""), Timeline.LEFT + 4, top + 13);
+    pen.fillText(title + (second ? `, and ${second.title.toLowerCase()} (dotted)` : "") + (isKnown(limit) ? `, limit ${format(limit)}` : ""), Timeline.LEFT + 4, top + 13);
     pen.fillStyle = colour("quiet");
     for (const value of new Set([low, high])) pen.fillText(format(value), 2, y(value) + 4);
     const gapEnds = new Set(data.gaps.map(([, end]) => end.toFixed(3)));
-    const vertices = visible.flatMap((index) => {
-      const [time, value] = [series.time[index], series[key][index]], vertex = isKnown(value) && [this.x(time), y(value)];
-      return gapEnds.has(time.toFixed(3)) ? [false, vertex] : [vertex];
-    });
+    const [vertices, dotted] = keys.map((name) => visible.flatMap((index) => {
+      const [time, value] = [series.time[index], series[name][index]], vertex = isKnown(value) && [this.x(time), y(value)];
+      return gapEnds.size && gapEnds.has(time.toFixed(3)) ? [false, vertex] : [vertex];
+    }));
     this.clipped(pen, () => {
       if (isKnown(limit)) stroke(pen, colour("out_of_odd"), [[this.x(this.from), y(limit)], [this.x(this.to), y(limit)]], [5, 4]);
+      if (dotted) stroke(pen, colour("text"), dotted, [2, 2]);
       stroke(pen, colour("line"), vertices);
       pen.fillStyle = colour("line");
       vertices.forEach((vertex, index) => {

@@ -1,7 +1,8 @@
 const colours = summary.classes.map((kind) => kind.colour);
+const HAS_MAP = data.frames.some((frame) => frame.map);
 const VIEWS = {
   camera: "Camera", labels: "Labels", doubt: "Doubt",
-  ...(data.frames.some((frame) => frame.outline) && { free: "Free space" }),
+  ...(HAS_MAP && { free: "Free space" }),
   ...(data.frames.some((frame) => frame.truth) && { truth: "Truth", errors: "Errors" }),
 };
 // What the viewer can show: the frames that were kept, and each silence of the camera.
@@ -14,15 +15,16 @@ const moments = [
 ].sort((a, b) => a.time - b.time);
 
 function keyOf(moment, view) {
-  const classes = summary.classes.map(({ name, colour }) => [name, colour]), free = moment.outline ? FREE_SPACE_KEY : [];
+  const classes = summary.classes.map(({ name, colour }) => [name, colour]), place = moment.place?.length ? [["end of the path", ringKey]] : [];
+  const free = moment.outline ? [...place, ...FREE_SPACE_KEY] : [];
   return {
-    camera: [],
+    camera: place,
     labels: [["uncertain", HATCH], ...free, ...classes],
     doubt: [["uncertain: do not trust these pixels", HATCH]],
-    free: FREE_SPACE_KEY,
+    free,
     truth: classes,
     errors: [["wrong, and certain", YELLOW], ["wrong, but marked uncertain", HATCH]],
-  }[view];
+  }[viewOf(moment, view)];
 }
 
 function showPicture(moment, view, pixels) {
@@ -34,11 +36,20 @@ function showPicture(moment, view, pixels) {
     pen.fillText(moment.isGap ? "The camera sent no picture" : "This frame has no picture", canvas.width / 2, canvas.height / 2);
   }
   if (moment.outline && ["labels", "free"].includes(view)) drawFreeSpace(canvas, moment);
+  if (["camera", "labels", "free"].includes(view)) drawPlace(canvas, moment);
   Object.assign(canvas.dataset, { frame: moment.frame ?? "none", view });
   showKey(byId("key"), keyOf(moment, view));
-  if (["truth", "errors"].includes(view) && !moment.truth) byId("key").textContent = "This frame has no true labels.";
+  if (viewOf(moment, view) !== view) byId("key").prepend("This frame has no true labels, so these are the model's. ");
   if (view === "free" && !moment.outline) byId("key").textContent = "This frame has no free space.";
   Object.keys(VIEWS).forEach((name) => byId("view-" + name).setAttribute("aria-pressed", name === view));
+}
+
+const MAP_WORDS = { place: "end of the path", path: "clear path", unknown_thing: "unknown thing" };
+
+function showMap(moment, [pixels, entries]) {
+  put(byId("map"), pixels ?? new ImageData(1, 1));
+  byId("map-scale").textContent = pixels ? `From above, ${Math.round(moment.metres)} m across` : "No ground map here";
+  showKey(byId("map-key"), (entries ?? []).map(([name, rgb]) => [MAP_WORDS[name] ?? name, rgb]));
 }
 
 function showText(moment, notice) {
@@ -48,14 +59,15 @@ function showText(moment, notice) {
   add(heading, "b", clock(moment.time, 2));
   add(heading, "span", moment.isGap ? "no frame" : `frame ${moment.frame}` + (moment.name && `, ${moment.name}`), { className: "quiet" });
   byId("reason").textContent = moment.reason;
-  const cause = moment.speed_reason === moment.reason ? "" : `: ${moment.speed_reason}`;
-  byId("speed").textContent = moment.speed_reason ? `Speed limit ${inUnit(moment.values.speed_limit, "speed")}${cause}` : "";
+  const limit = moment.is_stopped ? `Stopped because of ${data.causes[moment.cause]}` : `Speed limit ${inUnit(moment.values.speed_limit, "speed")}`;
+  const detail = moment.limit_text && !moment.limit_text.endsWith(moment.reason) ? `: ${moment.limit_text}` : "";
+  Object.assign(byId("speed"), { textContent: isKnown(moment.values.speed_limit) ? limit + detail : "", className: moment.is_stopped ? "stopped" : "" });
   Object.assign(byId("notice"), { textContent: notice, hidden: !notice });
-  const rows = MEASURED.map(({ key, title, unit, limit, low_is_bad }) => {
+  const rows = MEASURED.map(({ key, title, unit, limit, low_is_bad, when_empty }) => {
     const value = moment.values[key], isPast = isKnown(limit) && isKnown(value) && (low_is_bad ? value < limit : value > limit);
     return [
       title,
-      (cell) => add(cell, "span", inUnit(value, unit) + (isPast ? " ✕" : ""), { className: isPast ? "worse" : "" }),
+      (cell) => add(cell, "span", inUnit(value, unit, when_empty) + (isPast ? " ✕" : ""), { className: isPast ? "worse" : "" }),
       isKnown(limit) ? (low_is_bad ? "≥ " : "≤ ") + inUnit(limit, unit) : " ",
     ];
   });
@@ -64,7 +76,7 @@ function showText(moment, notice) {
 
 // The moment to show for a time, and a notice if that is not the frame of this time.
 function momentAt(time) {
-  time = Math.max(0, Math.min(time, figures.duration));
+  time = Math.max(BEGIN, Math.min(time, END));
   const after = Math.min(moments.length - 1, firstFrom(moments.length, (index) => moments[index].time, time));
   const gap = [after - 1, after].find((index) => moments[index]?.isGap && moments[index].start < time && time < moments[index].end);
   if (isKnown(gap)) return [gap, ""];
@@ -90,7 +102,7 @@ function skipped(from, to) {
 
 class Viewer {
   constructor() {
-    [this.pinned, this.notice, this.view, this.request] = [0, "", "labels", 0];
+    [this.pinned, this.notice, this.view, this.request] = [0, "", summary.stops.length && HAS_MAP ? "free" : "labels", 0];
     this.timeline = new Timeline(
       byId("timeline"),
       (time) => this.playing || this.show(...(time === null ? [this.pinned, this.notice] : momentAt(time)), false),
@@ -110,9 +122,10 @@ class Viewer {
   async show(index, notice, follow) {
     const request = ++this.request, moment = moments[index], view = this.view;
     this.timeline.point(moment.time, follow);
-    const pixels = await composed(moment, view, colours);
+    const [pixels, map] = await Promise.all([composed(moment, view, colours), composedMap(moment, data.sketch)]);
     if (request !== this.request) return;
     showPicture(moment, view, pixels);
+    showMap(moment, map ?? []);
     showText(moment, notice);
   }
 
