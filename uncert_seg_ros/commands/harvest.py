@@ -2,6 +2,7 @@
 
 import argparse
 import io
+import math
 import zipfile
 from argparse import Namespace
 from array import array
@@ -14,6 +15,7 @@ import numpy as np
 from PIL import Image
 
 from uncert_seg_ros.commands import arguments
+from uncert_seg_ros.comparison.stored_drives import read_drives
 from uncert_seg_ros.metrics.mask_files import CLASS_FOLDER, LEGEND_FILE
 from uncert_seg_ros.metrics.mask_pairing import drive_folder
 from uncert_seg_ros.metrics.masks import BACKGROUND, BLACK, mask_colour
@@ -23,7 +25,7 @@ from uncert_seg_ros.perception.classes import Colour
 from uncert_seg_ros.perception.drawing import colour_labels
 from uncert_seg_ros.perception.image_files import write_rgb
 from uncert_seg_ros.perception.segmenter import Segmenter
-from uncert_seg_ros.pipeline.overlap import in_order
+from uncert_seg_ros.pipeline.scheduler import in_order
 from uncert_seg_ros.pipeline.parameters import Parameters
 from uncert_seg_ros.recordings.incidents import each_drive
 from uncert_seg_ros.recordings.options import ReplayOptions, open_segmenter
@@ -37,17 +39,33 @@ from uncert_seg_ros.support.ownership import owned_folder
 TEACHER_FILE = "teacher.onnx"
 # The classes' names and colours, and what gives a frame's labels.
 Labeller = tuple[Sequence[str], Sequence[Colour], Callable[[np.ndarray], np.ndarray]]
+Spans = Sequence[Sequence[float]]  # the first and the last frame of each
 _BLOCK = 4096
 
 
+def _needless_stops(result: Path, path: Path, name: str) -> Spans:
+    """Of the drive at `path`, or else of the only one of its name."""
+    replayed = [drive.summary for drive in read_drives(result)[0] if drive.summary]
+    own = [x for x in replayed if x.get("path") == str(path.expanduser().resolve())]
+    if len(own := own or [x for x in replayed if x["input"] == name]) != 1:
+        raise InputError(f"{result} is not the result of {path}: replay that drive first")
+    if own[0]["figures"].get("needless_stops") is None:
+        raise InputError(f"{result} cannot tell needless stops in {name}: replay it with odometry and the camera's geometry")
+    return [stop["frames"] for stop in own[0]["stops"] if stop["needless"]]
+
+
 def _candidates(
-    recordings: Sequence[Recording], stretch: Stretch, segmenter: Segmenter, watch: OddWatch
+    recordings: Sequence[Recording], stretch: Stretch, spans: Sequence[Spans], segmenter: Segmenter, watch: OddWatch
 ) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
     """Rows of (drive, frame, uncertain fraction, novelty); their descriptors and thumbnails."""
     rows, descriptors, looks, last = array("d"), array("f"), bytearray(), None
     for drive, recording in enumerate(recordings):
-        pictures = ((index, rgb) for index, _, rgb, _ in stretch.frames(recording))
-        for (index, _), frame in in_order(lambda x, _: watch.meter(segmenter(x[1])), pictures):
+        pictures = (
+            (index, rgb)
+            for index, _, rgb, _ in (stretch.frames(recording) if spans[drive] else ())
+            if any(first <= index <= last for first, last in spans[drive])
+        )
+        for (index, _), frame in in_order(lambda x: watch.meter(segmenter(x[1])), pictures):
             is_copy = last is not None and is_near_copy(frame.thumbnail, last)
             if frame.contrast >= watch.settings.min_contrast and not is_copy:
                 novelty = watch.novelty(frame)
@@ -120,7 +138,7 @@ def _write_frames(
 ) -> Iterator[tuple[tuple[int, Frame], bytes]]:
     """Each with its number and its mask."""
 
-    def write(item: tuple[int, Frame], _: object) -> bytes:
+    def write(item: tuple[int, Frame]) -> bytes:
         write_rgb(folder / f"{item[0]:06d}.png", rgb := item[1].read())
         return masks.draw(rgb) if masks else b""
 
@@ -137,12 +155,20 @@ def harvest(
     varied: bool,
     stretch: Stretch,
     teacher: Labeller | None = None,
+    stops_of: Path | None = None,
 ) -> int:
-    """Returns how many frames were written: fewer than `count` if the rest are near copies."""
-    parameters, recordings = (
-        Parameters.of(options.parameters),
-        list(map(options.open, each_drive(paths))),
-    )
+    """Returns how many frames were written: fewer than `count` if the rest are near copies.
+
+    With `stops_of`, a result of replay, only the frames of its needless stops are taken.
+    """
+    parameters, paths = Parameters.of(options.parameters), each_drive(paths)
+    recordings = list(map(options.open, paths))
+    spans = [
+        _needless_stops(stops_of, path, recording.name) if stops_of else [(0, math.inf)]
+        for path, recording in zip(paths, recordings, strict=True)
+    ]
+    if not any(spans):
+        raise InputError(f"{stops_of} has no needless stop in these drives")
     if any(out.resolve() in file.resolve().parents for r in recordings for file in r.files):
         raise InputError(f"--out {out} holds frames of the input: name another folder")
     # Masks are drawn for these frames elsewhere, so even an untouched harvest is somebody's work.
@@ -151,7 +177,7 @@ def harvest(
     with owned_folder(out, "harvest", options.overwrite) as folder, ExitStack() as stack:
         segmenter = open_segmenter(parameters)
         watch, info = OddWatch(segmenter.model, parameters.monitor), segmenter.model.info
-        rows, descriptors, looks = _candidates(recordings, stretch, segmenter, watch)
+        rows, descriptors, looks = _candidates(recordings, stretch, spans, segmenter, watch)
         chosen = rows[_choose(rows, descriptors, looks, count, varied)].tolist()
         titles = ("image", "input", "frame", "stamp", "uncertain_fraction", "novelty")
         table = stack.enter_context(closing(CsvFile(folder / "harvest.csv", titles)))
@@ -190,7 +216,8 @@ def teacher_of(path: Path) -> Labeller:
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     arguments.drives_in(parser, "a new folder")
-    parser.add_argument("--count", type=arguments.between(int, 1, 100_000), default=200)
+    parser.add_argument("--count", type=arguments.between(int, 1, 100_000), default=200, help="the most frames")
+    parser.add_argument("--needless-stops", type=Path, metavar="RESULT", help="only the frames of that replay's needless stops")
     parser.add_argument("--varied", action="store_true", help="pick by variety alone")
     parser.add_argument("--masks", action="store_true", help="also write masks that CVAT imports")
     parser.add_argument(
@@ -211,6 +238,7 @@ def run(args: Namespace) -> None:
         args.varied,
         stretch,
         teacher,
+        args.needless_stops,
     )
     rest = "; the others are blank or near copies" if count < args.count else ""
     print(f"{count} frames in {args.out / 'images'}{rest}")

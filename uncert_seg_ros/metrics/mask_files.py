@@ -1,26 +1,29 @@
-"""Finding the masks in a folder, in CVAT's archive, or in LabelMe's and COCO's JSON."""
+"""Finding the masks in a folder, in CVAT's archive, or in the files of a tool's shapes."""
 
 import json
+import logging
 import os
 import posixpath
 import re
 import zipfile
 import zlib
 from collections import defaultdict
-from collections.abc import Iterator, Sequence
-from contextlib import contextmanager, suppress
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass
-from functools import lru_cache
+from functools import cache, lru_cache, partial
 from pathlib import Path, PurePosixPath
-from typing import Any
+from typing import Any, ClassVar
 
 import numpy as np
 
 from uncert_seg_ros.metrics.masks import BLACK, MaskCoding, Shown, colours_in
-from uncert_seg_ros.metrics.polygons import as_saved_by, coco_mask, labelme_mask
+from uncert_seg_ros.metrics.polygons import as_saved_by, coco_mask, labelme_mask, supervisely_mask, yolo_mask
 from uncert_seg_ros.perception.classes import Colour
 from uncert_seg_ros.perception.image_files import IMAGE_SUFFIXES, find_images, natural_key
+from uncert_seg_ros.perception.scaling import Size
 from uncert_seg_ros.support.errors import InputError, one_line
+from uncert_seg_ros.support.files import read_yaml
 
 # CVAT's "Segmentation mask 1.1": the colours' names, the masks, and masks of instances.
 LEGEND_FILE, CLASS_FOLDER, _INSTANCE_FOLDER = (
@@ -29,6 +32,7 @@ LEGEND_FILE, CLASS_FOLDER, _INSTANCE_FOLDER = (
     "SegmentationObject",
 )
 _MAX_MEMBER_BYTES = 2**28
+_YOLO_LINE = re.compile(r"\s*\d+([ \t]+-?[\d.][\d.eE+-]*){4}")
 _MASK_ENDING = re.compile(r"[_.-](masks?|labels?|labelids|seg|gt)$|\.(jpe?g|png)$", re.IGNORECASE)
 LOSSY = (".jpg", ".jpeg")
 
@@ -56,6 +60,10 @@ def _json(path: Path) -> Any:
         raise InputError(f"it is not valid JSON ({one_line(error)})") from error
 
 
+def _text(path: Path) -> str:
+    return path.read_text(encoding="utf-8-sig", errors="replace")
+
+
 @lru_cache(4)
 def _open_archive(path: Path, changed: int, process: int) -> zipfile.ZipFile:
     """Opening reads the whole index. A forked worker must not share the file's position."""
@@ -79,6 +87,7 @@ class StoredMask:
     name: str  # a relative path, to match a frame's
     file: Path
     other_names: tuple[str, ...] = ()
+    follows_exif: ClassVar[bool] = False  # whether its tool is known to show a photo upright
 
     def __str__(self) -> str:
         return str(self.file)
@@ -90,7 +99,8 @@ class StoredMask:
     def colours(self) -> Shown | None:
         return colours_in(self.file)
 
-    def read(self, coding: MaskCoding) -> np.ndarray:
+    def read(self, coding: MaskCoding, size: Callable[[], Size]) -> np.ndarray:
+        """`size` gives the frame's, for labels that do not hold it."""
         return coding.read(self.file)
 
 
@@ -105,7 +115,7 @@ class _InArchive(StoredMask):
         with _naming(self):
             return colours_in(_member(self.file, self.member))
 
-    def read(self, coding: MaskCoding) -> np.ndarray:
+    def read(self, coding: MaskCoding, size: Callable[[], Size]) -> np.ndarray:
         with _naming(self):
             return coding.read(_member(self.file, self.member))
 
@@ -115,10 +125,30 @@ class _Shapes(StoredMask):
         return {}
 
 
-class LabelMeFile(_Shapes):
-    def read(self, coding: MaskCoding) -> np.ndarray:
+class _LabelMeFile(_Shapes):
+    follows_exif = True
+
+    def read(self, coding: MaskCoding, size: Callable[[], Size]) -> np.ndarray:
         with _naming(self):
             return labelme_mask(_json(self.file), coding.class_named)
+
+
+class _SuperviselyFile(_Shapes):
+    def read(self, coding: MaskCoding, size: Callable[[], Size]) -> np.ndarray:
+        with _naming(self):
+            return supervisely_mask(_json(self.file), coding.class_named)
+
+
+@dataclass(frozen=True, eq=False)
+class _YoloFile(_Shapes):
+    names: Any = None
+    follows_exif = True
+
+    def read(self, coding: MaskCoding, size: Callable[[], Size]) -> np.ndarray:
+        with _naming(self):
+            if not self.names:
+                raise InputError("no data.yaml or classes.txt names its classes: put one beside it")
+            return yolo_mask(_text(self.file), self.names, size(), coding.class_named)
 
 
 @dataclass(frozen=True, eq=False)
@@ -130,7 +160,7 @@ class _InCoco(_Shapes):
     def __str__(self) -> str:
         return f"{self.name} in {self.file}"
 
-    def read(self, coding: MaskCoding) -> np.ndarray:
+    def read(self, coding: MaskCoding, size: Callable[[], Size]) -> np.ndarray:
         with _naming(self):
             return coco_mask(self.image, self.annotations, self.categories, coding.class_named)
 
@@ -152,6 +182,31 @@ def _coco_images(file: Path, saved: Any, inside: str) -> Iterator[StoredMask]:
             yield _InCoco(name, file, others, image, of_image[image["id"]], categories)
 
 
+def _beside(name: str, own: str, of_pictures: str) -> tuple[str]:
+    """Its name in the folder of pictures, which lies beside its own folder."""
+    return (re.sub(rf"(^|/){own}/", rf"\1{of_pictures}/", name),)
+
+
+def _yolo_names(folder: Path) -> dict[int, str]:
+    """They stand beside the labels, or up to three folders above them."""
+    for place in (folder.resolve(), *folder.resolve().parents)[:4]:
+        if (file := place / "classes.txt").is_file():
+            return dict(enumerate(map(str.strip, _text(file).splitlines())))
+        for file in sorted(place.glob("data*.y*ml")):
+            names = read_yaml(file).get("names", [])
+            with _naming(file), as_saved_by("YOLO"):
+                pairs = enumerate(names) if isinstance(names, list) else names.items()
+                return {int(number): str(name) for number, name in pairs}
+    return {}
+
+
+def _from_text(file: Path, name: str, names_in: Callable[[Path], Any]) -> Iterator[StoredMask]:
+    """Text of any other kind is passed over. YOLO saves an empty file for a bare frame."""
+    text = _text(file)
+    if _YOLO_LINE.match(text) or (not text.strip() and names_in(file.parent)):
+        yield _YoloFile(name, file, _beside(name, "labels", "images"), names_in(file.parent))
+
+
 def _from_json(file: Path, name: str) -> Iterator[StoredMask]:
     """A damaged file is refused when a frame needs it. JSON of any other kind is passed over."""
     try:
@@ -159,7 +214,9 @@ def _from_json(file: Path, name: str) -> Iterator[StoredMask]:
     except InputError:
         saved = {"shapes": None}
     if isinstance(saved, dict) and "shapes" in saved:
-        yield LabelMeFile(name, file)
+        yield _LabelMeFile(name, file)
+    elif isinstance(saved, dict) and {"objects", "size"} <= saved.keys():
+        yield _SuperviselyFile(name, file, _beside(name, "ann", "img"))
     elif isinstance(saved, dict) and {"images", "annotations", "categories"} <= saved.keys():
         yield from _coco_images(file, saved, posixpath.dirname(name))
 
@@ -185,18 +242,19 @@ def _from_archive(file: Path) -> Iterator[StoredMask]:
 def _from_folder(folder: Path, frames: Sequence[Path]) -> list[StoredMask]:
     """Where a frame has both, its mask counts and its shapes do not."""
     pictures, named = {frame.resolve() for frame in frames}, {}
-    for file in (*find_images(folder), *folder.rglob("*.[jJ][sS][oO][nN]")):
+    for file in (*find_images(folder), *folder.rglob("*.[jJ][sS][oO][nN]"), *folder.rglob("*.txt")):
         if file.resolve() not in pictures and (
             x := _mask_name(file.relative_to(folder).as_posix())
         ):
             named[file] = x
-    masks = [StoredMask(x, file) for file, x in named.items() if file.suffix.lower() != ".json"]
+    readers = {".json": _from_json, ".txt": partial(_from_text, names_in=cache(_yolo_names))}
+    masks = [StoredMask(x, file) for file, x in named.items() if file.suffix.lower() not in readers]
     drawn = {mask_key(mask.name) for mask in masks if not mask.is_lossy}
     shapes = [
         mask
         for file, name in named.items()
-        if file.suffix.lower() == ".json" and mask_key(name) not in drawn
-        for mask in _from_json(file, name)
+        if file.suffix.lower() in readers and mask_key(name) not in drawn
+        for mask in readers[file.suffix.lower()](file, name)
         if drawn.isdisjoint(map(mask_key, (mask.name, *mask.other_names)))
     ]
     photos = {mask_key(name) for mask in shapes for name in (mask.name, *mask.other_names)}
@@ -218,7 +276,7 @@ def find_masks(path: Path, frames: Sequence[Path]) -> list[StoredMask]:
     return sorted(masks, key=lambda mask: natural_key(Path(mask.name)))
 
 
-def _legend(path: Path) -> dict[Colour, str]:
+def _legend(path: Path) -> list[tuple[Colour, str]]:
     content = b""
     if path.suffix.lower() == ".zip" and path.is_file():
         for member in _archive(path).namelist():
@@ -234,15 +292,30 @@ def _legend(path: Path) -> dict[Colour, str]:
     rows = re.findall(
         r"^([^#:\n]+): *(\d+), *(\d+), *(\d+)", content.decode("utf-8-sig", "replace"), re.M
     )
-    return {(int(red), int(green), int(blue)): name for name, red, green, blue in rows}
+    return [((int(red), int(green), int(blue)), name) for name, red, green, blue in rows]
 
 
-def coding_for(path: Path, masks: Sequence[StoredMask], coding: MaskCoding) -> MaskCoding:
+def coding_for(
+    path: Path,
+    masks: Sequence[StoredMask],
+    coding: MaskCoding,
+    tell: Callable[[str], object] = logging.getLogger(__name__).warning,
+) -> MaskCoding:
     """Decided once for all the masks, since an empty one is black with ids and colours alike."""
     for mask in (mask for mask in masks if not mask.is_lossy):
-        with suppress(InputError):  # it is refused when a frame needs it
-            if (shown := mask.colours()) is None:
-                return coding
-            if shown.keys() - {BLACK}:
-                return coding.for_colours(shown, _legend(path))
+        try:
+            shown = mask.colours()
+        except InputError:
+            continue  # it is refused when a frame needs it
+        if shown is not None and not shown.keys() - {BLACK}:
+            continue
+        legend = _legend(path)
+        found = coding.for_colours(shown, dict(legend)) if shown else coding
+        is_grey = all(len(set(colour)) == 1 for colour in shown or ())
+        if is_grey and found is coding and (found := coding.for_lines(legend)) is not coding:
+            tell(
+                f"the masks' ids are read as the lines of {LEGEND_FILE}, where 0 is "
+                f"'{legend[0][1]}': if they are the model's own ids, remove that file"
+            )
+        return found
     return coding

@@ -11,14 +11,13 @@ import numpy as np
 
 from uncert_seg_ros.metrics.mask_files import (
     LOSSY,
-    LabelMeFile,
     StoredMask,
     find_masks,
     frame_key,
     mask_key,
 )
 from uncert_seg_ros.metrics.masks import MaskCoding
-from uncert_seg_ros.perception.image_files import IMAGE_SUFFIXES, open_image, orientation, turned
+from uncert_seg_ros.perception.image_files import IMAGE_SUFFIXES, open_image, orientation, read_rgb, turned
 from uncert_seg_ros.support.errors import InputError
 
 DrawnOn = Literal["unset", "upright", "stored"]
@@ -159,5 +158,6 @@ def read_aligned(
     mask: StoredMask, coding: MaskCoding, image: Path, drawn_on: DrawnOn
 ) -> np.ndarray:
     own_file = mask.file if mask.file.suffix.lower() in IMAGE_SUFFIXES else None
-    is_upright = isinstance(mask, LabelMeFile) and drawn_on == "unset"  # LabelMe follows EXIF
-    return aligned(mask.read(coding), own_file, image, "upright" if is_upright else drawn_on)
+    is_upright = mask.follows_exif and drawn_on == "unset"
+    labels = mask.read(coding, lambda: read_rgb(image, 16).shape[:2])
+    return aligned(labels, own_file, image, "upright" if is_upright else drawn_on)

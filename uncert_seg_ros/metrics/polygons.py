@@ -1,20 +1,23 @@
-"""Labels that LabelMe and COCO save as shapes, drawn as each tool's own export draws them."""
+"""Labels that are saved as shapes, drawn as each tool's own export draws them."""
 
 import base64
 import math
+import zlib
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from typing import Any
 
+import cv2
 import numpy as np
 from PIL import Image, ImageDraw
 
 from uncert_seg_ros.metrics.masks import BACKGROUND
 from uncert_seg_ros.perception.image_files import open_image
-from uncert_seg_ros.perception.scaling import check_size
+from uncert_seg_ros.perception.scaling import Size, check_size
 from uncert_seg_ros.support.errors import InputError, one_line
 
 ClassOf = Callable[[str], int]
+_MAX_PATCH = 2**26  # bytes
 _STROKE = 10  # pixels: LabelMe's width of a line or a point
 
 
@@ -24,7 +27,7 @@ def as_saved_by(tool: str) -> Iterator[None]:
         yield
     except InputError:
         raise
-    except (AttributeError, IndexError, KeyError, OverflowError, TypeError, ValueError) as error:
+    except (AttributeError, IndexError, KeyError, OverflowError, TypeError, ValueError, zlib.error) as error:
         cause = f"it lacks {error}" if isinstance(error, KeyError) else one_line(error)
         raise InputError(f"it is not as {tool} saves it: {cause}") from error
 
@@ -70,6 +73,45 @@ def labelme_mask(saved: Mapping[str, Any], class_of: ClassOf) -> np.ndarray:
             corners = _corners(shape["points"], blank.shape)
             _draw_shape(draw, shape, corners, class_of(str(shape["label"])))
     return np.array(canvas)
+
+
+def _supervisely_region(thing: Mapping[str, Any], size: tuple[int, ...]) -> np.ndarray:
+    draw = ImageDraw.Draw(canvas := Image.new("L", (size[1], size[0])))
+    if (kind := thing["geometryType"]) == "bitmap":
+        png = zlib.decompressobj().decompress(base64.b64decode(thing[kind]["data"]), _MAX_PATCH)
+        with open_image(png) as patch:
+            inside = Image.fromarray(np.asarray(patch.convert("RGBA")).min(axis=2) > 0)
+        draw.bitmap(tuple(thing[kind]["origin"]), inside, fill=1)
+    else:
+        _draw_shape(draw, {"shape_type": kind}, _corners(thing["points"]["exterior"], size), 1)
+        for hole in thing["points"].get("interior", ()):
+            _draw_shape(draw, {}, _corners(hole, size), 0)
+    return np.asarray(canvas) > 0
+
+
+def supervisely_mask(saved: Mapping[str, Any], class_of: ClassOf) -> np.ndarray:
+    """A later object covers an earlier one."""
+    with as_saved_by("Supervisely"):
+        mask = _blank(saved["size"]["height"], saved["size"]["width"], class_of)
+        for thing in saved["objects"]:
+            mask[_supervisely_region(thing, mask.shape)] = class_of(str(thing["classTitle"]))
+    return mask
+
+
+def yolo_mask(text: str, names: Mapping[int, str], size: Size, class_of: ClassOf) -> np.ndarray:
+    """A line is a class and its corners, in shares of the picture. A smaller covers a larger."""
+    shapes = []
+    with as_saved_by("YOLO"):
+        for number, *shares in filter(None, map(str.split, text.splitlines())):
+            if int(number) not in names:
+                raise InputError(f"the class {number} is not among the set's names")
+            if len(shares) < 6:
+                raise InputError(f"a '{names[int(number)]}' is a box: export polygons or masks")
+            corners = _corners(np.array(shares, float).reshape(-1, 2) * size[::-1], size)
+            area = cv2.contourArea(corners.astype(np.float32))
+            shapes.append((area, {"label": names[int(number)], "points": corners}))
+    ordered = [shape for _, shape in sorted(shapes, key=lambda pair: -pair[0])]
+    return labelme_mask({"imageHeight": size[0], "imageWidth": size[1], "shapes": ordered}, class_of)
 
 
 def _coco_runs(outline: Any, size: tuple[int, ...]) -> Any:

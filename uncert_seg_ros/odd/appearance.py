@@ -6,6 +6,7 @@ import numpy as np
 # For each measure: its word when a frame lies below the calibrated range, and when above.
 _WORDS = (("darker", "brighter"), ("", "hazier"), ("blurred", "noisier"), ("", "covered"))
 _LEAST_GAP = np.array([0.3, 0.1, 0.25, 0.1])
+_UNRECOGNISED = 0.08  # the expected accuracy of a turned picture is under this
 _BAR_LEVEL, _WIDEST_BAR = 20, 0.23
 
 
@@ -26,15 +27,25 @@ def usual_range(appearances: np.ndarray) -> list[list[float]]:
     return [np.quantile(appearances, share, axis=0).tolist() for share in (0.03, 0.97)]
 
 
-def differences(found: np.ndarray, usual: list[list[float]]) -> str:
-    """Such as "darker and blurred"; empty if no measure stands out."""
+def _words(found: np.ndarray, usual: list[list[float]]) -> list[str]:
     below, above = found < usual[0] - _LEAST_GAP, found > usual[1] + _LEAST_GAP
     words = [
         pair[int(high)] for pair, low, high in zip(_WORDS, below, above, strict=True) if low or high
     ]
     if {"darker", "hazier", "brighter"} & set(words):  # each of these also blanks some tiles
         words = [word for word in words if word != "covered"]
-    return " and ".join(filter(None, words))
+    return list(filter(None, words))
+
+
+def differences(rgb: np.ndarray, usual: list[list[float]], expected_accuracy: float) -> str:
+    """Such as "darker and blurred"; empty if no measure stands out."""
+    if not expected_accuracy < _UNRECOGNISED:
+        return " and ".join(_words(appearance(rgb), usual))
+    # The measures take the picture to be upright, so only what holds every way up is said.
+    small = cv2.resize(rgb, (256, 256))
+    first, *turned = (_words(appearance(np.rot90(small, n).copy()), usual) for n in range(4))
+    words = [word for word in first if all(word in others for others in turned)]
+    return " and ".join(words) or "unlike any that the model knows: check that the camera is upright"
 
 
 def _bar(peaks: np.ndarray) -> int:

@@ -121,7 +121,8 @@ class OddWatch:
 
         def looks() -> str:
             usual = calibration.appearance
-            return differences(frame.appearance, usual) if usual else ""
+            accuracy = frame.measured.get("expected_accuracy", math.nan)
+            return differences(frame.picture, usual, accuracy) if usual else ""
 
         reading = calibration.reading(frame)
         return self._judge(reading, elapsed, camera_fault, calibration, self.settings, looks)

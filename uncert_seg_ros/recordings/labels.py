@@ -68,7 +68,7 @@ class FolderLabels:
         in_fleet: bool = False,
     ) -> None:
         self._masks = MaskFolder(path, recording.files, first_mask)
-        self._coding = coding_for(path, self._masks.masks, coding)
+        self._coding = coding_for(path, self._masks.masks, coding, recording.notes.append)
         self._pictures, self._drawn_on = recording.files, drawn_on
         if in_fleet or not recording.files:
             self._masks.take_drive(recording.name, or_all=not in_fleet)
@@ -83,7 +83,7 @@ class FolderLabels:
         if (mask := self._masks.find(index, frame.name)) is None:
             return None
         if not frame.name:
-            return mask.read(self._coding)
+            return mask.read(self._coding, lambda: frame.read().shape[:2])
         return read_aligned(mask, self._coding, self._pictures[index], self._drawn_on)
 
     def leftovers(self) -> list[str]:

@@ -12,6 +12,7 @@ from uncert_seg_ros.replay.drive_summary import DriveSummary
 from uncert_seg_ros.replay.exits import read_exits
 from uncert_seg_ros.replay.judging import Playback
 from uncert_seg_ros.replay.node_topics import NodeTopicsBag
+from uncert_seg_ros.replay.orientation import orientation_notes
 from uncert_seg_ros.replay.results import REPORT_FILE, SUMMARY_FILE, Summary, read_summary
 from uncert_seg_ros.replay.samples import SampleFile
 from uncert_seg_ros.replay.sinks import FramesCsv, MaskFiles, OverlayVideo, Sink
@@ -99,10 +100,14 @@ def _run(
 ) -> None:
     recording, info = playback.recording, playback.segmenter.model.info
     truth = options.open_labels(recording, info.class_names, info.class_colours, in_fleet)
+    last = None
     for outcome in playback.outcomes():
         outcome = drive.add(outcome, truth(outcome.index, outcome.frame) if truth else None)
+        last = outcome.prediction or last
         for sink in sinks:
             sink.add(outcome)
+    if last and drive.events and not drive.states["in_odd"]:
+        recording.notes += orientation_notes(last, playback.segmenter)
     if truth and _is_whole(options):
         recording.notes += truth.leftovers()
         if not drive.tally:

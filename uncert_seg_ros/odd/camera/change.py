@@ -20,6 +20,7 @@ _SETTLING = 0.6  # two frames' change over the sum of each one's, which is 0.5 f
 _ROUNDING = 0.55  # grey levels; rounding both pictures gives 0.41
 _EXPOSURE_STEP = 0.003
 _STIR_LEVELS, _STIR_PIXELS = 8, 3
+_SHIFT_LEVELS, _SHIFT_PIXELS = 12, 4  # each way; an encoder does that only in its key frames
 _MOTION_LEVELS = 15  # of a cell's mean; key frames of a very poor stream move it by 13
 _CLOCK_ROWS = 4  # of cells
 
@@ -77,11 +78,21 @@ def _settles(first: np.ndarray, second: np.ndarray, third: np.ndarray) -> bool:
     return min(each) < 1 and both > _SETTLING * sum(each)
 
 
+def _shifted_rows(now: np.ndarray, before: np.ndarray) -> int:
+    """How many rows the things span that moved, by making some pixels brighter and some darker."""
+    gaps = now - np.minimum(np.float32(_gain(now, before)) * before, 255)
+    up, down = gaps >= _SHIFT_LEVELS, gaps <= -_SHIFT_LEVELS
+    if min(np.count_nonzero(up), np.count_nonzero(down)) < _SHIFT_PIXELS:
+        return 0
+    return int(np.ptp(np.flatnonzero((up | down).any(axis=1)))) + 1
+
+
 @dataclass
 class ChangeMeter:
     samples: list[str] = field(default_factory=list)  # of the last two pictures that differed
     cells: str = ""  # as they were when the view last moved
     was_repeat: bool = False
+    shifted_rows: int = 0
 
     def __call__(self, rgb: np.ndarray, is_video: bool) -> Change | None:
         """None for the first picture."""
@@ -101,7 +112,13 @@ class ChangeMeter:
         is_repeat = is_duplicate or bool(
             textured.mean() > 0.1 and (equal[textured] >= _STUCK_PIXELS).mean() >= _STUCK_TILES
         )
-        if is_video and abs(_gain(now, before) - 1) > _EXPOSURE_STEP:
+        # At night a few lamps are all that moves, and they change the picture's mean too.
+        shifted_before, self.shifted_rows = self.shifted_rows, _shifted_rows(now, before)
+        shifted = min(shifted_before, self.shifted_rows)
+        view_moved |= shifted > _CLOCK_ROWS * _SAMPLES[0] // _CELLS[0]
+        if shifted:
+            life = True
+        elif is_video and abs(_gain(now, before) - 1) > _EXPOSURE_STEP:
             life = False  # an encoder follows a new exposure block by block, which looks like noise
         elif is_repeat:
             stirred = int(np.count_nonzero(cv2.absdiff(now, before) >= _STIR_LEVELS))
