@@ -43,7 +43,7 @@ def coco(*outlines, names=("a.jpg",)):
 
 def drawn(folder, saved, coding=CODING):
     (folder / "a.json").write_text(json.dumps(saved), encoding="utf-8-sig")
-    return find_masks(folder, ())[0].read(coding, lambda: (20, 40))
+    return find_masks(folder, ())[0].read(coding, lambda: (40, 60))
 
 
 PATCH = base64.b64encode(file_bytes(np.ones((10, 30), np.uint8), "PNG")).decode()

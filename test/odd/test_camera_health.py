@@ -158,3 +158,22 @@ def test_a_stored_state_goes_on_as_the_live_one(drive, name):
         health = CameraHealth.restored(json.loads(json.dumps(health.snapshot())))
         found.append(health.fault(statistics(rgb), 0.1, None, SETTINGS))
     assert found == faults(pictures, 10) and found[-1]
+
+
+@pytest.mark.parametrize("moving", [None, True])
+def test_at_night_a_few_moving_lamps_show_that_the_camera_lives(moving):
+    def lamps(index):
+        rgb = np.full((288, 512, 3), 6, np.uint8)
+        rgb[200:, 150:350] = 30  # the headlamps' light
+        for x, y in ((60, 100), (140, 150), (330, 120), (420, 170), (250, 90), (470, 80)):
+            cv2.circle(rgb, (4 * x + index, 4 * y + index // 2), 14, (120,) * 3, -1, cv2.LINE_AA, 2)
+        return rgb
+
+    pictures = [lamps(index) for index in range(45)]
+    assert not any(faults(pictures, 30, moving, is_video=True))
+
+
+@pytest.mark.parametrize("key_every", [2, 4])
+def test_the_key_frames_of_a_poor_stream_are_no_motion(drive, key_every):
+    pictures = through_h264(drive[:10] + drive[9:10] * 20, key_every, quality=36)
+    assert "frozen" in faults(pictures, 10, moving=True, is_video=True)[-1]

@@ -1,24 +1,27 @@
 """Replay results from scripted verdicts and labels, through replay's own writers and no network."""
 
+import math
 from contextlib import closing
 from dataclasses import replace
 from functools import cache
+from types import SimpleNamespace
 
 import numpy as np
 
-from uncert_seg_ros.odd.settings import MonitorSettings
+from uncert_seg_ros.driving.ground import SKETCH
+from uncert_seg_ros.driving.limit import SpeedLimit
 from uncert_seg_ros.odd.status import OddStatus
 from uncert_seg_ros.perception.classes import STREET_CLASSES
 from uncert_seg_ros.perception.model_file import ModelFile
 from uncert_seg_ros.perception.prediction import Prediction
-from uncert_seg_ros.recordings.recording import Frame
+from uncert_seg_ros.pipeline.frame import Frame
+from uncert_seg_ros.pipeline.outcome import NO_LIMIT, Outcome
+from uncert_seg_ros.pipeline.parameters import Parameters
+from uncert_seg_ros.recordings.options import ReplayOptions
 from uncert_seg_ros.replay.drive_summary import DriveSummary
-from uncert_seg_ros.replay.exits import score_alarms
-from uncert_seg_ros.replay.judging import Judged
-from uncert_seg_ros.replay.results import RESULT_FORMAT_VERSION
 from uncert_seg_ros.replay.samples import SampleFile
 from uncert_seg_ros.replay.sinks import FramesCsv
-from uncert_seg_ros.report.drive_page import ReportData
+from uncert_seg_ros.report.drive_page import DriveReport
 from uncert_seg_ros.support.files import write_json
 
 ID = {name: index for index, name in enumerate(STREET_CLASSES)}
@@ -30,6 +33,15 @@ STATUSES = {
     "B": OddStatus("out_of_odd", "the model cannot see well", "expected_accuracy", inside=False),
     "?": OddStatus("unknown", "the model has no calibration at this size"),
 }
+# Frames inside the ODD with a speed limit of 0.
+STOPS = {"p": "person", "u": "unknown_thing", "e": "edge"}
+PLACE, PATH = (0.75, 0.5), np.array([[0.1, 1], [0.1, 0.8], [0.3, 0.8], [0.3, 1]])
+GROUND = SimpleNamespace(
+    outline=np.array([[1, 0.75], [0.5, 0.75], [0, 0.75]]),
+    in_picture=np.array,
+    sketch_metres=24.0,
+    sketch=lambda speed: np.full((8, 8), [*SKETCH].index(speed.place and speed.limit_reason or "free"), np.uint8),
+)
 
 
 @cache
@@ -54,10 +66,21 @@ def prediction(labels, doubt=False, info=None, shade=90):
     return Prediction(image, labels, score, np.zeros(1), info, labels.shape)
 
 
-def frames(script, found=None, truth=None, **more):
-    """One frame a tenth of a second for each key of STATUSES. A dash is a silence of 10 s.
+def _speed(mark, status, limit, driven):
+    if cause := STOPS.get(mark):
+        speed = SpeedLimit(0.0, 0.4, math.inf, f"the {cause} is 0.4 m ahead", cause, PLACE)
+    elif status.state != "in_odd":
+        speed = SpeedLimit(0.0, 7.0, math.inf, status.reason, "odd")
+    else:
+        speed = SpeedLimit(limit, 7.0, math.inf, "the way is clear")
+    return replace(speed, path=PATH, driven_speed=driven)
 
-    `found` is a Prediction, or gives one for a frame's number.
+
+def frames(script, found=None, truth=None, limit=None, driven=""):
+    """One frame a tenth of a second for each key of STATUSES or STOPS. A dash is a silence of 10 s.
+
+    `found` is a Prediction, or gives one for a frame's number. With a `limit` for the clear way
+    there is a ground map. `driven` has a digit for each frame, in m/s.
     """
     found, time, index = found or prediction(scene()), 0.0, 0
     for mark in script:
@@ -65,34 +88,37 @@ def frames(script, found=None, truth=None, **more):
             time += 10 - 0.1
             continue
         one, time = found(index) if callable(found) else found, round(time, 6)
-        status = replace(STATUSES[mark], figures={"novelty": 2.0 if mark in "X!" else 0.5})
-        frame = Frame(time, time, one.coarse_image.copy)
-        yield Judged(index, time, frame, status, one.coarse_image, one, truth, **more)
+        status = STATUSES["." if mark in STOPS else mark]
+        status = replace(status, figures={"novelty": 2.0 if mark in "X!" else 0.5})
+        frame = Frame(time, time, one.coarse_image.copy, index=index, time=time)
+        speed = _speed(mark, status, limit, float(driven[index : index + 1] or "nan"))
+        speed, ground = (speed, GROUND) if limit else (NO_LIMIT, None)
+        yield Outcome(frame, status, speed, one.coarse_image, one, ground, truth=truth)
         time, index = time + 0.1, index + 1
 
 
-def write_result(folder, judged_frames, name="drive", exits=None, commands=None):
+def write_result(folder, outcomes, name="drive", exits=None, source=None, segment=None):
+    """`segment` stands for the network on frames with pasted things."""
     folder.mkdir(parents=True)
-    settings, report, drive = MonitorSettings(), ReportData(), None
-    with closing(FramesCsv(folder)) as table, closing(SampleFile(folder)) as samples:
-        for judged in judged_frames:
-            drive = drive or DriveSummary(judged.prediction.info, "left_out", settings)
-            judged = drive.add(replace(judged, truth=None), judged.truth)
+    parameters, drive = Parameters.of({}), None
+    report = DriveReport(source or folder / name, ReplayOptions(), parameters)
+    people = [ID["pedestrian"]]
+    with closing(FramesCsv(folder)) as table, closing(SampleFile(folder, people)) as samples:
+        for outcome in outcomes:
+            drive = drive or DriveSummary(outcome.prediction.info, "left_out", parameters)
+            outcome = drive.add(replace(outcome, truth=None), outcome.truth)
             for sink in (table, samples, report):
-                sink.add(judged)
-    alarms = [(event["start"], event["end"]) for event in drive.events]
-    odd = exits and score_alarms(alarms, exits, 0, drive.duration)
-    summary = drive.stored() | {
-        "format_version": RESULT_FORMAT_VERSION,
+                sink.add(outcome)
+        drive.unknown_things += samples.paste_unknown_things(segment, ["road"]) if segment else []
+    settings = {"gamma": 0.5, "model": f"{folder.name}.onnx", "model_sha256": str(folder)}
+    summary = drive.stored(exits) | {
+        "job": "",
         "input": name,
         "topic": None,
-        "figures": drive.figures(),
-        "verdict": drive.verdict(odd),
-        "odd": odd,
         "notes": [],
-        "settings": vars(settings) | {"gamma": 0.5, "model_sha256": str(folder)},
+        "limits": {"novelty": 1},
+        "settings": vars(parameters.monitor) | vars(parameters.free_space) | settings,
     }
-    about = {"commands": commands or {}, "in_fleet": False, "limits": {"novelty": 1}}
-    report.write(folder / "report.html", summary, about)
+    report.write(folder / "report.html", summary, folder)
     write_json(folder / "summary.json", summary)
     return folder

@@ -1,17 +1,13 @@
 """The monitor's settings, which are the node's parameters and replay's too."""
 
 import json
-import math
 from dataclasses import dataclass
-from typing import Any
 
 import numpy as np
 
 from uncert_seg_ros.support.errors import InputError
 from uncert_seg_ros.support.settings import Settings, setting
 
-_STANDING = 0.03  # m/s
-_TURNING_RADIUS = 3.0  # metres: a turn changes the picture as much as this much travel a radian
 
 
 def _seconds(default: float, description: str, least: float = 0.2) -> float:
@@ -51,15 +47,6 @@ class MonitorSettings(Settings):
             raise InputError("alarm_after must not be less than warn_after")
         if self.corridor_corners() is None and self.max_corridor_blob < 1:
             raise InputError("max_corridor_blob needs a corridor")
-
-    def is_moving(self, odometry: Any) -> bool | None:
-        """From a nav_msgs/Odometry; None for a crawl, which need not change the picture."""
-        twist = odometry.twist.twist
-        speed, turn = (math.hypot(v.x, v.y, v.z) for v in (twist.linear, twist.angular))
-        pace = speed + _TURNING_RADIUS * turn
-        return (
-            True if pace >= max(self.min_speed, _STANDING) else False if pace < _STANDING else None
-        )
 
     def corridor_corners(self) -> np.ndarray | None:
         if not self.corridor:

@@ -21,6 +21,7 @@ _ROUNDING = 0.55  # grey levels; rounding both pictures gives 0.41
 _EXPOSURE_STEP = 0.003
 _STIR_LEVELS, _STIR_PIXELS = 8, 3
 _SHIFT_LEVELS, _SHIFT_PIXELS = 12, 4  # each way; an encoder does that only in its key frames
+_UNLIT = 30  # mean grey level
 _MOTION_LEVELS = 15  # of a cell's mean; key frames of a very poor stream move it by 13
 _CLOCK_ROWS = 4  # of cells
 
@@ -115,7 +116,8 @@ class ChangeMeter:
         # At night a few lamps are all that moves, and they change the picture's mean too.
         shifted_before, self.shifted_rows = self.shifted_rows, _shifted_rows(now, before)
         shifted = min(shifted_before, self.shifted_rows)
-        view_moved |= shifted > _CLOCK_ROWS * _SAMPLES[0] // _CELLS[0]
+        is_unlit = cv2.mean(now)[0] < _UNLIT and cv2.mean(cv2.absdiff(now, before))[0] < _ROUNDING
+        view_moved |= is_unlit and shifted > _CLOCK_ROWS * _SAMPLES[0] // _CELLS[0]
         if shifted:
             life = True
         elif is_video and abs(_gain(now, before) - 1) > _EXPOSURE_STEP:
