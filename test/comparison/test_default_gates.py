@@ -50,7 +50,12 @@ def result(tmp_path):
         ({}, {"marks": script((20, "uu"), (40, "uu"), (60, "uu"))}, ["stops"], [20, 40, 60]),
         ({"marks": script((100, "e" * 101))}, {}, [], []),
         ({}, {"found": blind_from_150}, ["people"], range(150, 201)),
-        ({"truth": scene()}, {"truth": scene(), "found": blind_from_150}, ["people"], range(150, 201)),
+        (
+            {"truth": scene()},
+            {"truth": scene(), "found": blind_from_150},
+            ["people"],
+            range(150, 201),
+        ),
         ({}, {"segment": trusting}, ["unknown_things"], range(0, 201, 16)),
         ({"segment": trusting}, {}, [], []),
         ({}, {"limit": None}, ["results"], []),

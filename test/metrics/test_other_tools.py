@@ -55,7 +55,11 @@ def test_grey_ids_are_the_lines_of_a_labelmap(tmp_path, mode, names, expected):
 
 @pytest.mark.parametrize(
     "names",
-    [{"data.yaml": "names: [crop, soil]"}, {"dataset.yml": "names: {1: soil, 0: Crop}"}, {"classes.txt": "\ufeffcrop\r\nsoil\r\n"}],
+    [
+        {"data.yaml": "names: [crop, soil]"},
+        {"dataset.yml": "names: {1: soil, 0: Crop}"},
+        {"classes.txt": "\ufeffcrop\r\nsoil\r\n"},
+    ],
 )
 def test_in_yolo_a_smaller_polygon_covers_a_larger(tmp_path, names):
     (folder := tmp_path / "labels/train").mkdir(parents=True)
@@ -66,7 +70,11 @@ def test_in_yolo_a_smaller_polygon_covers_a_larger(tmp_path, names):
     for name, text in names.items():
         (tmp_path / name).write_text(text)
     assert read(folder)[[2, 2, 9], [2, 12, 12]].tolist() == [1, 0, 255]
-    for line, words in (("0 .5 .5 .2 .2", "is a box"), ("7 0 0 1 0 1 1", "class 7"), ("0 0 0 1 0 1 1 x", "as YOLO saves")):
+    for line, words in (
+        ("0 .5 .5 .2 .2", "is a box"),
+        ("7 0 0 1 0 1 1", "class 7"),
+        ("0 0 0 1 0 1 1 x", "as YOLO saves"),
+    ):
         (folder / "a.txt").write_text(line)
         with pytest.raises(InputError, match=words):
             read(folder)
@@ -74,11 +82,22 @@ def test_in_yolo_a_smaller_polygon_covers_a_larger(tmp_path, names):
 
 def test_supervisely_has_holes_rectangles_and_bitmaps(tmp_path):
     patch = zlib.compress(file_bytes(np.array([[255, 0]], np.uint8), "PNG"))
-    ring = {"exterior": [[0, 0], [9, 0], [9, 9], [0, 9]], "interior": [[[3, 3], [6, 3], [6, 6], [3, 6]]]}
+    ring = {
+        "exterior": [[0, 0], [9, 0], [9, 9], [0, 9]],
+        "interior": [[[3, 3], [6, 3], [6, 6], [3, 6]]],
+    }
     things = [
-        {"geometryType": "rectangle", "classTitle": "soil", "points": {"exterior": [[0, 0], [14, 9]]}},
+        {
+            "geometryType": "rectangle",
+            "classTitle": "soil",
+            "points": {"exterior": [[0, 0], [14, 9]]},
+        },
         {"geometryType": "polygon", "classTitle": "crop", "points": ring},
-        {"geometryType": "bitmap", "classTitle": "crop", "bitmap": {"origin": [17, 4], "data": base64.b64encode(patch).decode()}},
+        {
+            "geometryType": "bitmap",
+            "classTitle": "crop",
+            "bitmap": {"origin": [17, 4], "data": base64.b64encode(patch).decode()},
+        },
     ]
     saved = {"size": {"height": 10, "width": 20}, "objects": things}
     (tmp_path / "a.jpg.json").write_text(json.dumps(saved))

@@ -58,14 +58,20 @@ def test_the_times_are_those_of_the_frames(pairs):
     figures = summary_of(script, driven)["figures"]
     stopped = [speed for mark, speed in pairs[:-1] if mark != "."]
     assert figures["standstill_seconds"] == pytest.approx(len(stopped) / 10)
-    assert figures["stopped_while_driven"] == pytest.approx((len(stopped) - stopped.count("0")) / 10)
+    assert figures["stopped_while_driven"] == pytest.approx(
+        (len(stopped) - stopped.count("0")) / 10
+    )
     assert figures["stops"] == sum(bool(x.strip(".")) for x in script.split("....."))
 
 
 @pytest.mark.parametrize(
     ("script", "level", "words"),
     [
-        ("ssseeeeeee", "stuck", "never allowed to move, because of the edge of the drivable ground"),
+        (
+            "ssseeeeeee",
+            "stuck",
+            "never allowed to move, because of the edge of the drivable ground",
+        ),
         ("sssssssse", "stuck", "the edge is 0.4 m ahead"),
         ("s..ppppppuu", "stuck", "Stopped once, for 0.7 s of 1.0 s, because of a person"),
         ("s..p......uu.....", "stops", "2 times, for 0.3 s of 1.6 s, mostly because of an unknown"),

@@ -40,7 +40,9 @@ GROUND = SimpleNamespace(
     outline=np.array([[1, 0.75], [0.5, 0.75], [0, 0.75]]),
     in_picture=np.array,
     sketch_metres=24.0,
-    sketch=lambda speed: np.full((8, 8), [*SKETCH].index(speed.place and speed.limit_reason or "free"), np.uint8),
+    sketch=lambda speed: np.full(
+        (8, 8), [*SKETCH].index((speed.place and speed.limit_reason) or "free"), np.uint8
+    ),
 )
 
 

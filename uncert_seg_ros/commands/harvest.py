@@ -25,8 +25,8 @@ from uncert_seg_ros.perception.classes import Colour
 from uncert_seg_ros.perception.drawing import colour_labels
 from uncert_seg_ros.perception.image_files import write_rgb
 from uncert_seg_ros.perception.segmenter import Segmenter
-from uncert_seg_ros.pipeline.scheduler import in_order
 from uncert_seg_ros.pipeline.parameters import Parameters
+from uncert_seg_ros.pipeline.scheduler import in_order
 from uncert_seg_ros.recordings.incidents import each_drive
 from uncert_seg_ros.recordings.options import ReplayOptions, open_segmenter
 from uncert_seg_ros.recordings.recording import Frame, Recording
@@ -50,12 +50,19 @@ def _needless_stops(result: Path, path: Path, name: str) -> Spans:
     if len(own := own or [x for x in replayed if x["input"] == name]) != 1:
         raise InputError(f"{result} is not the result of {path}: replay that drive first")
     if own[0]["figures"].get("needless_stops") is None:
-        raise InputError(f"{result} cannot tell needless stops in {name}: replay it with odometry and the camera's geometry")
+        raise InputError(
+            f"{result} cannot tell needless stops in {name}: "
+            "replay it with odometry and the camera's geometry"
+        )
     return [stop["frames"] for stop in own[0]["stops"] if stop["needless"]]
 
 
 def _candidates(
-    recordings: Sequence[Recording], stretch: Stretch, spans: Sequence[Spans], segmenter: Segmenter, watch: OddWatch
+    recordings: Sequence[Recording],
+    stretch: Stretch,
+    spans: Sequence[Spans],
+    segmenter: Segmenter,
+    watch: OddWatch,
 ) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
     """Rows of (drive, frame, uncertain fraction, novelty); their descriptors and thumbnails."""
     rows, descriptors, looks, last = array("d"), array("f"), bytearray(), None
@@ -216,8 +223,15 @@ def teacher_of(path: Path) -> Labeller:
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     arguments.drives_in(parser, "a new folder")
-    parser.add_argument("--count", type=arguments.between(int, 1, 100_000), default=200, help="the most frames")
-    parser.add_argument("--needless-stops", type=Path, metavar="RESULT", help="only the frames of that replay's needless stops")
+    parser.add_argument(
+        "--count", type=arguments.between(int, 1, 100_000), default=200, help="the most frames"
+    )
+    parser.add_argument(
+        "--needless-stops",
+        type=Path,
+        metavar="RESULT",
+        help="only the frames of that replay's needless stops",
+    )
     parser.add_argument("--varied", action="store_true", help="pick by variety alone")
     parser.add_argument("--masks", action="store_true", help="also write masks that CVAT imports")
     parser.add_argument(

@@ -19,7 +19,9 @@ from uncert_seg_ros.report.drive_page import PAGES
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     arguments.drives_in(parser, "the folder of results")
     arguments.label_options(parser)
-    parser.add_argument("--void", choices=list(VOID_WORDS), default="left_out", help="how unlabelled pixels count")
+    parser.add_argument(
+        "--void", choices=list(VOID_WORDS), default="left_out", help="how unlabelled pixels count"
+    )
     parser.add_argument("--exits", type=Path, help="CSV of the true exits: start, end")
     parser.add_argument("--video", action="store_true", help="write overlay.webm")
     parser.add_argument(

@@ -77,7 +77,9 @@ class Comparison:
         """The few main figures that changed, the worse ones first."""
         main = [x for x in self.figures if words_of(x).headline or x in _ALSO_SHOWN]
         main += [x for x in self.worst_classes()[:_SHOWN_CLASSES] if x.startswith("iou.")]
-        changed = [x for x in main if abs(self.figures[x].change) >= _LEAST_CHANGE[words_of(x).unit]]
+        changed = [
+            x for x in main if abs(self.figures[x].change) >= _LEAST_CHANGE[words_of(x).unit]
+        ]
         return sorted(changed, key=lambda name: self.figures[name].judgement != "worse")
 
     def worst_classes(self) -> list[str]:
@@ -141,4 +143,3 @@ class Comparison:
                 f"{bare} of {len(self.changes)} drives have no samples.zip in one result, so their "
                 "labels are not compared: replay them again with this release"
             )
-

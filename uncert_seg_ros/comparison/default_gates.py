@@ -16,7 +16,7 @@ Trial = tuple[bool, str]  # whether it fails, and what was found as a sentence
 
 
 def _time_lost(comparison: Comparison, figure: str, words: str) -> Iterator[Trial]:
-    """Over all drives, and on each one, since a fleet's sum can hide a site that no longer works."""
+    """Over all drives, and on each one, since a sum can hide a site that no longer works."""
     drives = [
         (x.new.name, *(d.summary["figures"].get(figure) for d in (x.old, x.new)), x.new.duration)
         for x in comparison.changes
@@ -74,7 +74,9 @@ def _people(comparison: Comparison) -> Iterator[Trial]:
 
 
 def _unknown_things(comparison: Comparison) -> Iterator[Trial]:
-    both, lost, gained = (comparison.count(f"unknown_things_{x}") for x in ("of_both", "lost", "gained"))
+    both, lost, gained = (
+        comparison.count(f"unknown_things_{x}") for x in ("of_both", "lost", "gained")
+    )
     if both:
         # Things at the threshold tip either way: the net loss must be two standard deviations.
         allowed = int(max(2, _OF_THINGS * both, 2 * math.sqrt(lost + gained)))

@@ -91,13 +91,17 @@ def _add_unknown_things(change: DriveChange, rows: dict[int, Sequence[FrameRow]]
         here, topic = [key for key in both if key[0] == frame], "unknown_things"
         before, after = (sum(not side[key] for key in here) for side in (old, new))
         boxes = [list(key[1:]) for key in here if key in lost]
-        shown = FrameChange(frame, rows.get(frame, ()), {}, {topic: (before, after)}, {topic: boxes})
+        shown = FrameChange(
+            frame, rows.get(frame, ()), {}, {topic: (before, after)}, {topic: boxes}
+        )
         change.frames.append(shown)
 
 
 def drive_change(old: StoredDrive, new: StoredDrive) -> DriveChange:
     change, before, after = DriveChange(old, new), old.summary, new.summary
-    lengths = [(x["figures"]["frames"], x["figures"]["duration"], x["start"]) for x in (before, after)]
+    lengths = [
+        (x["figures"]["frames"], x["figures"]["duration"], x["start"]) for x in (before, after)
+    ]
     if not np.allclose(*lengths, rtol=0, atol=1e-3):
         return change
     rows = _paired_rows(change)

@@ -7,7 +7,14 @@ from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any, Literal
 
-from uncert_seg_ros.replay.figures import DRIVE_FIGURES, EXIT_FIGURES, LABEL_FIGURES, PAIR_FIGURES, in_unit, words_of
+from uncert_seg_ros.replay.figures import (
+    DRIVE_FIGURES,
+    EXIT_FIGURES,
+    LABEL_FIGURES,
+    PAIR_FIGURES,
+    in_unit,
+    words_of,
+)
 from uncert_seg_ros.replay.results import Summary
 from uncert_seg_ros.support.errors import InputError
 
@@ -23,7 +30,9 @@ _TOPICS = {
     **dict.fromkeys(("stops", "stops_gained", "needless_stops"), "stops"),
     **dict.fromkeys(("standstill_seconds", "stopped_while_driven"), "stops"),
     **dict.fromkeys(("unknown_things_blocked", "unknown_things_lost"), "unknown_things"),
-    **{"mean_speed_limit": "speed", "alarms_lost": "alarms_lost", "disagreement": "disagreement"},
+    "mean_speed_limit": "speed",
+    "alarms_lost": "alarms_lost",
+    "disagreement": "disagreement",
 }
 _COMPARISONS = {
     "<=": (operator.le, "over"),

@@ -41,7 +41,9 @@ def _stored(check: ReleaseCheck) -> dict[str, Any]:
     return {
         "format_version": COMPARISON_FORMAT_VERSION,
         "verdict": check.verdict,
-        "findings": [{"gate": x.gate, "outcome": x.outcome, "text": x.text} for x in check.findings],
+        "findings": [
+            {"gate": x.gate, "outcome": x.outcome, "text": x.text} for x in check.findings
+        ],
         "gates": check.fail_on,
         "failures": list(map(str, check.failures)),
         "old": str(comparison.paths[0].resolve()),
@@ -83,7 +85,9 @@ def write_comparison(out: Path, check: ReleaseCheck, overwrite: bool = False) ->
         folder = result if result.is_dir() else result.parent
         if out.resolve() in (folder, *folder.parents) or result in out.resolve().parents:
             raise InputError(f"--out {out} holds a result, or lies in one: name another folder")
-    colours = {kind["name"]: kind["colour"] for x in comparison.paired for kind in x.summary["classes"]}
+    colours = {
+        kind["name"]: kind["colour"] for x in comparison.paired for kind in x.summary["classes"]
+    }
     about = {
         "findings": list(map(asdict, check.findings)),
         "changed": comparison.changed_figures(),

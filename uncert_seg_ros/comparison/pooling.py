@@ -91,7 +91,9 @@ def _overlaps(pairs: Sequence[tuple[Summary, Summary]]) -> dict[str, Compared]:
         for side, summary in enumerate(pair):
             for kind in summary["classes"]:
                 if kind["iou"] is not None:
-                    weight = kind["union"] if by_pixels else summary["figures"].get("labelled_frames", 1)
+                    weight = (
+                        kind["union"] if by_pixels else summary["figures"].get("labelled_frames", 1)
+                    )
                     terms[side, row, names.index(kind["name"])] = kind["iou"] * weight, weight
     found = {f"iou.{name}": _compared(*terms[:, :, at]) for at, name in enumerate(names)}
     return {"miou": _compared(*terms.reshape(2, len(pairs), -1))} | found
@@ -113,10 +115,7 @@ def _agreements(changes: Sequence[DriveChange]) -> dict[str, Compared]:
             for name in dict.fromkeys((old, new)):
                 terms[name][row] += pixels * (old == new), pixels
     found = {f"agreement.{name}": _of_both(rows.tolist()) for name, rows in terms.items()}
-    return {
-        name: replace(x, change_high=min(x.change_high, 1))
-        for name, x in found.items()
-    }
+    return {name: replace(x, change_high=min(x.change_high, 1)) for name, x in found.items()}
 
 
 def _judgement(name: str, figures: Mapping[str, Compared]) -> str:

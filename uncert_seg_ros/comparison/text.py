@@ -25,7 +25,7 @@ def _table(comparison: Comparison, names: Iterable[str]) -> str:
     if not rows:
         return "No main figure changed."
     headers = ["figure", "OLD", "NEW", "change", "95% interval" * any(x[4] for x in rows), ""]
-    return tabulate(rows, headers, disable_numparse=True, colalign=["left", *["right"] * 4])
+    return tabulate(rows, headers, "plain", disable_numparse=True)
 
 
 def _moves(comparison: Comparison) -> str:
@@ -60,7 +60,7 @@ def release_text(check: ReleaseCheck, all_figures: bool = False) -> str:
         _table(comparison, comparison.figures if all_figures else comparison.changed_figures()),
         _moves(comparison),
         _alarms(comparison),
-        settings and tabulate(settings, ["setting", "OLD", "NEW"], disable_numparse=True),
+        settings and tabulate(settings, ["setting", "OLD", "NEW"], "plain", disable_numparse=True),
         "\n".join(f"note: {note}" for note in notes),
     ]
     return "\n\n".join(map(str, filter(None, parts)))

@@ -18,13 +18,20 @@ from typing import Any, ClassVar
 import numpy as np
 
 from uncert_seg_ros.metrics.masks import BLACK, MaskCoding, Shown, colours_in
-from uncert_seg_ros.metrics.polygons import as_saved_by, coco_mask, labelme_mask, supervisely_mask, yolo_mask
+from uncert_seg_ros.metrics.polygons import (
+    as_saved_by,
+    coco_mask,
+    labelme_mask,
+    supervisely_mask,
+    yolo_mask,
+)
 from uncert_seg_ros.perception.classes import Colour
 from uncert_seg_ros.perception.image_files import IMAGE_SUFFIXES, find_images, natural_key
 from uncert_seg_ros.perception.scaling import Size
 from uncert_seg_ros.support.errors import InputError, one_line
 from uncert_seg_ros.support.files import read_yaml
 
+log = logging.getLogger(__name__)
 # CVAT's "Segmentation mask 1.1": the colours' names, the masks, and masks of instances.
 LEGEND_FILE, CLASS_FOLDER, _INSTANCE_FOLDER = (
     "labelmap.txt",
@@ -299,7 +306,7 @@ def coding_for(
     path: Path,
     masks: Sequence[StoredMask],
     coding: MaskCoding,
-    tell: Callable[[str], object] = logging.getLogger(__name__).warning,
+    tell: Callable[[str], object] = log.warning,
 ) -> MaskCoding:
     """Decided once for all the masks, since an empty one is black with ids and colours alike."""
     for mask in (mask for mask in masks if not mask.is_lossy):

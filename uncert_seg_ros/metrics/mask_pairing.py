@@ -17,7 +17,13 @@ from uncert_seg_ros.metrics.mask_files import (
     mask_key,
 )
 from uncert_seg_ros.metrics.masks import MaskCoding
-from uncert_seg_ros.perception.image_files import IMAGE_SUFFIXES, open_image, orientation, read_rgb, turned
+from uncert_seg_ros.perception.image_files import (
+    IMAGE_SUFFIXES,
+    open_image,
+    orientation,
+    read_rgb,
+    turned,
+)
 from uncert_seg_ros.support.errors import InputError
 
 DrawnOn = Literal["unset", "upright", "stored"]

@@ -27,7 +27,15 @@ def as_saved_by(tool: str) -> Iterator[None]:
         yield
     except InputError:
         raise
-    except (AttributeError, IndexError, KeyError, OverflowError, TypeError, ValueError, zlib.error) as error:
+    except (
+        AttributeError,
+        IndexError,
+        KeyError,
+        OverflowError,
+        TypeError,
+        ValueError,
+        zlib.error,
+    ) as error:
         cause = f"it lacks {error}" if isinstance(error, KeyError) else one_line(error)
         raise InputError(f"it is not as {tool} saves it: {cause}") from error
 
@@ -111,7 +119,9 @@ def yolo_mask(text: str, names: Mapping[int, str], size: Size, class_of: ClassOf
             area = cv2.contourArea(corners.astype(np.float32))
             shapes.append((area, {"label": names[int(number)], "points": corners}))
     ordered = [shape for _, shape in sorted(shapes, key=lambda pair: -pair[0])]
-    return labelme_mask({"imageHeight": size[0], "imageWidth": size[1], "shapes": ordered}, class_of)
+    return labelme_mask(
+        {"imageHeight": size[0], "imageWidth": size[1], "shapes": ordered}, class_of
+    )
 
 
 def _coco_runs(outline: Any, size: tuple[int, ...]) -> Any:

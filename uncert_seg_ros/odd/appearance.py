@@ -45,7 +45,9 @@ def differences(rgb: np.ndarray, usual: list[list[float]], expected_accuracy: fl
     small = cv2.resize(rgb, (256, 256))
     first, *turned = (_words(appearance(np.rot90(small, n).copy()), usual) for n in range(4))
     words = [word for word in first if all(word in others for others in turned)]
-    return " and ".join(words) or "unlike any that the model knows: check that the camera is upright"
+    return (
+        " and ".join(words) or "unlike any that the model knows: check that the camera is upright"
+    )
 
 
 def _bar(peaks: np.ndarray) -> int:

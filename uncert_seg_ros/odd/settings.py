@@ -9,7 +9,6 @@ from uncert_seg_ros.support.errors import InputError
 from uncert_seg_ros.support.settings import Settings, setting
 
 
-
 def _seconds(default: float, description: str, least: float = 0.2) -> float:
     return float_setting(default, description, least, 3600.0)
 

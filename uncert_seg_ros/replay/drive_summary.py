@@ -119,7 +119,11 @@ class DriveSummary:
         if status.state in ALARMS:
             if not self._alarmed:
                 self._alarmed = True
-                began = {"frame": outcome.index, "stamp": outcome.frame.stamp, "start": outcome.time}
+                began = {
+                    "frame": outcome.index,
+                    "stamp": outcome.frame.stamp,
+                    "start": outcome.time,
+                }
                 cause = {"signal": status.signal, "reason": status.reason, "state": status.state}
                 self.events.append(began | cause | {"from_inside": self._was_inside, "reasons": []})
             event = self.events[-1]

@@ -79,7 +79,12 @@ def _within(exits: Sequence[Span], first_stamp: float, drive: Span, is_whole: bo
 
 
 def score_alarms(
-    alarms: Sequence[Span], exits: Sequence[Span], first_stamp: float, until: float, since: float = 0.0, is_whole: bool = True
+    alarms: Sequence[Span],
+    exits: Sequence[Span],
+    first_stamp: float,
+    until: float,
+    since: float = 0.0,
+    is_whole: bool = True,
 ) -> dict[str, Any]:
     """An alarm is false if it overlaps no true exit; an exit is missed if no alarm overlaps it."""
     exits = _within(exits, first_stamp, (since, until), is_whole)

@@ -34,10 +34,21 @@ DRIVE_FIGURES = {
         "Time stopped", "seconds", "sum", LOWER, "with a speed limit of 0, after start-up", True
     ),
     "needless_stops": Figure(
-        "Probably needless stops", "count", "sum", LOWER, "the robot drove on", True, "stopped_while_driven"
+        "Probably needless stops",
+        "count",
+        "sum",
+        LOWER,
+        "the robot drove on",
+        True,
+        "stopped_while_driven",
     ),
     "stopped_while_driven": Figure(
-        "Time stopped while driven", "seconds", "sum", LOWER, "the limit was 0, and the odometry moved", True
+        "Time stopped while driven",
+        "seconds",
+        "sum",
+        LOWER,
+        "the limit was 0, and the odometry moved",
+        True,
     ),
     "alarms": Figure("Alarms", "count", "sum", LOWER, "none is good", True, "stopped_seconds"),
     "stopped_seconds": Figure(
@@ -58,7 +69,11 @@ DRIVE_FIGURES = {
         "Speed limit, on average", "speed", "duration", 0, "over the drive's time", True
     ),
     "unknown_things_blocked": Figure(
-        "Unknown things that block", "share", "unknown_things", HIGHER, "of made-up things that were pasted on the ground; compare it between models"
+        "Unknown things that block",
+        "share",
+        "unknown_things",
+        HIGHER,
+        "of made-up things that were pasted on the ground; compare it between models",
     ),
     "unknown_things": Figure("Unknown things pasted", "count", "sum", hint="on sure ground"),
     "frames": Figure("Frames", "count", "sum"),
@@ -148,13 +163,20 @@ PAIR_FIGURES = {
     "stops_gained": Figure("Stops gained", "count", "sum", hint="where the old model had none"),
     "stops_lost": Figure("Stops lost", "count", "sum", hint="where the new model has none"),
     "sure_people": Figure(
-        "Near people that the old model is sure of", "count", "sum", hint="in the stored frames without labels"
+        "Near people that the old model is sure of",
+        "count",
+        "sum",
+        hint="in the stored frames without labels",
     ),
     "people_lost": Figure("Near people lost", "count", "sum", hint="that the new model misses"),
     "people_gained": Figure("Near people gained", "count", "sum", hint="that the old model misses"),
     "unknown_things_of_both": Figure("Unknown things that test both", "count", "sum"),
-    "unknown_things_lost": Figure("Unknown things lost", "count", "sum", hint="that block only the old model"),
-    "unknown_things_gained": Figure("Unknown things gained", "count", "sum", hint="that block only the new model"),
+    "unknown_things_lost": Figure(
+        "Unknown things lost", "count", "sum", hint="that block only the old model"
+    ),
+    "unknown_things_gained": Figure(
+        "Unknown things gained", "count", "sum", hint="that block only the new model"
+    ),
     "disagreement": Figure(
         "Pixels labelled differently", "share", "frames", hint="on the stored frames"
     ),

@@ -115,7 +115,12 @@ def _need_of_attention(drive: dict[str, Any]) -> tuple[int, float]:
 
 
 def replay_many(
-    paths: Sequence[Path], out: Path, options: ReplayOptions, jobs: int, scheduler: str | None, pages: Pages | None = None
+    paths: Sequence[Path],
+    out: Path,
+    options: ReplayOptions,
+    jobs: int,
+    scheduler: str | None,
+    pages: Pages | None = None,
 ) -> list[dict[str, Any]]:
     """Returns the drives as the index ranks them. One that failed has no figures."""
     if options.exits:
@@ -143,7 +148,12 @@ def replay_many(
 
 
 def _replay_each(
-    keys: dict[Path, str], out: Path, options: ReplayOptions, jobs: int, scheduler: str | None, pages: Pages | None
+    keys: dict[Path, str],
+    out: Path,
+    options: ReplayOptions,
+    jobs: int,
+    scheduler: str | None,
+    pages: Pages | None,
 ) -> list[dict[str, Any]]:
     if jobs > 1 and not options.parameters.get("threads"):
         threads = max(1, (os.cpu_count() or 1) // jobs)

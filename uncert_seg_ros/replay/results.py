@@ -31,10 +31,18 @@ _SUMMARY = {
     "settings": {"model": str, "model_sha256": str, "people_classes": [str]},
     "notes": [str],
     "events": [_SPAN],
-    "stops": [_SPAN | {"seconds": _NUMBER, "frames": [int], "limit_reason": str, "needless": bool | _NONE}],
+    "stops": [
+        _SPAN | {"seconds": _NUMBER, "frames": [int], "limit_reason": str, "needless": bool | _NONE}
+    ],
     "unknown_things": [{"frame": int, "box": [_NUMBER], "blocks": bool}],
     "classes": [
-        {"name": str, "colour": [int], "iou": _NUMBER | _NONE, "labelled": _NUMBER, "union": _NUMBER}
+        {
+            "name": str,
+            "colour": [int],
+            "iou": _NUMBER | _NONE,
+            "labelled": _NUMBER,
+            "union": _NUMBER,
+        }
     ],
 }
 _FLEET = {"drives": [{"name": str, "folder": str, "error": str}]}
@@ -67,7 +75,11 @@ def _migrated(summary: Summary, folder: Path) -> Summary:
         kind.setdefault("colour", list(class_colour(kind["name"], index)))
     settings.setdefault("people_classes", list(STREET_PEOPLE))
     summary.setdefault("verdict", {"level": "", "text": "", "seconds": 0})
-    return summary | {"start": 0, "stops": [stop.stored() for stop in stops.found], "unknown_things": []}
+    return summary | {
+        "start": 0,
+        "stops": [stop.stored() for stop in stops.found],
+        "unknown_things": [],
+    }
 
 
 def _read(path: Path, newest: int, shape: Any) -> Any:

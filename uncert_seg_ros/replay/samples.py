@@ -88,7 +88,9 @@ class SampleFile:
         found, truth = outcome.prediction, outcome.truth
         has_people = truth is not None and np.isin(truth[::4, ::4], self._people_ids).any()
         offers = zip(self._series, (True, truth is not None, has_people), strict=True)
-        if takers := [series for series, is_offered in offers if is_offered and series.wants_next()]:
+        if takers := [
+            series for series, is_offered in offers if is_offered and series.wants_next()
+        ]:
             pictures = encoded_pictures(found, truth)
             for series in takers:
                 series.kept.append((outcome.index, pictures))

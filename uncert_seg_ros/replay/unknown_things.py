@@ -34,7 +34,9 @@ def _drawn(rng: np.random.Generator, ground: np.ndarray) -> tuple[np.ndarray, np
     radii = rng.uniform(0.7, 1, len(angles))
     corners = _SIDE / 2 * (1 + radii * [np.cos(angles), np.sin(angles)])
     cover = cv2.fillPoly(np.zeros((_SIDE, _SIDE), np.uint8), [corners.T.astype(np.int32)], (255,))
-    tint = np.exp(rng.choice([-1, 1]) * rng.uniform(0.2, 0.7) + rng.normal(0, 0.3, 3) * rng.random())
+    tint = np.exp(
+        rng.choice([-1, 1]) * rng.uniform(0.2, 0.7) + rng.normal(0, 0.3, 3) * rng.random()
+    )
     mottle = cv2.resize(rng.normal(0, 0.15, (rng.integers(3, 12),) * 2), (_SIDE, _SIDE))
     light = np.linspace(1.25, 0.6, _SIDE)[:, None] + mottle
     return (light[..., None] * ground * tint).clip(0, 255), cover / 255

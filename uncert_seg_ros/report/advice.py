@@ -13,9 +13,9 @@ from uncert_seg_ros.support.files import shipped
 _TEACH = "harvest these frames, label them, and adapt the model."
 REMEDIES = {
     "person": f"If nobody was in the robot's way, check robot_width. If nobody was there, {_TEACH}",
-    "obstacle": f"If it was beside the robot's way, check robot_width. If nothing was there, {_TEACH}",
+    "obstacle": f"If it was beside the way, check robot_width. If nothing was there, {_TEACH}",
     "unknown_thing": f"If it was only a mark or a shadow, give the robot depth, or {_TEACH}",
-    "edge": f"If the robot may drive there, add that ground's class to drivable_classes, or {_TEACH}",
+    "edge": f"If the robot may drive there, add its class to drivable_classes, or {_TEACH}",
     "drop": "If the ground was level there, check the depth and the camera's mount.",
     "unseen": "The path left the camera's view. Check the mount, max_range and the odometry.",
     "odd": "The list of alarms says why, and what to do.",

@@ -102,11 +102,16 @@ class Album:
     def add(self, outcome: Outcome) -> None:
         shot, row = _Shot(outcome), FrameRow.of(outcome)
         last_time = self._recent[-1].outcome.time if self._recent else row.time
-        situation, after_gap = (row.state, row.limit_reason * row.is_stopped), row.time - last_time > 1
+        situation, after_gap = (
+            (row.state, row.limit_reason * row.is_stopped),
+            row.time - last_time > 1,
+        )
         if situation != self._situation or after_gap:
             self._event, self._situation = shot, situation
             for earlier in self._recent:
-                self._keep_near(earlier, (last_time if after_gap else row.time) - earlier.outcome.time)
+                self._keep_near(
+                    earlier, (last_time if after_gap else row.time) - earlier.outcome.time
+                )
         assert self._event
         since = row.time - self._event.outcome.time
         self._event.lasted = 0.0 if situation == ("in_odd", "") else since + 1e-3

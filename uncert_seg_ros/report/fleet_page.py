@@ -14,7 +14,9 @@ _SHOWN = ("name", "path", "folder", "figures", "notes", "verdict")
 def write_index(path: Path, drives: list[dict[str, Any]]) -> None:
     """Each drive is its summary with its `name`, `path` and `folder`."""
     replayed = [drive for drive in drives if drive["figures"]]
-    stops = [stop | {"folder": x["folder"], "name": x["name"]} for x in replayed for stop in x["stops"]]
+    stops = [
+        stop | {"folder": x["folder"], "name": x["name"]} for x in replayed for stop in x["stops"]
+    ]
     data = {
         "drives": [{key: drive[key] for key in _SHOWN} for drive in drives],
         "model": model_name(replayed[0]) if replayed else "",

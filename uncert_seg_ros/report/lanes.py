@@ -26,18 +26,41 @@ _DRIVING = (
         "The speed from which the robot can still stop within the clear distance.",
         "speed",
     ),
-    Lane("driven_speed", "Driven speed", "How fast the robot really went, by its odometry.", "speed", low_is_bad=False, within="speed_limit"),
+    Lane(
+        "driven_speed",
+        "Driven speed",
+        "How fast the robot really went, by its odometry.",
+        "speed",
+        low_is_bad=False,
+        within="speed_limit",
+    ),
     Lane(
         "clear_distance",
         "Clear distance",
         "How far the ground is surely drivable along the robot's path.",
         "metres",
     ),
-    Lane("person_distance", "Nearest person", "", "metres", is_plotted=False, when_empty="none seen"),
+    Lane(
+        "person_distance", "Nearest person", "", "metres", is_plotted=False, when_empty="none seen"
+    ),
 )
 _TRUTH = (
-    Lane("accuracy", "True accuracy", "The share of pixels that match your labels.", "share", when_empty="no labels"),
-    Lane("certain_errors", "Wrong, and certain", "", "share", low_is_bad=False, is_plotted=False, when_empty="no labels"),
+    Lane(
+        "accuracy",
+        "True accuracy",
+        "The share of pixels that match your labels.",
+        "share",
+        when_empty="no labels",
+    ),
+    Lane(
+        "certain_errors",
+        "Wrong, and certain",
+        "",
+        "share",
+        low_is_bad=False,
+        is_plotted=False,
+        when_empty="no labels",
+    ),
 )
 
 

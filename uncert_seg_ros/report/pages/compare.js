@@ -28,7 +28,7 @@ const changeCell = (found, { unit }) => (cell) => {
 
 function showVerdict() {
   const outcomes = data.findings.map(({ outcome }) => outcome), SIGNS = { failed: "✕ fails", passed: "✓ passes", unmeasured: "? not measured" };
-  const level = outcomes.includes("failed") ? "alarm" : outcomes.includes("unmeasured") ? "doubt" : outcomes.length ? "fine" : "ungated";
+  const level = outcomes.includes("failed") ? "alarm" : outcomes.length ? "fine" : "ungated";
   Object.assign(byId("verdict"), { className: level, textContent: `${STATE_WORDS[level]?.[0] ?? ""} ${data.verdict}` });
   byId("gates").hidden = !outcomes.length;
   for (const { gate, outcome, text, title, topic } of data.findings) {
