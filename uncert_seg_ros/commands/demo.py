@@ -4,28 +4,31 @@ import math
 from dataclasses import dataclass
 from pathlib import Path
 
+import cv2
 import numpy as np
 from PIL import Image
 
 from uncert_seg_ros.driving.interlock import GateSettings, Interlock
 from uncert_seg_ros.perception.drawing import with_state
 from uncert_seg_ros.perception.scaling import Size, network_size, scale_image, scale_nearest
-from uncert_seg_ros.pipeline.decide import Outcome, Pipeline
+from uncert_seg_ros.pipeline.outcome import Outcome
 from uncert_seg_ros.pipeline.parameters import Parameters
 from uncert_seg_ros.pipeline.topics import FrameTopics
-from uncert_seg_ros.recordings.options import ReplayOptions, open_segmenter
+from uncert_seg_ros.recordings.options import open_segmenter
 from uncert_seg_ros.recordings.recording import Recording
-from uncert_seg_ros.replay.judging import judge_frames
-from uncert_seg_ros.replay.sensors import Sensors
+from uncert_seg_ros.replay.judging import Playback
 from uncert_seg_ros.support.errors import InputError
 from uncert_seg_ros.synthetic.closed_loop import drive_scene
-from uncert_seg_ros.synthetic.scenes import demo_scene
+from uncert_seg_ros.synthetic.hard_scenes import demo_scene
+from uncert_seg_ros.synthetic.robots import Robot
 from uncert_seg_ros.synthetic.world import World
 
 RECORDING_SPEED = 2.0  # m/s, which the planner asks for throughout a recording
 SHOWN_TOPICS = ("overlay", "uncertainty_mask")
-_MAX_PICTURES, _PANEL_SIDE, _BANNER = 120, 180, 26
+_MAX_PICTURES, _PANEL_SIDE = 120, 180
 _WORTH_A_LINE = 0.9  # m/s
+_MAP_SIDE, _MAP_BEHIND = 14.0, 2.0  # metres
+_UNSEEN, _FREE, _BLOCKED, _ROBOT = (70, 74, 82), (225, 232, 225), (220, 50, 40), (30, 110, 220)
 
 
 @dataclass(frozen=True)
@@ -35,19 +38,46 @@ class Moment:
     state: str
     reason: str
     clear_distance: float = math.nan
+    limit_reason: str = ""
 
     @property
     def cause(self) -> str:
         is_measured = self.state == "in_odd" and not math.isnan(self.clear_distance)
-        return f"{self.clear_distance:.1f} m are clear" if is_measured else self.reason
+        why = "" if self.limit_reason in ("", "clear") else f", then: {self.limit_reason}"
+        return f"{self.clear_distance:.1f} m are clear{why}" if is_measured else self.reason
+
+
+@dataclass(frozen=True)
+class GroundMap:
+    """What an OccupancyGrid holds, and where the robot is on it."""
+
+    cells: np.ndarray
+    resolution: float
+    origin: tuple[float, float]
+    robot: tuple[float, float, float]  # x, y and heading
+
+    def picture(self, side: int) -> np.ndarray:
+        """From above, with the robot near the lower edge and heading up."""
+        (x, y, heading), step = self.robot, _MAP_SIDE / side
+        at = np.array([side / 2, side - _MAP_BEHIND / step])
+        sin, cos = math.sin(heading), math.cos(heading)
+        turn = np.array([[sin, -cos], [-cos, -sin]]) * step / self.resolution
+        shift = np.subtract((x, y), self.origin) / self.resolution - 0.5 - turn @ at
+        colours = np.array([_UNSEEN, _FREE, _BLOCKED], np.uint8)[np.sign(self.cells) + 1]
+        flags = cv2.INTER_NEAREST | cv2.WARP_INVERSE_MAP
+        warp = np.column_stack([turn, shift])
+        picture = cv2.warpAffine(colours, warp, (side, side), flags=flags, borderValue=_UNSEEN)
+        body = np.array([(-Robot.width / 2, -Robot.front), (Robot.width / 2, Robot.rear)])
+        return cv2.rectangle(picture, *np.rint(at + body / step).astype(int).tolist(), _ROBOT, -1)
 
 
 class Show:
-    """A line for each change, and an animation: camera, overlay and mask under the state."""
+    """A line for each change, and an animation: camera, map, overlay and mask under the state."""
 
     def __init__(self, path: Path) -> None:
         if path.suffix.lower() != ".gif":
             raise InputError(f"--out must name a .gif file, not {path}")
+        self.ground_map: GroundMap | None = None  # the newest; a recording shows none
         self._pictures: list[Image.Image] = []
         self._gap, self._due = 0.19, 0.0
         self._size: Size | None = None
@@ -72,8 +102,11 @@ class Show:
         self._due = now.time + self._gap  # it doubles on a long drive, which so plays faster
         size = self._size = self._size or network_size((rgb.shape[0], rgb.shape[1]), _PANEL_SIDE, 2)
         white = scale_nearest(mask, size)[..., None].repeat(3, axis=2)
-        panels = np.hstack([scale_image(rgb, size), scale_image(overlay, size), white])
+        above = [self.ground_map.picture(size[0])] if self.ground_map else []
+        panels = np.hstack([scale_image(rgb, size), *above, scale_image(overlay, size), white])
         sheet = with_state(panels, now.state, f"{now.speed:.1f} m/s  {now.cause}")
+        if self._pictures and self._pictures[0].width != sheet.shape[1]:
+            self._pictures = []  # they were drawn before the first map came
         self._pictures.append(Image.fromarray(sheet))
         if len(self._pictures) > _MAX_PICTURES:
             self._pictures, self._gap = self._pictures[::2], 2 * self._gap
@@ -86,13 +119,14 @@ class Show:
 
 
 def print_ending(world: World) -> None:
-    hit = "hit nothing" if world.hit_at is None else f"hit the obstacle at {world.hit_at:.1f} m/s"
+    speed = world.referee.hit_at
+    hit = "hit nothing" if speed is None else f"hit the obstacle at {speed:.1f} m/s"
     print(f"the robot drove {world.travelled:.0f} m and {hit}")
 
 
 def _present(show: Show, time: float, speed: float, outcome: Outcome, given: Parameters) -> None:
-    status = outcome.status
-    now = Moment(time, speed, status.state, status.reason, outcome.speed.clear_distance)
+    status, limit = outcome.status, outcome.speed
+    now = Moment(time, speed, status.state, status.reason, limit.clear_distance, limit.limit_reason)
     show.tell(now)
     if outcome.rgb is not None:
         overlay, mask = map(FrameTopics(outcome, given).image, SHOWN_TOPICS)
@@ -102,6 +136,9 @@ def _present(show: Show, time: float, speed: float, outcome: Outcome, given: Par
 
 def drive_without_ros(parameters: Parameters, show: Show) -> None:
     def watch(driver: str, world: World, outcome: Outcome) -> None:
+        if outcome.ground:
+            grid = outcome.ground.grid
+            show.ground_map = GroundMap(grid.cells, grid.resolution, grid.origin, grid.robot)
         _present(show, world.time, world.speed, outcome, parameters)
         if world.finished:
             print_ending(world)
@@ -110,11 +147,8 @@ def drive_without_ros(parameters: Parameters, show: Show) -> None:
 
 
 def play_without_ros(recording: Recording, parameters: Parameters, show: Show) -> None:
-    pipeline, gate = Pipeline(open_segmenter(parameters), parameters), Interlock(GateSettings())
-    sensors = Sensors(recording, ReplayOptions(), parameters, incident={})
-    for judged in judge_frames(recording, pipeline, sensors):
-        gate.hear("camera", judged.status.state != "in_odd", judged.time)
-        outcome = Outcome(judged.status, judged.speed, judged.rgb, judged.prediction)
-        _present(
-            show, judged.time, RECORDING_SPEED * gate.is_open(judged.time), outcome, parameters
-        )
+    gate = Interlock(GateSettings())
+    for outcome in Playback(recording, open_segmenter(parameters), parameters).outcomes():
+        gate.hear("camera", outcome.status.state != "in_odd", outcome.time)
+        speed = RECORDING_SPEED * gate.is_open(outcome.time)
+        _present(show, outcome.time, speed, outcome, parameters)

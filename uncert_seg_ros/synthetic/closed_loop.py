@@ -1,29 +1,41 @@
-"""Three drivers in one scene, in simulated time: each picture decides where the next is taken."""
+"""Drivers in one scene, in simulated time: each picture decides where the next is taken."""
 
+import math
+from collections import deque
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
 
 from uncert_seg_ros.driving.interlock import GateSettings, Interlock
-from uncert_seg_ros.geometry.free_space import FreeSpace
 from uncert_seg_ros.odd.status import OddStatus
+from uncert_seg_ros.perception.model_file import ModelFile
 from uncert_seg_ros.perception.prediction import Prediction
 from uncert_seg_ros.perception.scaling import scale_nearest
 from uncert_seg_ros.perception.segmenter import Segmenter
-from uncert_seg_ros.pipeline.decide import Capture, Outcome, Pipeline
+from uncert_seg_ros.pipeline.decide import Decider
+from uncert_seg_ros.pipeline.frame import Frame
+from uncert_seg_ros.pipeline.messages import Message
+from uncert_seg_ros.pipeline.outcome import Outcome
 from uncert_seg_ros.pipeline.parameters import Parameters
+from uncert_seg_ros.pipeline.perceive import Perceived, perceive
+from uncert_seg_ros.pipeline.sensors import Readings, Sensors
+from uncert_seg_ros.recordings.bag_writer import MESSAGES
 from uncert_seg_ros.support.errors import InputError
+from uncert_seg_ros.synthetic import instruments
+from uncert_seg_ros.synthetic.cameras import photograph
+from uncert_seg_ros.synthetic.robots import PERIOD
 from uncert_seg_ros.synthetic.scenes import Scene
-from uncert_seg_ros.synthetic.world import BRAKE_DELAY, BRAKING, TOP_SPEED, World
+from uncert_seg_ros.synthetic.world import World
 
 DRIVERS = {
     "labels": "free space from the labels alone",
     "stop_only": "the gate on leaving_odd",
     "speed_limit": "the gate on speed_limit",
 }
-PERIOD = 0.1  # seconds between frames, and from a frame to its verdict
 _RUN_UP = 0.6  # seconds at full speed, in which the monitor settles
+_POSES_PER_FRAME = 5
+_EPOCH = 1000.0  # the first stamp; arrivals count from 0
 _CRAWL, _NEAR = 0.3, 5.0  # m/s, and metres from the obstacle
 _NO_DOUBT = OddStatus("in_odd", "the labels are taken on trust")
 
@@ -31,98 +43,108 @@ _NO_DOUBT = OddStatus("in_odd", "the labels are taken on trust")
 @dataclass(frozen=True)
 class Drive:
     hit_at: float | None  # m/s
-    could_brake: bool  # with perfect sight, from the moment that the lane was blocked
+    could_brake: bool  # with perfect sight, from the moment that the way was blocked
     gap: float  # to the obstacle at the end
     mean_speed: float
+    stood: float  # seconds
+    limit_reason: str  # at the end
 
 
-class _Camera(Segmenter):
-    """Drivers that are at the same place at the same time share the picture and the pass."""
+class _LabelsAlone(Decider):
+    """The same map and braking, but every label is taken as certain."""
 
-    def __init__(self, segmenter: Segmenter) -> None:
-        super().__init__(segmenter.model, segmenter.backend)
-        self.pictures: dict[tuple[float, ...], np.ndarray] = {}
-        self._predictions: dict[int, Prediction] = {}
+    def __init__(self, model: ModelFile, parameters: Parameters) -> None:
+        half = replace(parameters.free_space, min_drivable_chance=0.5)
+        super().__init__(model, replace(parameters, free_space=half))
 
-    def take(self, worlds: Sequence[World]) -> None:
-        views = {world.view(): world for world in worlds}
-        self.pictures, self._predictions = {key: w.picture() for key, w in views.items()}, {}
+    def decide(self, seen: Perceived, readings: Readings, now: float | None = None) -> Outcome:
+        if found := seen.prediction:
+            height, width = found.coarse_labels.shape
+            labels = scale_nearest(found.coarse_labels, (height // 2, width // 2))
+            certain = np.equal.outer(np.arange(len(found.info.class_names), dtype=np.uint8), labels)
+            seen = replace(seen, prediction=replace(found, grid_chances=certain.astype(np.float32)))
+        return super().decide(seen, readings, now)
 
-    def __call__(self, rgb: np.ndarray) -> Prediction:
-        if id(rgb) not in self._predictions:
-            self._predictions[id(rgb)] = super().__call__(rgb)
-        return self._predictions[id(rgb)]
-
-
-class _LabelsAlone(Pipeline):
-    """The same geometry, voting and braking, but every label is taken as certain."""
-
-    def _judge(self, frame: Capture, prediction: Prediction) -> OddStatus:
+    def _judge(self, frame: Frame, prediction: Prediction, readings: Readings) -> OddStatus:
         return _NO_DOUBT
 
-    def _find_free_space(
-        self, frame: Capture, prediction: Prediction
-    ) -> tuple[FreeSpace | None, str]:
-        height, width = prediction.coarse_labels.shape
-        labels = scale_nearest(prediction.coarse_labels, (height // 2, width // 2))
-        certain = np.equal.outer(
-            np.arange(len(prediction.info.class_names), dtype=np.uint8), labels
-        )
-        return super()._find_free_space(
-            frame, replace(prediction, grid_chances=certain.astype(np.float32))
-        )
+
+def _nanoseconds(time: float) -> int:
+    return round((_EPOCH + time) * 1e9)
+
+
+def _look(world: World, segmenter: Segmenter) -> tuple[Perceived, np.ndarray | None]:
+    rgb, depth = photograph(world)
+    stamp, arrival = _EPOCH + world.time, world.time + PERIOD
+    frame = Frame(stamp, arrival, lambda: rgb, frame_id=instruments.CAMERA_FRAME, delay=PERIOD)
+    return perceive(segmenter, frame), depth
 
 
 class _Driver:
-    def __init__(self, name: str, scene: Scene, camera: _Camera, parameters: Parameters) -> None:
-        self.world, self._camera, self._name = World(scene, TOP_SPEED), camera, name
-        if name == "labels":
-            half = replace(parameters.free_space, min_drivable_chance=0.5)
-            parameters = replace(parameters, free_space=half)
-        self._pipeline = (_LabelsAlone if name == "labels" else Pipeline)(camera, parameters)
-        self._follows_limit = name != "stop_only"
-        self._gate = Interlock(GateSettings(limit_speed=self._follows_limit))
-        self._command = TOP_SPEED
+    """A robot with the node's sensors and decisions, and the gate's interlock."""
+
+    def __init__(self, name: str, scene: Scene, model: ModelFile, parameters: Parameters) -> None:
+        robot, self._name = scene.robot, name
+        self.world, self._command = World(scene, robot.speed), robot.speed
+        self._decider = (_LabelsAlone if name == "labels" else Decider)(model, parameters)
+        self._gate = Interlock(GateSettings(limit_speed=name != "stop_only"))
+        self._sensors = Sensors(parameters, has_depth=robot.depth is not None)
+        if robot.has_tf:
+            self._sensors.hear("tf_static", instruments.tf_static(MESSAGES, robot.camera), 0.0)
+            self._sensors.hear("camera_info", instruments.camera_info(MESSAGES), 0.0)
+        self._odometer = robot.odometry and instruments.Odometer(self.world, robot.odometry)
+        self._poses_under_way: deque[tuple[float, Message]] = deque()
+        self._limit_reason = ""
+        self._send_odometry()
 
     @property
     def finished(self) -> bool:
         """To save time, the two others are trusted to stay once they have stopped."""
-        has_stopped = self.world.speed < _CRAWL and self.world.gap < _NEAR
-        return self.world.finished or (has_stopped and self._name != "speed_limit")
+        world = self.world
+        has_stopped = world.speed < _CRAWL and world.referee.gap < _NEAR and not world.scene.detour
+        return world.finished or (has_stopped and self._name != "speed_limit")
 
-    def drive_one_frame(self) -> Outcome:
-        world, taken = self.world, self.world.time
-        rgb = self._camera.pictures[world.view()]
-        world.step(self._command, PERIOD)
-        now, odometry = world.time, world.odometry()
-        moving = self._pipeline.parameters.monitor.is_moving(odometry)
-        outcome = self._pipeline.process(
-            Capture(
-                lambda: rgb,
-                1 + taken,
-                now,
-                moving=moving,
-                odometry=odometry,
-                age=lambda: PERIOD,
-                transit=PERIOD,
-            )
-        )
-        if outcome.error or outcome.why_no_free_space:
-            raise outcome.error or InputError(outcome.why_no_free_space)
-        if self._follows_limit:
-            self._gate.hear_limit("camera", outcome.speed.speed_limit, now)
-        else:
-            self._gate.hear("camera", outcome.status.state != "in_odd", now)
-        planned = [TOP_SPEED, 0, 0, 0, 0, -world.scene.curvature * TOP_SPEED]
-        allowed = float(self._gate.command(planned, now)[0])
-        self._command = TOP_SPEED if now < _RUN_UP else allowed
+    def drive_one_frame(self, seen: Perceived, depth: np.ndarray | None) -> Outcome:
+        world, sensors, now = self.world, self._sensors, seen.frame.arrival
+        if depth is not None:
+            image = instruments.depth_image(MESSAGES, depth, _nanoseconds(world.time))
+            sensors.hear("depth", image, now)
+        for _ in range(_POSES_PER_FRAME):
+            world.step(self._command, PERIOD / _POSES_PER_FRAME)
+            self._send_odometry()
+        planned = world.planned()
+        sensors.hear("cmd_vel_in", instruments.twist(MESSAGES, planned), now)
+        outcome = self._decider.decide(seen, sensors.at(seen.frame))
+        if outcome.error or outcome.lack:
+            raise outcome.error or InputError(outcome.lack)
+        allowed = self._through_gate(outcome, planned, now)
+        self._command = world.scene.robot.speed if now < _RUN_UP else allowed
+        self._limit_reason = outcome.speed.limit_reason
         return outcome
 
     def result(self) -> Drive:
-        world = self.world
-        gap, speed = world.entry or (world.gap, 0.0)
-        needed = speed * (2 * PERIOD + BRAKE_DELAY) + speed**2 / (2 * BRAKING)
-        return Drive(world.hit_at, gap >= needed, world.gap, world.travelled / world.time)
+        world, referee = self.world, self.world.referee
+        pace, reason = world.travelled / world.time, self._limit_reason
+        return Drive(referee.hit_at, referee.could_brake, referee.gap, pace, world.stood, reason)
+
+    def _send_odometry(self) -> None:
+        now, faults = self.world.time, self.world.scene.robot.odometry
+        if self._odometer and faults:
+            if message := self._odometer.report(MESSAGES, _nanoseconds(now)):
+                self._poses_under_way.append((now + faults.delay, message))
+        while self._poses_under_way and self._poses_under_way[0][0] <= now:
+            arrival, message = self._poses_under_way.popleft()
+            self._sensors.hear("odom", message, arrival)
+
+    def _through_gate(self, outcome: Outcome, planned: Sequence[float], now: float) -> float:
+        gate, status, (forward, left, turn) = self._gate, outcome.status, planned
+        if self._name == "stop_only":
+            gate.hear("camera", status.state != "in_odd", now)
+        else:
+            gate.hear_clearance("camera", outcome.speed.clearance, now)
+        gate.hear_status("camera", status.state, status.reason, now)
+        sent = gate.command([forward, left, 0, 0, 0, turn], now)
+        return self._command if sent is None else math.hypot(sent[0], sent[1])
 
 
 def drive_scene(
@@ -132,10 +154,11 @@ def drive_scene(
     names: Sequence[str] = tuple(DRIVERS),
     watch: Callable[[str, World, Outcome], object] = lambda *_: None,
 ) -> dict[str, Drive]:
-    camera = _Camera(segmenter)
-    drivers = {name: _Driver(name, scene, camera, parameters) for name in names}
+    drivers = {name: _Driver(name, scene, segmenter.model, parameters) for name in names}
     while active := {name: one for name, one in drivers.items() if not one.finished}:
-        camera.take([driver.world for driver in active.values()])
+        # Drivers that are at the same place share the picture and the network's pass.
+        worlds = {driver.world.view(): driver.world for driver in active.values()}
+        looks = {view: _look(world, segmenter) for view, world in worlds.items()}
         for name, driver in active.items():
-            watch(name, driver.world, driver.drive_one_frame())
+            watch(name, driver.world, driver.drive_one_frame(*looks[driver.world.view()]))
     return {name: driver.result() for name, driver in drivers.items()}

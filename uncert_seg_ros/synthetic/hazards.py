@@ -93,6 +93,22 @@ def thing_faces(name: str, height: float, colour: np.ndarray) -> tuple[Face, ...
     )
 
 
+def block(
+    width: float, length: float, bottom: float, top: float, colour: np.ndarray
+) -> tuple[Face, ...]:
+    """A solid box whose near side is at the origin."""
+    plan = box(-width / 2, width / 2, 0, length)
+    sides = [
+        [(*a, bottom), (*b, bottom), (*b, top), (*a, top)]
+        for a, b in zip(plan, np.roll(plan, -1, axis=0), strict=True)
+    ]
+    lids = [[(*corner, y) for corner in plan] for y in (top, bottom)]
+    return tuple(
+        Face(np.array(side)[:, (0, 2, 1)], "unknown", np.minimum(light * colour, 255), 0.25, 2)
+        for side, light in zip(sides + lids, (1, 0.6, 0.8, 0.7, 1.25, 0.4), strict=True)
+    )
+
+
 @dataclass(frozen=True)
 class Patch:
     """A convex polygon of (x, z) on the ground, whose colour is multiplied by `gain`."""
@@ -130,6 +146,45 @@ def shadows(rng: np.random.Generator, x: float, z: float) -> list[Patch]:
         return [shade(oval(across, along, size, size), light) for across, along, size in spots]
     depth = (0.3, rng.uniform(3, 6))[kind]
     return [shade([(-8, z), (8, z + slant), (8, z + slant + depth), (-8, z + depth)], light)]
+
+
+def tar(rng: np.random.Generator, x: float, z: float) -> list[Patch]:
+    """Three sealed cracks that wind along and across the lane."""
+    patches = []
+    for _ in range(3):
+        courses = rng.uniform(0, np.pi) + np.cumsum(rng.normal(0, 0.35, 12))
+        steps = 0.25 * np.stack([np.sin(courses), np.cos(courses)], axis=1)
+        line = np.cumsum(steps, axis=0)
+        line += (x, z) + rng.uniform(-0.6, 0.6, 2) - line.mean(axis=0)
+        aside = rng.uniform(0.1, 0.25) * steps[:, ::-1] * (1, -1)
+        left, right, gain = line - aside, line + aside, np.full(3, rng.uniform(0.3, 0.5))
+        patches += [
+            Patch(np.array([left[i], right[i], right[i + 1], left[i + 1]]), gain) for i in range(11)
+        ]
+    return patches
+
+
+def manhole(rng: np.random.Generator, x: float, z: float) -> list[Patch]:
+    """A cast cover with ribs, in a ring of concrete."""
+    x, size = x + rng.uniform(-0.3, 0.3), rng.uniform(0.3, 0.42)
+    iron = rng.uniform(0.4, 0.75) * np.array([1.1, 0.97, 0.88])
+    ribs = (x + size * np.linspace(-0.6, 0.5, 5)).tolist()
+    return [
+        Patch(oval(x, z, size + 0.08, size + 0.08), np.full(3, rng.uniform(0.8, 1.4))),
+        Patch(oval(x, z, size, size), iron),
+        *(Patch(box(rib, rib + 0.04, z - 0.6 * size, z + 0.6 * size), 0.6 * iron) for rib in ribs),
+    ]
+
+
+def dappled_shade(rng: np.random.Generator, x: float, z: float) -> list[Patch]:
+    """A tree's shadow, with flecks of sun in it."""
+    light = rng.uniform(0.35, 0.6)
+    leaves = np.column_stack([rng.normal((x, z), 1.1, (70, 2)), rng.uniform(0.1, 0.45, 70)])
+    flecks = np.column_stack([rng.normal((x, z), 0.9, (30, 2)), rng.uniform(0.05, 0.2, 30)])
+    return [
+        *(shade(oval(across, along, size, size), light) for across, along, size in leaves),
+        *(Patch(oval(across, along, size, size), np.ones(3)) for across, along, size in flecks),
+    ]
 
 
 def with_patches(frame: RenderedFrame, camera: Camera, patches: Sequence[Patch]) -> np.ndarray:

@@ -21,11 +21,11 @@ CAMERA_HEIGHT = 1.5
 SKY_DEPTH = 1000.0
 _NEAR = 0.8
 _BLOCKS_IN_VIEW = 9
-_CLASS_IDS = {name: index for index, name in enumerate(STREET_CLASSES)} | {"unknown": UNCERTAIN_ID}
+CLASS_IDS = {name: index for index, name in enumerate(STREET_CLASSES)} | {"unknown": UNCERTAIN_ID}
 _SUBPIXEL_BITS = 3
 
 # Class, colour and roughness of the sky, then of the ground's strips from the centre outwards.
-_BACKDROP = [
+BACKDROP = [
     ("sky", (160, 192, 230), 0.16),
     ("road", (215, 215, 205), 0.15),
     ("road", (98, 98, 102), 0.16),
@@ -33,8 +33,8 @@ _BACKDROP = [
     ("sidewalk", (150, 142, 132), 0.25),
     ("vegetation", (82, 112, 56), 0.5),
 ]
-_STRIP_EDGES = np.array([0.08, KERB, KERB + 0.2, FRONTAGE], np.float32)
-_PAINT, _ASPHALT = 1, 2
+STRIP_EDGES = np.array([0.08, KERB, KERB + 0.2, FRONTAGE], np.float32)
+PAINT, ASPHALT = 1, 2
 
 
 @dataclass(frozen=True)
@@ -72,7 +72,7 @@ def _noise_tile() -> np.ndarray:
     return (0.4 * (tile - tile.mean()) / tile.std()).astype(np.float32)
 
 
-def _noise(across: np.ndarray, along: np.ndarray) -> np.ndarray:
+def grain(across: np.ndarray, along: np.ndarray) -> np.ndarray:
     x, y = (np.asarray(v - 256 * np.floor(v / 256), np.float32) for v in (across, along))
     return cv2.remap(_noise_tile(), x, y, cv2.INTER_LINEAR, borderMode=cv2.BORDER_WRAP)
 
@@ -96,7 +96,7 @@ def _draw_faces(surfaces: np.ndarray, faces: list[Face], camera: Camera) -> np.n
     points = np.round(points * 2**_SUBPIXEL_BITS).astype(np.int32)
     for index in np.flatnonzero(visible):
         corners = points[starts[index] : starts[index + 1]]
-        cv2.fillConvexPoly(surfaces, corners, (float(len(_BACKDROP) + index),), 8, _SUBPIXEL_BITS)
+        cv2.fillConvexPoly(surfaces, corners, (float(len(BACKDROP) + index),), 8, _SUBPIXEL_BITS)
     first, second = starts[:-1], starts[:-1] + 1
     run = ray_x[second] - ray_x[first]
     slope = (1 / depth[second] - 1 / depth[first]) / np.where(np.abs(run) < 1e-6, np.inf, run)
@@ -121,13 +121,13 @@ def render_view(seed: int, camera: Camera, more: Sequence[Sequence[Face]] = ()) 
     low = slice(np.count_nonzero(ray_y <= 0), None)  # the rows under the horizon
     lateral = np.abs(ray_x * ground_depth[low] - camera.road_centre(ground_depth[low]))
     surfaces = np.zeros(size, np.int32)
-    surfaces[low] = 1 + sum((lateral > edge).view(np.uint8) for edge in _STRIP_EDGES)
-    surfaces[(surfaces == _PAINT) & ((ground_depth + phase) % 6 > 3)] = _ASPHALT
+    surfaces[low] = 1 + sum((lateral > edge).view(np.uint8) for edge in STRIP_EDGES)
+    surfaces[(surfaces == PAINT) & ((ground_depth + phase) % 6 > 3)] = ASPHALT
 
     faces = _faces_in_view(seed, travelled, more)
-    planes = np.vstack([np.zeros((len(_BACKDROP), 2)), _draw_faces(surfaces, faces, camera)])
-    looks = [*_BACKDROP, *((face.class_name, face.colour, face.roughness) for face in faces)]
-    upright, sky = surfaces >= len(_BACKDROP), surfaces == 0
+    planes = np.vstack([np.zeros((len(BACKDROP), 2)), _draw_faces(surfaces, faces, camera)])
+    looks = [*BACKDROP, *((face.class_name, face.colour, face.roughness) for face in faces)]
+    upright, sky = surfaces >= len(BACKDROP), surfaces == 0
     surfaces = surfaces.astype(np.intp)  # or each `take` would convert it
     slope, offset = (plane.take(surfaces) for plane in planes.T.astype(np.float32))
     upright_depth = 1 / np.clip(slope * ray_x + offset, 1 / 150, 1 / _NEAR)
@@ -137,10 +137,10 @@ def render_view(seed: int, camera: Camera, more: Sequence[Sequence[Face]] = ()) 
     across = np.where(sky, 60 * ray_x + seed % 256, 12 * np.where(upright, x + z, x))
     along = np.where(sky, 150 * ray_y, 12 * np.where(upright, ray_y * depth, z))
     roughness = np.array([look[2] for look in looks], np.float32).take(surfaces)
-    light = 1 + roughness * _noise(across, along)
-    shadows = np.clip(3 * _noise(x[low], z[low]) - 0.7, 0, 0.35)
+    light = 1 + roughness * grain(across, along)
+    shadows = np.clip(3 * grain(x[low], z[low]) - 0.7, 0, 0.35)
     light[low] *= np.where(upright[low], 1, 1 - shadows)
     colours = np.array([look[1] for look in looks], np.float32).take(surfaces, axis=0)
     rgb = cv2.convertScaleAbs(cv2.GaussianBlur(colours * cv2.merge([light] * 3), (3, 3), 0.6))
-    labels = np.array([_CLASS_IDS[look[0]] for look in looks], np.uint8).take(surfaces)
+    labels = np.array([CLASS_IDS[look[0]] for look in looks], np.uint8).take(surfaces)
     return RenderedFrame(rgb, labels, depth)

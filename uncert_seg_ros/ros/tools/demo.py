@@ -16,21 +16,32 @@ from diagnostic_msgs.msg import DiagnosticArray
 from geometry_msgs.msg import Twist, Vector3
 from rclpy.executors import SingleThreadedExecutor
 from rclpy.node import Node
+from rclpy.publisher import Publisher
 from rclpy.signals import SignalHandlerOptions
 from sensor_msgs.msg import Image
-from std_msgs.msg import Float32, Header
+from std_msgs.msg import Float32, String
 
-from uncert_seg_ros.commands.demo import RECORDING_SPEED, SHOWN_TOPICS, Moment, Show, print_ending
+from uncert_seg_ros.commands.demo import (
+    RECORDING_SPEED,
+    SHOWN_TOPICS,
+    GroundMap,
+    Moment,
+    Show,
+    print_ending,
+)
 from uncert_seg_ros.perception.outputs import stamp_seconds
+from uncert_seg_ros.pipeline.messages import Message
 from uncert_seg_ros.recordings.recording import Recording
-from uncert_seg_ros.ros.messages import image_message
+from uncert_seg_ros.ros.messages import MESSAGES, message_type
 from uncert_seg_ros.ros.tools.environment import keep_dds_private
 from uncert_seg_ros.ros.tools.player import paced
 from uncert_seg_ros.support.errors import InputError
 from uncert_seg_ros.support.settings import NODE_NAME
-from uncert_seg_ros.synthetic.closed_loop import PERIOD
-from uncert_seg_ros.synthetic.scenes import demo_scene
-from uncert_seg_ros.synthetic.world import TOP_SPEED, World
+from uncert_seg_ros.synthetic.cameras import photograph
+from uncert_seg_ros.synthetic.hard_scenes import demo_scene
+from uncert_seg_ros.synthetic.instruments import Odometer
+from uncert_seg_ros.synthetic.robots import PERIOD, OdometryFaults
+from uncert_seg_ros.synthetic.world import World
 
 _PENDING_FRAMES = 30
 _RUN_UP = 1.2  # seconds at most for which the robot rolls on, until the first verdict
@@ -48,7 +59,8 @@ class _Robot(Node):
         self._pending: dict[float, dict[str, Any]] = {}
         self._started, self._state, self._clear = math.inf, "", math.nan
         self.reason, self.command, self.awaits_verdict = "starting", 0.0, False
-        self._newest = math.nan
+        self._newest, self._limit_reason = math.nan, ""
+        self.place = 0.0, 0.0, 0.0  # by its odometry
         self.world: World | None = None
         self.camera = self.create_publisher(Image, "image", 2)
         self.planner = self.create_publisher(Twist, "cmd_vel_in", 1)
@@ -58,9 +70,16 @@ class _Robot(Node):
         self.create_subscription(Twist, "cmd_vel", self._on_command, 1)
         self.create_subscription(DiagnosticArray, f"{NODE_NAME}/odd_status", self._on_status, 50)
         self.create_subscription(Float32, f"{NODE_NAME}/clear_distance", self._on_distance, 1)
+        self.create_subscription(String, f"{NODE_NAME}/limit_reason", self._on_limit_reason, 1)
         for name in SHOWN_TOPICS:
             heard = partial(self._on_image, name)
             self.create_subscription(Image, f"{NODE_NAME}/{name}", heard, 10)
+
+    def add_wheels(self) -> Publisher:
+        """With them the node has a map. A recording plays without nav_msgs."""
+        grid = message_type("nav_msgs/OccupancyGrid")
+        self.create_subscription(grid, f"{NODE_NAME}/ground_map", self._on_map, 1)
+        return self.create_publisher(message_type("nav_msgs/Odometry"), "odom", 1)
 
     def wait(self, seconds: float) -> None:
         end = time.monotonic() + seconds
@@ -69,9 +88,9 @@ class _Robot(Node):
         while (left := end - time.monotonic()) > 0:
             self._spinner.spin_once(left)
 
-    def film(self, rgb: np.ndarray) -> None:
-        header = Header(stamp=self.get_clock().now().to_msg(), frame_id="camera")
-        self.camera.publish(image_message(rgb, header))
+    def film(self, rgb: np.ndarray, nanoseconds: int) -> None:
+        header = MESSAGES.header(nanoseconds, "camera")
+        self.camera.publish(MESSAGES.image(rgb, header))
         self._newest = stamp = stamp_seconds(header.stamp)
         self._started = min(self._started, stamp)
         self._pending[stamp] = {"rgb": rgb}
@@ -82,7 +101,7 @@ class _Robot(Node):
     def _moment(self, when: float) -> Moment:
         world = self.world
         motion = (world.time, world.speed) if world else (when - self._started, self.command)
-        return Moment(*motion, self._state, self.reason, self._clear)
+        return Moment(*motion, self._state, self.reason, self._clear, self._limit_reason)
 
     def _on_status(self, message: DiagnosticArray) -> None:
         status, stamp = message.status[0], stamp_seconds(message.header.stamp)
@@ -100,6 +119,14 @@ class _Robot(Node):
         if not math.isnan(message.data):  # as it is between frames, in very slow motion
             self._clear = message.data
 
+    def _on_limit_reason(self, message: String) -> None:
+        self._limit_reason = message.data
+
+    def _on_map(self, message: Message) -> None:
+        about, corner = message.info, message.info.origin.position
+        cells = np.frombuffer(message.data, np.int8).reshape(about.height, about.width)
+        self._show.ground_map = GroundMap(cells, about.resolution, (corner.x, corner.y), self.place)
+
     def _on_image(self, name: str, message: Image) -> None:
         pixels = np.frombuffer(message.data, np.uint8).reshape(message.height, message.width, -1)
         self._collect(stamp_seconds(message.header.stamp), name, pixels)
@@ -115,37 +142,32 @@ class _Robot(Node):
 
 def _play(robot: _Robot, recording: Recording) -> None:
     for _, rgb in paced(recording, robot.wait):
-        robot.film(rgb)
+        robot.film(rgb, robot.get_clock().now().nanoseconds)
     robot.wait(1.2)
 
 
-def _drive(robot: _Robot, wheels: Any) -> None:
+def _drive(robot: _Robot, wheels: Publisher) -> None:
     """What the gate lets through decides where the next picture is taken.
 
     The street waits for each verdict, so a slow machine shows the same drive in slow motion.
     """
-    robot.world = world = World(demo_scene(), TOP_SPEED)
-    rgb, command, seconds, is_gated = world.picture(), TOP_SPEED, PERIOD, False
+    scene = demo_scene()
+    robot.world = world = World(scene, scene.robot.speed)
+    odometer = Odometer(world, OdometryFaults())
+    (rgb, _), command, is_gated = photograph(world), world.speed, False
     while not world.finished:
-        began, odometry = time.monotonic(), wheels.msg_type()
-        twist, pace = odometry.twist.twist, PERIOD / seconds  # the node reckons in real time
-        twist.linear.x, twist.angular.z = pace * world.speed, pace * world.turn
-        wheels.publish(odometry)
-        robot.film(rgb)
+        began, now = time.monotonic(), robot.get_clock().now().nanoseconds
+        wheels.publish(odometer.report(MESSAGES, now))
+        robot.place = odometer.place
+        robot.film(rgb, now)
         world.step(command, PERIOD)
-        rgb = world.picture()
+        rgb, _ = photograph(world)
         while robot.awaits_verdict and time.monotonic() < began + _PATIENCE:
             robot.wait(0.01)
         robot.wait(max(_PLANNER_PERIOD, began + PERIOD - time.monotonic()))
         is_gated |= robot.command > 0 or world.time > _RUN_UP
-        command, seconds = robot.command if is_gated else TOP_SPEED, time.monotonic() - began
+        command = robot.command if is_gated else scene.robot.speed
     print_ending(world)
-
-
-def _odometry_publisher(robot: _Robot) -> Any:
-    from nav_msgs.msg import Odometry  # a recording plays without this package
-
-    return robot.create_publisher(Odometry, "odom", 1)
 
 
 def _start(
@@ -170,10 +192,10 @@ def run_over_dds(recording: Recording | None, parameters: Mapping[str, Any], sho
         stack.callback(rclpy.try_shutdown)
         processes = [
             _start(stack, "node", {**parameters, **({} if recording else _IN_SLOW_MOTION)}),
-            _start(stack, "gate", gate, "leaving_odd", "speed_limit"),
+            _start(stack, "gate", gate, "leaving_odd", "speed_limit", "clearance"),
         ]
-        robot = _Robot(show, RECORDING_SPEED if recording else TOP_SPEED)
-        inputs = [robot.camera, robot.planner, *([] if recording else [_odometry_publisher(robot)])]
+        robot = _Robot(show, RECORDING_SPEED if recording else demo_scene().robot.speed)
+        inputs = [robot.camera, robot.planner, *([] if recording else [robot.add_wheels()])]
         patience = time.monotonic() + 60
         while robot.reason.startswith("starting") or not all(
             publisher.get_subscription_count() for publisher in inputs

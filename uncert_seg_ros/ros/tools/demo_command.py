@@ -9,7 +9,8 @@ from uncert_seg_ros.commands import demo as demonstration
 from uncert_seg_ros.pipeline.parameters import Parameters
 from uncert_seg_ros.ros.tools.environment import ros_is_available
 from uncert_seg_ros.support.ownership import owned_file
-from uncert_seg_ros.synthetic import world
+from uncert_seg_ros.synthetic.hard_scenes import demo_scene
+from uncert_seg_ros.synthetic.scene_parameters import scene_parameters
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -23,7 +24,8 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 def run(args: Namespace) -> None:
     recording = arguments.given_options(args).open(args.input) if args.input else None
-    given = ({} if recording else world.PARAMETERS) | arguments.given_parameters(args)
+    given = arguments.given_parameters(args)
+    given = given if recording else scene_parameters(demo_scene(), given)
     parameters, show = Parameters.of(given), demonstration.Show(args.out)
     parameters.node.read_model()  # refused here, and not in the node's process
     with owned_file(args.out, "demo", args.overwrite) as draft:

@@ -1,7 +1,8 @@
-"""`uncert-seg play`: publish a recording as a camera."""
+"""`uncert-seg play`: publish a recording as a camera, with a bag's odometry and mount."""
 
 import argparse
 from argparse import Namespace
+from dataclasses import replace
 from pathlib import Path
 
 from uncert_seg_ros.commands import arguments
@@ -12,7 +13,9 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("input", type=Path, metavar="INPUT", help=arguments.INPUT_HELP)
     arguments.input_options(parser)
     parser.add_argument("--to", default="/camera/image_raw", help="the topic to publish")
-    parser.add_argument("--loop", action="store_true")
+    parser.add_argument("--odom", help="the bag's odometry (default: its only one), or none")
+    parser.add_argument("--odom-to", default="/odom", help="the topic to publish it on")
+    parser.add_argument("--loop", action="store_true", help="play it again and again")
     lens = parser.add_mutually_exclusive_group()
     lens.add_argument(
         "--camera-info", help="the bag's topic to publish with it (default: beside the image's)"
@@ -26,8 +29,9 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(args: Namespace) -> None:
-    recording = arguments.given_options(args).open(args.input)
+    options = replace(arguments.given_options(args), cmd_vel="none")
+    recording = options.open(args.input)
     require_ros()
     from uncert_seg_ros.ros.tools.player import play as publish
 
-    publish(recording, args.to, args.loop, args.camera_info, args.camera_fov)
+    publish(recording, options, args.to, args.odom_to, args.loop, args.camera_fov)

@@ -1,28 +1,39 @@
-"""Publishing a recording as a live camera would."""
+"""Publishing a recording as a live robot would: its camera, odometry and static transforms."""
 
 import logging
 import time
 from collections.abc import Callable, Iterator
-from typing import Any
+from importlib.util import find_spec
 
 import numpy as np
 import rclpy
 from rclpy.exceptions import InvalidTopicNameException
 from rclpy.node import Node
+from rclpy.publisher import Publisher
+from rclpy.qos import DurabilityPolicy, QoSProfile
 from rclpy.signals import SignalHandlerOptions
 from sensor_msgs.msg import CameraInfo, Image, RegionOfInterest
 from std_msgs.msg import Header
 
-from uncert_seg_ros.geometry.polar_view import pinhole
+from uncert_seg_ros.geometry.lens import Lens
+from uncert_seg_ros.perception.outputs import stamp_seconds
 from uncert_seg_ros.perception.scaling import Size
-from uncert_seg_ros.pipeline.parameters import camera_info_beside
-from uncert_seg_ros.recordings.options import follow
-from uncert_seg_ros.recordings.recording import Frame, Recording
-from uncert_seg_ros.ros.messages import image_message
+from uncert_seg_ros.pipeline.frame import Frame
+from uncert_seg_ros.pipeline.messages import Message
+from uncert_seg_ros.pipeline.parameters import Parameters, camera_info_beside
+from uncert_seg_ros.recordings.bag_writer import MESSAGES as BAG_MESSAGES
+from uncert_seg_ros.recordings.bag_writer import message
+from uncert_seg_ros.recordings.bags import Bag, Follower
+from uncert_seg_ros.recordings.message_types import typestore
+from uncert_seg_ros.recordings.options import ReplayOptions
+from uncert_seg_ros.recordings.recording import Recording
+from uncert_seg_ros.recordings.sensor_topics import SensorTopics
+from uncert_seg_ros.ros.messages import MESSAGES, message_type
 from uncert_seg_ros.support.errors import InputError
 
 log = logging.getLogger(__name__)
-_LONGEST_PAUSE = 5.0
+_LONGEST_PAUSE, _SAME_CLOCK, _ROUNDING = 5.0, 1.0, 1e-6  # seconds
+_ODOMETRY, _TRANSFORMS = "nav_msgs/Odometry", "tf2_msgs/TFMessage"
 
 
 def paced(
@@ -49,7 +60,7 @@ def paced(
 
 
 def _ideal_info(fov: float, size: Size, header: Header) -> CameraInfo:
-    matrix = np.reshape(pinhole(fov, size).matrix, (3, 3)).astype(float)
+    matrix = np.reshape(Lens.pinhole(fov, size).matrix, (3, 3)).astype(float)
     return CameraInfo(
         header=header,
         height=size[0],
@@ -62,7 +73,7 @@ def _ideal_info(fov: float, size: Size, header: Header) -> CameraInfo:
     )
 
 
-def _recorded_info(info: Any, header: Header) -> CameraInfo:
+def _recorded_info(info: Message, header: Header) -> CameraInfo:
     same = "height", "width", "distortion_model", "binning_x", "binning_y"
     window = "x_offset", "y_offset", "height", "width", "do_rectify"
     return CameraInfo(
@@ -74,18 +85,73 @@ def _recorded_info(info: Any, header: Header) -> CameraInfo:
     )
 
 
-def _own_info_topic(recording: Recording) -> str | None:
-    """Only the one beside the image: any other may be another camera's."""
-    beside = camera_info_beside(recording.topic or "")
-    return beside if recording.bag and beside in recording.bag.topics else None
+def _serialised(content: Message, kind: str) -> bytes:
+    """A bag's message, also of ROS 1, as rclpy publishes it."""
+    return bytes(typestore().serialize_cdr(content, kind.replace("/", "/msg/")))
 
 
-def play(recording: Recording, topic: str, loop: bool, info_topic: str | None, fov: float) -> None:
+def _publisher(node: Node, kind: str, topic: str, qos: QoSProfile | int) -> Publisher | None:
+    if not find_spec(package := kind.split("/")[0]):
+        print(f"{package} is not installed, so {topic} is not published")
+        return None
+    try:
+        return node.create_publisher(message_type(kind), topic, qos)
+    except InvalidTopicNameException as error:
+        raise InputError(f"'{topic}' is not a valid topic name") from error
+
+
+def _latch_transforms(node: Node, bag: Bag, topics: list[str]) -> None:
+    """In one message, since a late subscriber gets only a publisher's last."""
+    links = [link for topic in topics for x in bag.sound_messages(topic) for link in x.transforms]
+    latched = QoSProfile(depth=1, durability=DurabilityPolicy.TRANSIENT_LOCAL)
+    if links and (publisher := _publisher(node, _TRANSFORMS, "/tf_static", latched)):
+        publisher.publish(_serialised(message(_TRANSFORMS, transforms=links), _TRANSFORMS))
+        print("the bag's /tf_static is published")
+
+
+class _Odometry:
+    """A bag's poses, stamped anew so that each keeps its place between two frames."""
+
+    def __init__(self, bag: Bag, topic: str, publisher: Publisher) -> None:
+        self._poses = (x for x in bag.messages(topic, []) if not isinstance(x[1], InputError))
+        self._next, self._publisher = next(self._poses, None), publisher
+        self._before: tuple[Frame, int] | None = None
+
+    def publish_until(self, frame: Frame, now: int) -> None:
+        """`now` is the frame's new stamp, in nanoseconds."""
+        before, then = self._before or (frame, now)
+        self._before = frame, now
+        while self._next:
+            arrival, pose = self._next
+            early = frame.stamp - stamp_seconds(pose.header.stamp)
+            span = frame.stamp - before.stamp
+            if not (abs(early - (frame.arrival - arrival)) < _SAME_CLOCK and span > 0):
+                early, span = frame.arrival - arrival, frame.arrival - before.arrival
+            if early < -_ROUNDING:
+                return
+            if early <= span + _ROUNDING:
+                pose.header.stamp = BAG_MESSAGES.time(
+                    now - round((now - then) * early / (span or 1))
+                )
+                self._publisher.publish(_serialised(pose, _ODOMETRY))
+            self._next = next(self._poses, None)
+
+
+def play(
+    recording: Recording,
+    options: ReplayOptions,
+    topic: str,
+    odom_topic: str,
+    loop: bool,
+    fov: float,
+) -> None:
     """Frames are stamped with the present time, and so is the camera_info of each."""
-    info_topic = info_topic or (None if fov else _own_info_topic(recording))
+    found, bag = SensorTopics(recording, options, Parameters()).topics, recording.bag
+    by_kind = {kind: name for name, kind in found.items()}
+    info_topic = None if fov else by_kind.get("camera_info")
     rclpy.init(args=[], signal_handler_options=SignalHandlerOptions.NO)
     try:
-        node = Node("uncert_seg_player")
+        node, wheels = Node("uncert_seg_player"), None
         try:
             images = node.create_publisher(Image, topic, 2)
         except InvalidTopicNameException as error:
@@ -93,17 +159,25 @@ def play(recording: Recording, topic: str, loop: bool, info_topic: str | None, f
         infos = node.create_publisher(CameraInfo, camera_info_beside(topic), 2)
         if not (info_topic or fov):
             print("there is no camera_info to publish: give --camera-info or --camera-fov for one")
+        if bag:
+            _latch_transforms(node, bag, [name for name, x in found.items() if x == "tf_static"])
+        if "odom" in by_kind and (wheels := _publisher(node, _ODOMETRY, odom_topic, 100)):
+            print(f"the bag's {by_kind['odom']} is published on {wheels.topic_name}")
         time.sleep(1)  # for discovery, or the first frames reach nobody
         while True:
-            count, recorded = 0, follow(recording, info_topic, "CameraInfo")
+            count = 0
+            recorded = Follower(bag, info_topic, ("CameraInfo",)) if bag and info_topic else None
+            odometry = _Odometry(bag, by_kind["odom"], wheels) if bag and wheels else None
             for frame, rgb in paced(recording):
-                frame_id = frame.header.frame_id if frame.header else "camera"
-                header = Header(stamp=node.get_clock().now().to_msg(), frame_id=frame_id)
+                now = node.get_clock().now().nanoseconds
+                header = MESSAGES.header(now, frame.frame_id)
+                if odometry:
+                    odometry.publish_until(frame, now)
                 if recorded and (info := recorded.nearest(frame.stamp)):
                     infos.publish(_recorded_info(info, header))
                 elif fov:
                     infos.publish(_ideal_info(fov, (rgb.shape[0], rgb.shape[1]), header))
-                images.publish(image_message(rgb, header))
+                images.publish(MESSAGES.image(rgb, header))
                 count += 1
             time.sleep(0.1)
             if not loop:
