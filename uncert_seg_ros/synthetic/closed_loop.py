@@ -129,9 +129,9 @@ class _Driver:
 
     def _send_odometry(self) -> None:
         now, faults = self.world.time, self.world.scene.robot.odometry
-        if self._odometer and faults:
-            if message := self._odometer.report(MESSAGES, _nanoseconds(now)):
-                self._poses_under_way.append((now + faults.delay, message))
+        message = self._odometer.report(MESSAGES, _nanoseconds(now)) if self._odometer else None
+        if message and faults:
+            self._poses_under_way.append((now + faults.delay, message))
         while self._poses_under_way and self._poses_under_way[0][0] <= now:
             arrival, message = self._poses_under_way.popleft()
             self._sensors.hear("odom", message, arrival)

@@ -204,9 +204,9 @@ def _off_axle(rng: Generator) -> Scene:
 
 def _steering(rng: Generator) -> Scene:
     """It turns towards a box that has left the picture."""
-    side, radius = _side(rng), rng.uniform(1.5, 2.5)
-    route = _route(Leg(4.5), turn(radius, 80 * side), x=-side)
-    box = _box(rng, 4.5 + rng.uniform(1.7, 2.2))
+    side, radius = _side(rng), rng.uniform(2.2, 3)
+    route = _route(Leg(3.5), turn(radius, 100 * side), x=-2 * side)
+    box = _box(rng, 3.5 + radius * rng.uniform(1.25, 1.5))
     return _blocked(_shuttle(rng, 1.5), box, f"a radius of {radius:.1f} m", route)
 
 

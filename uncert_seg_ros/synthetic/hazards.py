@@ -155,7 +155,7 @@ def tar(rng: np.random.Generator, x: float, z: float) -> list[Patch]:
         courses = rng.uniform(0, np.pi) + np.cumsum(rng.normal(0, 0.35, 12))
         steps = 0.25 * np.stack([np.sin(courses), np.cos(courses)], axis=1)
         line = np.cumsum(steps, axis=0)
-        line += (x, z) + rng.uniform(-0.6, 0.6, 2) - line.mean(axis=0)
+        line += rng.uniform(-0.6, 0.6, 2) + np.array([x, z]) - line.mean(axis=0)
         aside = rng.uniform(0.1, 0.25) * steps[:, ::-1] * (1, -1)
         left, right, gain = line - aside, line + aside, np.full(3, rng.uniform(0.3, 0.5))
         patches += [

@@ -1,4 +1,4 @@
-"""The simulated robots, and the faults of their sensors. Lengths are metres from the axle's middle."""
+"""The simulated robots, and their sensors' faults. Lengths are metres from the axle's middle."""
 
 import math
 from dataclasses import dataclass

@@ -1,6 +1,6 @@
 """Where the planner takes the robot: arcs, one after another.
 
-Places are the street's: x to the right, z along it. Angles and curvatures are positive to the right.
+Places are the street's: x to the right, z along it. A positive angle turns right.
 """
 
 import math

@@ -1,7 +1,7 @@
 """What a scene of the closed-loop drive is, and the basic ones: flat ground and exact sensors."""
 
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 import numpy as np
 
@@ -43,13 +43,13 @@ class Scene:
     seed: int
     kind: str
     seconds: float
-    route: Route = Route()
+    route: Route = field(default_factory=Route)
     obstacle: Obstacle | None = None
     patches: tuple[Patch, ...] = ()
     weather: str = "clear"
     severity: tuple[tuple[float, float], ...] = ((0, 0),)  # at some times; linear between them
     sunny: bool = False  # the obstacle casts a shadow, which helps to see it
-    robot: Robot = Robot()
+    robot: Robot = field(default_factory=Robot)
     terrain: Terrain | None = None  # None is the street of training, which bends with the route
     drivable: tuple[str, ...] = ("road",)  # the route starts on the first
     brink: tuple[tuple[float, float], ...] = ()  # the ends (x, z) of an edge that it must not pass
