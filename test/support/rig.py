@@ -87,7 +87,7 @@ class Rig(Node):
         fields = camera_info(size, focal)
         lists = {name: fields[name].tolist() for name in "dkrp"}
         lens = self.create_publisher(CameraInfo, "camera_info", LATCHED)
-        lens.publish(CameraInfo(**fields | lists))
+        lens.publish(CameraInfo(header=Header(frame_id="lens"), **fields | lists))
 
     def publish_mount(self, height, **more):
         """As robot_state_publisher does. The rig's namespace has a /tf_static of its own."""

@@ -39,7 +39,7 @@ class Segmenter:
         engine_cache: str | Path = "",
         input_size: int | None = None,
     ) -> "Segmenter":
-        """The shipped model, unless `path` names another. docs/backends.md explains the rest."""
+        """The shipped model, unless `path` names another. docs/install.md explains the rest."""
         model = ModelFile.read(path).at_size(input_size)
         settings = BackendSettings(backend, threads, str(torch_program), str(engine_cache))
         return cls(model, open_backend(model, settings))

@@ -85,6 +85,3 @@ class Decider:
             return self.watch.fail(cause)
         self.watch.skip(cause)
         return OddStatus("unknown", f"unreadable frame: {cause}")
-
-
-Capture = Pipeline = Decider  # until the simulator has switched

@@ -1,9 +1,8 @@
 """One network that several frames and cameras use at once."""
 
 import threading
-from collections import deque
 from collections.abc import Callable, Iterable, Iterator
-from concurrent.futures import Future, ThreadPoolExecutor, wait
+from concurrent.futures import Future
 from dataclasses import replace
 from typing import Any
 
@@ -15,8 +14,7 @@ from uncert_seg_ros.perception.backends.interface import Backend, BackendSetting
 from uncert_seg_ros.perception.model_file import ModelFile
 from uncert_seg_ros.perception.prediction import Prediction
 from uncert_seg_ros.perception.segmenter import Outputs, Prepared, Segmenter
-from uncert_seg_ros.pipeline import scheduler
-from uncert_seg_ros.pipeline.scheduler import LANES, Item, Result
+from uncert_seg_ros.pipeline.scheduler import LANES, Item, in_order
 
 
 class SharedSegmenter(Segmenter):
@@ -69,43 +67,4 @@ class SharedSegmenter(Segmenter):
 def segmented(
     segmenter: Segmenter, items: Iterable[Item], picture: Callable[[Item], np.ndarray]
 ) -> Iterator[tuple[Item, Prediction]]:
-    return scheduler.in_order(lambda item: segmenter(picture(item)), items)
-
-
-_UNDER_WAY = LANES + 1
-
-
-def in_order(
-    work: Callable[[Item, Callable[[], object]], Result], items: Iterable[Item]
-) -> Iterator[tuple[Item, Result]]:
-    """Each item with `work(item, wait_for_turn)`, which runs on other threads, a few at once.
-
-    `wait_for_turn()` returns when the work on all earlier items has ended. `items` is read in
-    the caller's thread, a few ahead. An error is raised where a plain loop would raise it.
-    """
-    pool = ThreadPoolExecutor(_UNDER_WAY, "frame")
-    pending: deque[tuple[Item, Future[Result]]] = deque()
-
-    def begin(item: Item) -> None:
-        earlier: list[Future[Any]] = [future for _, future in pending]
-        pending.append((item, pool.submit(work, item, lambda: wait(earlier))))
-
-    def results(but_last: int) -> Iterator[tuple[Item, Result]]:
-        while len(pending) > but_last:
-            item, future = pending.popleft()
-            yield item, future.result()
-
-    unread = iter(items)
-    try:
-        while True:
-            try:
-                begin(next(unread))
-            except StopIteration:
-                break
-            except Exception:
-                yield from results(but_last=0)
-                raise
-            yield from results(but_last=_UNDER_WAY)
-        yield from results(but_last=0)
-    finally:
-        pool.shutdown(cancel_futures=True)
+    return in_order(lambda item: segmenter(picture(item)), items)

@@ -16,6 +16,7 @@ from uncert_seg_ros.pipeline.frame import Frame
 from uncert_seg_ros.pipeline.messages import Message, Messages
 from uncert_seg_ros.pipeline.outcome import Outcome
 from uncert_seg_ros.pipeline.parameters import Parameters
+from uncert_seg_ros.support.errors import InputError
 
 LABEL_TOPICS = ("labels", "uncertainty_mask", "certain_labels", "confidence")
 IMAGE_TOPICS = (*LABEL_TOPICS, "drivable", "people", "unknown", "overlay")
@@ -126,6 +127,7 @@ class FrameTopics:
     @cached_property
     def _clouds(self) -> dict[str, np.ndarray]:
         sight, ground = self.outcome.readings.sight, self.outcome.ground
-        assert sight is not None
+        if sight is None or not (ground or sight.depth):
+            raise InputError(self.outcome.lack)
         clouds = Clouds(self._parameters.clouds, self.prediction.info.class_names, self._ignored)
         return clouds(self.prediction, sight, ground.view if ground else None, not self.blank)

@@ -54,6 +54,3 @@ def resume(incident: Incident, folder: Path, decider: Decider, start: float) -> 
     except (LookupError, TypeError, ValueError, AttributeError) as error:
         raise damaged(folder, error) from error
     return "the monitor resumes from the incident's recorded state and settings"
-
-
-AtCameraSize = None  # until drive.py has switched

@@ -39,8 +39,12 @@ class Playback:
         self._sensors = SensorTopics(recording, self.options, parameters)
         self.has_geometry = parameters.clouds.camera_height > 0 or self.options.depth is not None
         self._camera_size: tuple[int, int] | None = None
-        self._lacks, self._of_the_map = Counter[str](), dict[str, str]()
-        self._unreadable = 0
+        self._lacks, self._noted, self._latest_note = (
+            Counter[str](),
+            Counter[str](),
+            dict[str, str](),
+        )
+        self._judged = self._unreadable = 0
 
     @classmethod
     def open(cls, path: Path, options: ReplayOptions) -> "Playback":
@@ -62,18 +66,18 @@ class Playback:
 
     def outcomes(self) -> Iterator[Outcome]:
         """Raises InputError at the end if no frame could be judged."""
-        first_fault, judged_any, start = "", False, self.options.start
+        first_fault, start = "", self.options.start
         for _, seen in in_order(self._perceive, self.recording.timed(start, self.options.end)):
             outcome = self._decide(seen)
             if (error := outcome.error) is None:
-                judged_any = True
+                self._judged += 1
             elif isinstance(error, InputError | InferenceError) and not exhausted(error):
                 first_fault = first_fault or outcome.status.reason
                 self._unreadable += 1
             else:
                 raise error
             yield outcome if self.has_geometry else replace(outcome, speed=NO_LIMIT)
-        if not judged_any:
+        if not self._judged:
             first_fault = first_fault or "none lies between --start and --end" * bool(start)
             causes = "; ".join(filter(None, [first_fault, *self.recording.notes]))
             name = self.recording.name
@@ -83,7 +87,9 @@ class Playback:
         """All that the user should know, once the outcomes have been read."""
         notes = [*self.recording.notes, *self.watch.notices()]
         if self.has_geometry:
-            notes += self._of_the_map.values()
+            for topic, count in self._noted.items():
+                when = f"in {count} of {self._judged} frames, " * (count < self._judged)
+                notes.append(when + self._latest_note[topic])
             notes += [f"{n} frames show no ground: {why}" for why, n in self._lacks.most_common(5)]
             if not math.isnan(pitch := self.decider.limiter.estimated_pitch):
                 notes.append(f"by its pictures, the camera looks down by {pitch:.3f} rad")
@@ -115,9 +121,8 @@ class Playback:
         outcome = self.decider.decide(seen, readings, now)
         if (sight := readings.sight) and sight.mount:
             self.has_geometry |= bool(sight.lens or sight.fault or outcome.ground)
-        self._of_the_map |= self.decider.limiter.notes()
+        if outcome.prediction:
+            self._latest_note |= (notes := self.decider.limiter.notes())
+            self._noted.update(list(notes))
         self._lacks.update(filter(None, [outcome.lack]))
         return outcome
-
-
-Judged, judge_frames = Outcome, Playback.outcomes  # until the demo has switched

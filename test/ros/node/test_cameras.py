@@ -1,4 +1,5 @@
 import array
+import time
 
 import numpy as np
 import pytest
@@ -101,7 +102,8 @@ def test_a_qos_override_is_obeyed_and_its_mismatch_named(start):
     )
     latched = QoSProfile(depth=1, durability=DurabilityPolicy.TRANSIENT_LOCAL)
     rig.create_subscription(Float32, "uncert_seg/speed_limit", print, latched)
-    rig.until(lambda: "speed_limit', requesting incompatible QoS" in rig.log.read_text())
+    rig.until(lambda: f"cannot hear {rig.space}/uncert_seg/speed_limit" in rig.log.read_text())
+    assert rig.log.read_text().count("cannot hear") == 1
 
 
 def test_unreadable_frames_are_counted_and_named_once(start, clear):
@@ -153,7 +155,8 @@ def test_a_still_picture_is_parked_or_frozen_as_odom_says(start, clear):
     wheels = rig.create_publisher(Odometry, "odom", 1)
     rig.create_timer(0.05, lambda: wheels.publish(odometry))
     rig.reach("in_odd", parked)
-    odometry.twist.twist.linear.x = 1.0
+    place = odometry.pose.pose.position  # the twist stays zero, as lidar odometry leaves it
+    rig.create_timer(0.02, lambda: setattr(place, "x", 2 * time.monotonic()))
     rig.reach("stands still while the robot moves", parked)
     rig.reach("in_odd", clear)
 

@@ -10,7 +10,6 @@ from sensor_msgs.msg import CompressedImage, Image, PointCloud2
 from std_msgs.msg import Header
 
 from uncert_seg_ros.geometry.clouds import POINT
-from uncert_seg_ros.support.files import shipped
 from uncert_seg_ros.synthetic.street_renderer import CAMERA_HEIGHT, render_street
 
 FOCAL = 396.0
@@ -73,9 +72,9 @@ def test_an_obstacle_on_flat_ground_at_ten_metres(start):
     assert ahead["y"] == pytest.approx(CAMERA_HEIGHT, abs=0.01)
 
 
-def test_compressed_depth_with_nav2s_settings_marks_all_outside_the_odd(start, clear, foggy):
-    topic, file = "depth/compressedDepth", shipped("config/nav2_obstacle_layer.yaml")
-    rig = start(arguments=["--params-file", str(file), "-r", f"depth:={topic}"], max_depth_gap=0.3)
+def test_compressed_depth_marks_all_outside_the_odd_if_asked(start, clear, foggy):
+    topic, blanking = "depth/compressedDepth", {"blank_outside_odd": True, "point_stride": 8}
+    rig = start(arguments=["-r", f"depth:={topic}"], max_depth_gap=0.3, **blanking)
     png = cv2.imencode(".png", np.full((360, 640), 2000, np.uint16))[1].tobytes()
     depths = rig.create_publisher(CompressedImage, topic, 2)
     depth = CompressedImage(format="16UC1; compressedDepth png", data=bytes(12) + png)

@@ -7,17 +7,26 @@ import pytest
 
 pytest.importorskip("rclpy", reason="no ROS 2 is sourced, and its wheels are for x86-64 Linux")
 
+from geometry_msgs.msg import Twist
 from messages import depth_image
-from nav_msgs.msg import Odometry
+from nav_msgs.msg import OccupancyGrid, Odometry
 from rcl_interfaces.srv import SetParameters
 from rclpy.parameter import Parameter
-from rclpy.qos import DurabilityPolicy
+from rclpy.qos import DurabilityPolicy, QoSProfile
 from rig import raw_image
 from sensor_msgs.msg import Image, LaserScan
-from std_msgs.msg import Float32, Header
+from std_msgs.msg import Float32, Float64MultiArray, Header, String
 
+from uncert_seg_ros.driving.clearance import Clearance
+from uncert_seg_ros.geometry.mount import Mount, StaticTransforms
 from uncert_seg_ros.perception.drawing import FREE_SPACE_COLOUR
+from uncert_seg_ros.pipeline.parameters import Parameters
+from uncert_seg_ros.pipeline.sensors import Sensors
 from uncert_seg_ros.pipeline.topics import SPEED_TOPICS
+from uncert_seg_ros.recordings.bag_storage import Topic
+from uncert_seg_ros.recordings.message_types import deserialise
+from uncert_seg_ros.ros.messages import message_type
+from uncert_seg_ros.ros.node.scan_frame import scan_transform
 from uncert_seg_ros.synthetic.harmless import noisy
 from uncert_seg_ros.synthetic.street_renderer import CAMERA_HEIGHT, render_street
 
@@ -103,6 +112,55 @@ def test_the_limit_follows_the_road_and_is_zero_without_a_verdict(start, cli, tm
     assert {message.data for message in rig.heard["speed_limit"]} == {0}
     (publisher,) = rig.get_publishers_info_by_topic(f"{rig.space}/uncert_seg/speed_limit")
     assert publisher.qos_profile.durability == DurabilityPolicy.VOLATILE
+
+
+def test_tf_static_and_odometry_give_a_map_a_reason_and_an_answer_to_each_command(start):
+    rig, blocked, static = start(**PATIENT), street(obstacle_at=10), []
+    kinds = {"ground_map": OccupancyGrid, "limit_reason": String, "clearance": Float64MultiArray}
+    for name, kind in kinds.items():
+        rig.hear(f"uncert_seg/{name}", kind)
+    rig.publish_lens(FOCAL)
+    diagnose(rig, "tf_static", blocked)
+    assert rig.heard["limit_reason"][-1].data == "no_geometry" and not rig.heard["ground_map"]
+
+    rig.publish_mount(CAMERA_HEIGHT, ahead=0.5)
+    wheels, parked = rig.create_publisher(Odometry, "odom", 1), Odometry()
+    parked.header.frame_id, parked.pose.pose.position.x = "odom", 100.0
+    rig.create_timer(0.05, lambda: wheels.publish(parked))
+    reach(rig, "limit_reason", lambda why: why in ("unknown_thing", "obstacle"), blocked)
+    rig.until(
+        lambda: [x for x in rig.heard["ground_map"][-1:] if x.header.frame_id == "odom"], blocked
+    )
+    info, cells = (grid := rig.heard["ground_map"][-1]).info, np.array(grid.data)
+    lane = cells.reshape(info.height, info.width)[int(-info.origin.position.y / info.resolution)]
+    ahead = info.origin.position.x + info.resolution * np.arange(info.width) - 100.5
+    assert ahead[lane == 100].min() == pytest.approx(10, abs=1.5)
+    assert set(lane[(ahead > 4) & (ahead < 8)]) == {0} and lane[0] == -1
+    assert grid.header.stamp in [header.stamp for header in rig.sent]
+
+    planner, reverse = rig.create_publisher(Twist, "cmd_vel_in", 1), Twist()
+    reverse.linear.x = -1.0
+    rig.create_timer(0.05, lambda: planner.publish(reverse))
+    answer = Clearance(*reach(rig, "clearance", lambda figures: figures[0] < 0, blocked))
+    assert answer.limit <= 0.3 < answer.limit_past_unseen
+
+    kind, everything = message_type("tf2_msgs/TFMessage"), StaticTransforms()
+    latched = QoSProfile(depth=9, durability=DurabilityPolicy.TRANSIENT_LOCAL)
+    rig.create_subscription(kind, "tf_static", static.append, latched, raw=True)
+    rig.until(lambda: len(static) == 2, blocked)
+    for data in static:
+        everything.add(deserialise(data, Topic("tf2_msgs/msg/TFMessage", None)))
+    level = [[1, 0, 0, 0.5], [0, 1, 0, 0], [0, 0, 1, CAMERA_HEIGHT], [0, 0, 0, 1]]
+    assert everything.between("base_link", "lens_scan") == pytest.approx(np.array(level))
+
+
+@pytest.mark.parametrize("pitch", [0.0, 0.3])
+def test_without_a_mount_in_tf_static_the_scan_hangs_level_from_the_images_frame(pitch):
+    tree, mount = StaticTransforms(), Mount.looking(1.5, pitch)
+    tree.add(scan_transform("scan", "lens", mount, Sensors(Parameters())))
+    forward, _, up = tree.between("lens", "scan")[:3, :3].T
+    assert forward == pytest.approx([0, -math.sin(pitch), math.cos(pitch)])
+    assert up == pytest.approx([0, -math.cos(pitch), -math.sin(pitch)])
 
 
 def test_a_robot_that_loses_its_depth_stops_and_does_not_take_the_ground_for_flat(start):

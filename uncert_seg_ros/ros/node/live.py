@@ -177,7 +177,8 @@ class LiveCamera:
             self._publishers.frame(
                 FrameTopics(outcome, decider.parameters, decider.watch.meter.ignored)
             )
-            self._clouds = "from depth" if sight and sight.depth else "from flat ground"
+            depth = sight.depth if sight else None
+            self._clouds = (depth.doubt or "from depth") if depth else "from flat ground"
         except InputError as error:
             self._clouds = str(error)
             self._log.fault(f"points: {error}")
@@ -207,11 +208,13 @@ class LiveCamera:
 
     def _diagnostics(self, speed: SpeedLimit, notes: dict[str, str]) -> dict[str, str]:
         watch, latest, doubts = self._decider.watch, self._latest, list(self._builtin.doubts)
-        causes = [*watch.notices(), *doubts, *notes.values(), *self._publishers.qos_mismatches()]
+        causes = [*watch.notices(), *doubts, *self._publishers.qos_mismatches()]
         free_space = (latest.lack or "measured") if latest else "no frame yet"
         if not self._publishers.wanted(MAP_TOPICS):
             free_space = "nobody subscribes"
-        elif latest and latest.lack:
+        elif latest and not latest.lack:
+            causes += notes.values()
+        elif latest:
             causes.append(f"no free space, so the speed limit falls to 0: {latest.lack}")
         for cause in causes:
             self._log.fault(cause)

@@ -61,11 +61,13 @@ class Publishers:
         return [name for name in names if self._all[name].get_subscription_count()]
 
     def qos_mismatches(self) -> Iterator[str]:
-        for publisher in (self._all[x] for x in (*FRAME_TOPICS, *LIMIT_TOPICS, "leaving_odd")):
-            for other in self._node.get_subscriptions_info_by_topic(publisher.topic_name):
-                verdict, cause = qos_check_compatible(publisher.qos_profile, other.qos_profile)
-                if verdict == QoSCompatibility.ERROR:
-                    yield f"{other.node_name} cannot hear {publisher.topic_name}: {cause}"
+        for name in (*FRAME_TOPICS, *LIMIT_TOPICS, "leaving_odd"):
+            topic, node = self._all[name].topic_name, self._node
+            for other in node.get_subscriptions_info_by_topic(topic):
+                for own in node.get_publishers_info_by_topic(topic):
+                    verdict, cause = qos_check_compatible(own.qos_profile, other.qos_profile)
+                    if verdict == QoSCompatibility.ERROR:
+                        yield f"{other.node_name} cannot hear {topic}: {cause}"
 
     def label_info(self, class_names: list[str]) -> None:
         if "label_info" in self._all:

@@ -1,1 +1,0 @@
-from uncert_seg_ros.pipeline.sensors import Sensors as Sensors  # until the demo has switched
