@@ -6,14 +6,15 @@ import numpy as np
 import pytest
 from messages import stamped, write_bag
 from PIL import Image
+from scripted import frames, write_result
 
 from uncert_seg_ros.perception.image_files import find_images, read_rgb
 from uncert_seg_ros.replay.results import read_summary
 
 
 def test_it_picks_the_doubtful_frames_without_near_copies(cli, tmp_path, folder_of, clear, foggy):
-    frames, out = folder_of(clear[:10] + foggy[:1] * 5 + clear[10:12] + foggy[:1]), tmp_path / "out"
-    cli("harvest", frames, "--out", out, "--count", 4, "--masks")
+    source, out = folder_of(clear[:10] + foggy[:1] * 5 + clear[10:12] + foggy[:1]), tmp_path / "out"
+    cli("harvest", source, "--out", out, "--count", 4, "--masks")
     rows = csv.DictReader((out / "harvest.csv").read_text().splitlines())
     picked = [int(row["frame"]) for row in rows]
     assert len(picked) == 4
@@ -39,7 +40,7 @@ def test_replay_reads_its_masks_packed_unpacked_or_alone(cli, tmp_path, clear, m
     erased[:100] = 0
     Image.fromarray(erased).save(first)
     Image.fromarray(read_rgb(second)).quantize().save(second)  # as an optimiser leaves it
-    for source, labels, frames in (
+    for source, labels, count in (
         ("set/images", "set/cvat_masks.zip", 2),
         ("set/images", "unpacked", 2),
         ("set/images", "alone", 2),
@@ -48,9 +49,9 @@ def test_replay_reads_its_masks_packed_unpacked_or_alone(cli, tmp_path, clear, m
     ):
         cli("replay", source, "--labels", labels, "--out", "out")
         figures = read_summary(tmp_path / "out")["figures"]
-        assert (figures["labelled_frames"], figures["accuracy"]) == (frames, pytest.approx(1))
+        assert (figures["labelled_frames"], figures["accuracy"]) == (count, pytest.approx(1))
     text = cli("replay", "day 2", "day 3", "--labels", "set/cvat_masks.zip", "--out", "fleet")
-    assert text.count("accuracy 1,") == text.count("it has no labels") == 1
+    assert text.count("accuracy 1,") == text.count("drive has no labels") == 1
     flat = "alone/0_day_1"
     assert "folder of its name" in cli(
         "replay", "day 1", "day 2", "--labels", flat, "--out", "x", status=2
@@ -60,3 +61,17 @@ def test_replay_reads_its_masks_packed_unpacked_or_alone(cli, tmp_path, clear, m
     assert "several drives" in cli("replay", *twins, status=2)
     shutil.rmtree("alone/1_day_2")
     assert "of another drive" in cli("replay", "day 3", "--labels", "alone", "--out", "x")
+
+
+def test_it_picks_the_frames_of_needless_stops(cli, tmp_path, folder_of, clear):
+    source, out = folder_of(clear[:20], "drive"), tmp_path / "out"
+    for name, driven in (("moved", "22222222222222100000"), ("parked", "0" * 20), ("blind", "")):
+        write_result(tmp_path / name, frames("..uuu..........ppp..", limit=2.0, driven=driven))
+    for name, words in (("parked", "no needless stop"), ("blind", "with odometry")):
+        assert words in cli(
+            "harvest", source, "--needless-stops", tmp_path / name, "--out", out, status=2
+        )
+    stops = "--needless-stops", tmp_path / "moved", "--out", out
+    assert "is not the result of" in cli("harvest", folder_of(clear[:1]), *stops, status=2)
+    cli("harvest", source, *stops)
+    assert [int(path.stem) for path in find_images(out)] == [2, 3, 4]

@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 from scripted import ID, frames, prediction, scene, street_info, write_result
 
-from uncert_seg_ros.replay.samples import open_samples
+from uncert_seg_ros.replay.samples import Samples
 from uncert_seg_ros.synthetic.street_renderer import render_street
 
 CALM, CARS = "ss........", (8, 16, 40)
@@ -37,7 +37,7 @@ def fleets(tmp_path, result):
 @pytest.fixture
 def compared(cli, tmp_path):
     def run(old, new):
-        cli("compare", old, new, "--out", tmp_path / "check")
+        cli("compare", old, new, "--out", tmp_path / "check", "--no-default-gates")
         return json.loads((tmp_path / "check/comparison.json").read_text())
 
     return run
@@ -120,7 +120,12 @@ def test_people_missed(cli, result):
     old = result("old", truth=scene())
     new = result("new", labels=without_people(scene()), truth=scene())
     text = cli("compare", old, new, "--fail-on", "people_missed.change>0", status=1)
-    assert failed(text) == ["FAILED people_missed.change>0: it is 10"]
+    assert failed(text) == [
+        "FAILED people_missed.change>0: The change of 'People missed' is +10, "
+        "and must be at most +0.",
+        "FAILED people: The new model misses 10 of 10 labelled people, and the old one 0; "
+        "1 more may be missed.",
+    ]
 
 
 def test_alarms_gained_and_lost_do_not_cancel(compared, result):
@@ -153,7 +158,8 @@ def test_without_labels_classes_are_matched_by_name_at_any_size(cli, result):
 )
 def test_no_gate_passes_what_was_not_really_compared(cli, result, new, words):
     paths = result("old"), result("new", **new)
-    assert words in cli("compare", *paths)
+    assert words in cli("compare", *paths, "--no-default-gates")
+    assert words in failed(cli("compare", *paths, status=1))[0]
     for pair in (paths, paths[::-1]):
         assert words in failed(cli("compare", *pair, "--fail-on", "alarms>0", status=1))[0]
 
@@ -185,9 +191,9 @@ def test_drives_of_one_name_pair_up_after_their_bags_moved(compared, tmp_path, r
 
 def test_a_long_drive_keeps_few_frames_and_its_rare_labelled_ones(tmp_path):
     judged = (replace(x, truth=scene()) if x.index == 333 else x for x in frames("." * 500))
-    with open_samples(write_result(tmp_path / "out", judged)) as samples:
-        assert samples.frames == {*range(0, 500, 4), 333}
-        assert np.array_equal(samples.grey(333, "truth"), scene())
+    samples = Samples(write_result(tmp_path / "out", judged), len(ID))
+    assert samples.frames == {*range(0, 500, 4), 333}
+    assert np.array_equal(samples.grey(333, "truth"), scene())
 
 
 def test_nothing_is_lost_and_damage_is_named(cli, tmp_path, result):
@@ -205,14 +211,14 @@ def test_nothing_is_lost_and_damage_is_named(cli, tmp_path, result):
         assert name in cli("compare", old, new, status=2)
 
 
-def test_results_of_both_releases_compare(cli, compared, data, tmp_path):
+def test_results_of_version_1_compare(cli, compared, data, tmp_path):
     first, second = (data.parent / "released" / x / "replay" for x in ("7571518", "4f8b21d"))
     stopped = compared(first, second)["figures"]["stopped_seconds"]
     assert (stopped["old"], stopped["new"]) == (2.6, 1.2)
     for name in ("old", "new"):
         shutil.copytree(second, tmp_path / name / "drive-123456")
     text = cli("compare", tmp_path / "old", tmp_path / "new", "--fail-on", "alarms_lost>0")
-    assert "no samples.zip" in text and "Every gate passed" in text
+    assert "no samples.zip" in text and "passed alarms_lost>0" in text
 
 
 def test_real_replays_at_two_sizes(cli, compared, tmp_path, folder_of):

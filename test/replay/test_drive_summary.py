@@ -28,7 +28,7 @@ def test_frames_inside_the_limits_are_counted_alone_and_the_odd_in_time(summary_
 
 
 def test_the_speed_limit_is_zero_while_the_camera_is_silent(summary_of):
-    figures = summary_of("..-..", speed_limit=2.0)["figures"]
+    figures = summary_of("..-..", limit=2.0)["figures"]
     assert figures["mean_speed_limit"] == pytest.approx(2 * 1.1 / 10.3, abs=1e-6)
 
 

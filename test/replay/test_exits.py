@@ -28,5 +28,5 @@ def test_ambiguous_rows_are_named(tmp_path, row):
 
 def test_delay_misses_and_false_alarms():
     exits = [(1e9 + 100, 1e9 + 150), (140, 200), (1000, 1100)]
-    found = score_alarms([(10, 12), (100.5, 202)], exits, first_stamp=1e9, duration=2000)
+    found = score_alarms([(10, 12), (100.5, 202)], exits, first_stamp=1e9, until=2000)
     assert (found["delays"], found["misses"], found["false_alarms_per_hour"]) == ([0.5], 1, 2)

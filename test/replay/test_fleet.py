@@ -32,6 +32,9 @@ def test_a_bad_bag_loses_nothing_else_and_a_rerun_skips_what_is_done(cli, tmp_pa
     assert (out / "another run/frames.csv").exists()
     assert "clear (done before)" in text
     assert "fog:" in text
+    next(out.glob("clear-*/samples.zip")).write_text("cut off")
+    text = cli("replay", drives[0], drives[2], "--out", out, "--overwrite")
+    assert "clear:" in text and "fog (done before)" in text
 
 
 class Fatal:

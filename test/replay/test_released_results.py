@@ -1,11 +1,16 @@
-"""What both releases stored still opens, and gives the same verdicts."""
+"""What each release stored still opens, and gives the same verdicts."""
 
 import csv
+import json
 import shutil
 import subprocess
 from pathlib import Path
 
 import pytest
+
+from uncert_seg_ros.comparison.release_check import check_release
+
+EVERY_FIGURE = "--all-figures", "--no-default-gates"
 
 
 def states(path):
@@ -21,7 +26,7 @@ def test_its_model_repeats_its_verdicts(cli, tmp_path, released, source, stored)
     )
     assert states(tmp_path / "out/frames.csv") == states(released / stored)
     assert "afresh" not in text
-    assert "in_odd_share" in cli("compare", released / "replay", tmp_path / "out")
+    assert "in_odd_share" in cli("compare", released / "replay", tmp_path / "out", *EVERY_FIGURE)
 
 
 def test_its_calibration_can_be_widened(cli, tmp_path, released):
@@ -76,4 +81,24 @@ def test_the_second_releases_result_is_repeated_replaced_and_compared(
     assert states(out / "frames.csv") == states(second / "replay/frames.csv")
     old, new = ((x / "frames.csv").read_text().split()[0] for x in (second / "replay", out))
     assert new.startswith(old)
-    assert "in_odd_share" in cli("compare", second / "replay", out)
+    assert "in_odd_share" in cli("compare", second / "replay", out, *EVERY_FIGURE)
+
+
+def test_the_third_releases_fleet_compares_with_a_new_one(cli, tmp_path, released):
+    third, model = released.with_name("f0c5384"), tmp_path / "street.onnx"
+    command = ["git", "-C", Path(__file__).parent, "show", "f0c5384:models/street.onnx"]
+    model.write_bytes(subprocess.check_output(command))
+    for bag in third.glob("bags/*"):
+        robot = "--model", model, "--params", third / "robot.yaml", "--odom", "/odom"
+        cli("replay", bag, *robot, "--out", tmp_path / "new" / bag.name)
+    check = check_release(third / "fleet", tmp_path / "new")
+    figures = check.comparison.figures
+    assert list(check.comparison.faults()) == [] and figures["disagreement"].change < 0.001
+    assert figures["verdict_disagreement"].change == 0
+    assert (figures["stops"].old, figures["standstill_seconds"].old) == (1, 0.9)
+    assert check_release(third / "fleet", third / "fleet").passed
+    stored = json.loads((third / "comparison.json").read_text())
+    cli("compare", third / "fleet", third / "fleet", "--out", tmp_path / "check")
+    written = json.loads((tmp_path / "check/comparison.json").read_text())
+    assert stored.keys() <= written.keys() and stored["figures"].keys() <= written["figures"].keys()
+    assert stored["drives"][0].keys() <= written["drives"][0].keys()

@@ -10,7 +10,7 @@ from uncert_seg_ros.perception.image_files import read_rgb
 from uncert_seg_ros.recordings.bags import Bag
 from uncert_seg_ros.recordings.inputs import open_recording
 from uncert_seg_ros.recordings.options import ReplayOptions
-from uncert_seg_ros.replay import judging
+from uncert_seg_ros.replay import judging, samples
 from uncert_seg_ros.replay.drive import replay
 from uncert_seg_ros.replay.results import read_summary
 from uncert_seg_ros.support.files import shipped
@@ -49,7 +49,7 @@ def test_a_drive_into_fog(cli, tmp_path, out, clear, foggy, segmenter):
     labels = segmenter(clear[0]).labels
     assert np.array_equal(read_rgb(out / "labels/000000.png")[..., 0], labels)
     first = next(open_recording(out / "bag", "/uncert_seg/labels").frames())
-    assert (first.stamp, first.header.frame_id) == (1e9, "camera")
+    assert (first.stamp, first.frame_id) == (1e9, "camera")
     assert np.array_equal(first.read()[..., 0], labels)
     assert len(list(open_recording(out / "overlay.webm").frames())) == 23
 
@@ -90,9 +90,11 @@ def test_gates_and_compare(cli, tmp_path, out, folder_of, clear, foggy):
     )
     assert "--labels" in cli("replay", fog, "--out", out, "--fail-on", "miou<0.5", status=2)
     line = next(
-        x for x in cli("compare", out, tmp_path / "b").splitlines() if x.startswith("alarms")
+        x
+        for x in cli("compare", out, tmp_path / "b", status=1).splitlines()
+        if x.startswith("alarms")
     )
-    assert line.split() == ["alarms", "0", "1", "1"]
+    assert line.split() == ["alarms", "0", "1", "+1", "worse"]
 
 
 def test_a_refused_run_loses_nothing_and_leaves_nothing(cli, tmp_path, out, folder_of, clear):
@@ -109,7 +111,7 @@ def test_a_refused_run_loses_nothing_and_leaves_nothing(cli, tmp_path, out, fold
 
 def test_results_of_a_newer_release_are_refused(cli, out):
     out.mkdir()
-    (out / "summary.json").write_text(json.dumps({"format_version": 3, "figures": {"frames": 1}}))
+    (out / "summary.json").write_text(json.dumps({"format_version": 4, "figures": {"frames": 1}}))
     assert "upgrade" in cli("compare", out, out, status=2)
 
 
@@ -150,7 +152,7 @@ def test_a_gap_in_the_camera_counts_as_time_outside_in_odd(cli, out, tmp_path, c
 
 def test_without_the_cameras_geometry_there_is_no_speed_limit(cli, out, folder_of, clear):
     frames = folder_of(clear[:1])
-    assert "--camera-height" in cli("replay", frames, "--out", out, "--camera-fov", 1.2)
+    assert "set camera_height" in cli("replay", frames, "--out", out, "--camera-fov", 1.2)
     assert rows(out)[0]["speed_limit"] == rows(out)[0]["clear_distance"] == ""
     assert "set camera_fov" in cli("replay", frames, "--out", out, "--camera-height", 1.5)
     assert float(rows(out)[0]["speed_limit"]) == 0
@@ -186,6 +188,38 @@ def test_overlapping_frames_give_the_results_of_one_at_a_time(
     (frames / "frame2.png").write_text("damaged")
     values = {"input_size": 192, "camera_height": 1.5, "camera_fov": 1.3, "threads": 2}
     replay(frames, tmp_path / "overlapping", ReplayOptions(values))
-    monkeypatch.setattr(judging, "in_order", lambda work, items: ((x, work(x, int)) for x in items))
+    monkeypatch.setattr(judging, "in_order", lambda work, items: ((x, work(x)) for x in items))
     replay(frames, tmp_path / "serial", ReplayOptions(values))
     assert rows(tmp_path / "overlapping") == rows(tmp_path / "serial")
+
+
+def test_a_stretch_keeps_the_recordings_numbers_and_times(cli, tmp_path, out, folder_of):
+    streets = [render_street(1, index) for index in range(12)]
+    frames, masks = folder_of([s.rgb for s in streets]), folder_of([streets[0].labels], "masks")
+    (tmp_path / "exits.csv").write_text("start,end\n0,0.1\n0.9,\n")
+    more = "--labels", masks, "--exits", tmp_path / "exits.csv"
+    text = cli("replay", frames, "--start", 0.5, "--end", 1, "--out", out, *more)
+    assert [int(row["frame"]) for row in rows(out)] == [*range(5, 11)]
+    summary = read_summary(out)
+    assert (summary["start"], summary["figures"]["duration"]) == pytest.approx((0.5, 0.5))
+    assert summary["figures"]["stopped_seconds"] == 0 and summary["doubts"] == []
+    assert summary["odd"]["exits"] == [pytest.approx([0.9, 1])] and "no labels" in text
+    assert "--start" in cli("replay", frames, "--start", 5, "--out", out, status=2)
+
+
+@pytest.mark.parametrize(("turns", "words"), [(1, "90° clockwise"), (2, "upside down")])
+def test_a_turned_camera_is_called_so(cli, out, folder_of, clear, turns, words):
+    text = cli("replay", folder_of([np.rot90(x, turns).copy() for x in clear[:4]]), "--out", out)
+    assert words in text and rows(out)[-1]["reason"].endswith("check that the camera is upright")
+
+
+def test_pasted_things_block_only_a_model_that_sees_them(
+    cli, tmp_path, folder_of, clear, monkeypatch
+):
+    frames = folder_of(clear[:4])
+    cli("replay", frames, "--out", tmp_path / "old")
+    assert read_summary(tmp_path / "old")["figures"]["unknown_things_blocked"] > 0.5
+    paste = samples.with_things
+    monkeypatch.setattr(samples, "with_things", lambda rgb, n: (rgb, paste(rgb, n)[1]))
+    cli("replay", frames, "--out", tmp_path / "new")  # as if it saw through them
+    assert read_summary(tmp_path / "new")["figures"]["unknown_things_blocked"] == 0
