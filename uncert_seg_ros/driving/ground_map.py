@@ -135,6 +135,7 @@ class GroundMap:
             camera,
             time,
             min(max(elapsed, 0.01), LONGEST_FRAME),
+            0.0 if assumed is not None else abs(moved.corner - self.corner) * self.cell,
             0.0 if assumed is None else assumed + 1e-6,
             bumper=bumper_ranges(view, footprint),
             in_lane=(beside > corners.imag.min()) & (beside < corners.imag.max()) & (rays.real > 0),
@@ -209,9 +210,8 @@ class GroundMap:
         keys = (cells.imag.astype(int) * 2 * SIDE + cells.real.astype(int)) * 3 + obstacles[
             "source"
         ]
-        rank = (keys * 2 + ~is_confirmed(obstacles))[index]
-        order = rank.argsort(kind="stable")
-        index = index[order[np.diff(rank[order] // 2, prepend=-1) > 0]]
+        index = index[np.lexsort((-obstacles["shown"][index], keys[index]))]
+        index = index[np.diff(keys[index], prepend=-1) > 0]
         if len(index) > MOST_OBSTACLES:
             index = index[np.abs(points[index]).argpartition(MOST_OBSTACLES)[:MOST_OBSTACLES]]
         return obstacles.take(index)

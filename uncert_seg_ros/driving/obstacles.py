@@ -31,8 +31,12 @@ TRUSTED_HEIGHT = 0.8  # the share of a thing's height that surely shows
 _SHORTEST_PATIENCE = 0.25  # seconds for which ground must show before an obstacle has gone
 _LONGEST_PATIENCE = np.array([0, 0.45, 0.45, 1.5, 0.25, 1.5, 0])  # by Why: doubt flickers most
 _BESIDE, _BEYOND, _ROWS = 0.1, 0.15, 2.5  # metres, and rows, by which a foot's place may be off
+_CLOSING = 2.0  # metres that a thing can come nearer between two frames
 _SPREAD = np.linspace(-1, 1, 5)
 _PERSON_WIDTH, _POST_WIDTH = 0.4, 0.05  # metres, at least
+
+
+T=dict(fade=.3,perm=.2,cap=.1,ratio=.003)
 
 
 class Source(IntEnum):
@@ -49,6 +53,7 @@ class Look:
     camera: Placement
     time: float
     weight: float  # seconds for which it counts
+    driven: float  # metres since the last frame
     slack: float  # metres that the robot may have driven less than is assumed
     bumper: np.ndarray  # for each bearing, the range at which it leaves the robot
     in_lane: np.ndarray  # whether its view begins straight ahead of the robot
@@ -127,8 +132,12 @@ def updated(obstacles: np.ndarray, look: Look, unseen_lane: bool) -> np.ndarray:
     same &= (old["why"] != Why.UNSEEN)[:, None]
     is_under = ranges < view.starts[columns] - 0.05
     is_looming = (view.cut_off & view.blocked)[beside] & (beyond > -error[:, None])
-    continued = same | (is_looming & (~is_under | (source != Source.FOOT))[:, None])
-    earlier = _greatest(count, beside[continued], np.repeat(shown, continued.sum(axis=1)))
+    lowest_ray = camera.height - view.lower_slopes[columns] * ranges
+    may_show = old["height"] + _BEYOND > lowest_ray
+    continued = same | (is_looming & may_show[:, None])
+    # A thing that moves sideways counts at once, but has not been in its new place for long.
+    inherited = np.where(_SPREAD == 0, shown[:, None], np.minimum(shown, CONFIRMED)[:, None])
+    earlier = _greatest(count, beside[continued], inherited[continued])
 
     # What covers the lower edge is an obstacle that is known, or else may be anywhere under it.
     looms, is_person = is_looming.any(axis=1), old["why"] == Why.PERSON
@@ -155,7 +164,6 @@ def updated(obstacles: np.ndarray, look: Look, unseen_lane: bool) -> np.ndarray:
     new = new.compress((why != Why.CLEAR) & ~explained)
 
     # Under the lower edge, only a thing that would still reach into the picture can be missed.
-    lowest_ray = camera.height - view.lower_slopes[columns] * ranges
     would_show = TRUSTED_HEIGHT * old["height"] > lowest_ray + 0.03
     is_passed = ranges < view.ranges[columns]
     missed = is_passed & ~looms & (~is_under | would_show | was_near)
@@ -164,9 +172,13 @@ def updated(obstacles: np.ndarray, look: Look, unseen_lane: bool) -> np.ndarray:
     old["height"] = np.where(looms, np.minimum(old["height"], cover), old["height"])
     # A thing that comes nearer hides where it was, and that is its second frame.
     is_fresh = (look.time - old["last_seen"] < 0.25) & ~is_confirmed(old)
-    old["shown"] += look.weight * (is_fresh & (looms | (~is_passed & view.blocked[columns])))
-    old["last_seen"][looms] = look.time
-    old["missed"] = np.where(looms, 0, old["missed"] + look.weight * missed)
+    is_hidden = view.blocked[columns] & ~is_passed & (ranges < view.ranges[columns] + _CLOSING)
+    old["shown"] += look.weight * (is_fresh & ((looms & may_show) | is_hidden))
+    old["last_seen"][looms & may_show] = look.time
+    # What is missed from a new place, or was on its way out when it left the picture, fades too.
+    fading = is_under & (old["missed"] > T['fade'] * shown)
+    weight = look.weight + min(T['perm'] * look.driven, T['cap'])
+    old["missed"] = np.where(looms, 0, old["missed"] + weight * (missed | fading))
     patience = np.maximum(np.minimum(shown, _LONGEST_PATIENCE[old["why"]]), _SHORTEST_PATIENCE)
     is_flat = (
         is_passed

@@ -9,6 +9,7 @@ import cv2
 import numpy as np
 
 from uncert_seg_ros.geometry.depth import Depth
+from uncert_seg_ros.geometry.ground_motion import Picture
 from uncert_seg_ros.geometry.ground_view import Camera, GroundView, view_of
 from uncert_seg_ros.geometry.lens import Lens
 from uncert_seg_ros.geometry.mount import Mount
@@ -107,7 +108,7 @@ class GroundFinder:
             is_strange = (unknown > settings.max_unknown_chance).view(np.uint8)
             is_strange = grid.sample(is_strange, cv2.INTER_NEAREST).view(bool)
             kinds[is_strange & (kinds != Why.PERSON)] = Why.UNKNOWN_THING
-        self.parallax.look(prediction.coarse_image, camera, sure, robot, sight.arrival)
+        self.parallax.look(Picture(prediction.coarse_image, camera, sure, sight.arrival), robot)
         doubted = watched & ~sure
         freed = self._free_marks(camera, doubted, kinds, relief, way)
         view = view_of(camera, doubted, freed, kinds, labels, relief)
