@@ -46,7 +46,7 @@ def hand_time(clock, camera=live.LiveCamera):
     def noted(method):
         def call(self, *arguments):
             method(self, *arguments)
-            print("heard", flush=True)
+            print("heard", arguments[0] if method.__name__ == "hear" else "image", flush=True)
 
         return call
 

@@ -1,5 +1,6 @@
 import csv
 import math
+from collections import Counter
 
 import pytest
 
@@ -28,7 +29,7 @@ class Player:
     """
 
     def __init__(self, rig, bag, clock):
-        self.rig, self.clock, self.sent, self.outlets = rig, clock, 0, {}
+        self.rig, self.clock, self.sent, self.outlets = rig, clock, Counter(), {}
         for topic, about in bag.topics.items():
             kind = message_type(about.kind.replace("/msg", ""))
             self.outlets[topic] = rig.create_publisher(kind, NAMES.get(topic, topic[1:]), LATCHED)
@@ -45,8 +46,9 @@ class Player:
     def send(self, topic, nanoseconds, data):
         self.set_clock(nanoseconds / 1e9)
         self.outlets[topic].publish(bytes(data))
-        self.sent += 1
-        self.rig.until(lambda: self.rig.log.read_text().count("heard") >= self.sent, period=0.01)
+        note = f"heard {NAMES.get(topic, topic[1:]).partition('/')[0]}"
+        self.sent[note] += 1
+        self.rig.until(lambda: self.rig.log.read_text().count(note) >= self.sent[note], period=0.01)
 
     def row(self, stamp):
         """While the clock stands, every heartbeat repeats the frame's limit."""

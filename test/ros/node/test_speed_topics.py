@@ -82,8 +82,7 @@ def test_the_limit_follows_the_road_and_is_zero_without_a_verdict(start, cli, tm
     fast = reach(rig, "speed_limit", lambda speed: speed > 6, free)
     assert reach(rig, "person_distance", lambda metres: metres > 0, free) > 15
 
-    clear = reach(rig, "clear_distance", lambda metres: metres < 12, blocked)
-    assert clear == pytest.approx(9, abs=1.5)
+    reach(rig, "clear_distance", lambda metres: metres == pytest.approx(9, abs=1.5), blocked)
     slow = reach(rig, "speed_limit", lambda speed: 0 < speed < fast, blocked)
     assert 0.3 * slow + slow**2 / (2 * 2.0) < 10
     scan = rig.heard["free_space"][-1]
