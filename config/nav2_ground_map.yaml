@@ -1,6 +1,5 @@
-# Merge this into your Nav2 parameters. Then put the two layers at the START of your own list:
-#   plugins: [camera_map, camera_alive, voxel_layer, inflation_layer]
-# camera_map overwrites the layers before it, so a lidar's layer must come after it.
+# Merge this into your Nav2 parameters. Then add the two layers to your list, before inflation:
+#   plugins: [voxel_layer, camera_map, camera_alive, inflation_layer]
 # For a node in a namespace, put that namespace before the three topics.
 local_costmap:
   local_costmap:
@@ -8,6 +7,9 @@ local_costmap:
       rolling_window: true  # without it, camera_map would resize the costmap
       width: 12  # the robot is in the middle, and the camera's view begins metres ahead of it
       height: 12
+      resolution: 0.05  # Nav2 samples the map, so a coarser costmap could miss a thin obstacle
+      use_maximum: true  # without it, camera_map would erase what your other layers mark
+      track_unknown_space: false  # under use_maximum, unknown would win over an obstacle
       camera_map:
         plugin: nav2_costmap_2d::StaticLayer
         map_topic: /uncert_seg/ground_map

@@ -4,6 +4,7 @@ import math
 from collections.abc import Sequence
 from dataclasses import astuple, dataclass, replace
 
+from uncert_seg_ros.driving.footprint import Footprint
 from uncert_seg_ros.driving.settings import DrivingSettings
 
 SLACK = 0.05  # metres round the swept footprint that were checked too
@@ -33,8 +34,8 @@ class Clearance:
     @classmethod
     def none(cls, robot: DrivingSettings) -> "Clearance":
         """It allows nothing."""
-        half = robot.robot_width / 2
-        footprint = max(half, robot.robot_front), half, half
+        outline = Footprint.of(robot, None)
+        footprint = outline.front, outline.rear, outline.width / 2
         return cls(1, 0, 0, 0, 0, robot.max_speed, robot.braking, robot.reaction_time, *footprint)
 
     @property

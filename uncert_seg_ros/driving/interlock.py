@@ -149,8 +149,8 @@ class Interlock:
     def reason(self, now: float) -> str:
         causes = []
         for name, what in self.objections(now).items():
-            state, why = self._cameras.status(name, now)
-            causes.append(f"{name} {what}" + f" ({why})" * bool(why and state != "in_odd"))
+            why = self._cameras.status(name, now)[1]
+            causes.append(f"{name} {what}" + f" ({why})" * bool(why))
         held = self._hold and f"{self._hold}, until ~/release"
         return "; ".join(filter(None, [*causes, held, self.refusal(now)]))
 

@@ -19,8 +19,8 @@ from uncert_seg_ros.support.settings import Settings
 
 
 def overrides(node: Node) -> dict[str, Any]:
-    """What the command line and parameter files gave. rclpy has no public way to list it."""
-    return {name: parameter.value for name, parameter in node._parameter_overrides.items()}
+    """What the command line and the files gave, to a node that declares them automatically."""
+    return {name: parameter.value for name, parameter in node.get_parameters_by_prefix("").items()}
 
 
 def checked_overrides(node: Node) -> dict[str, Any]:

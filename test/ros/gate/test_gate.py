@@ -14,11 +14,11 @@ pytest.importorskip("rclpy", reason="no ROS 2 is sourced, and its wheels are for
 from diagnostic_msgs.msg import DiagnosticArray
 from geometry_msgs.msg import Twist, TwistStamped, Vector3
 from rig import values
-from std_msgs.msg import Bool, Float32, Float64MultiArray, Header
+from std_msgs.msg import Bool, Float32, Float64MultiArray, Header, String
 from std_srvs.srv import Trigger
 
 from uncert_seg_ros.driving.clearance import Clearance
-from uncert_seg_ros.ros.messages import diagnostic_message
+from uncert_seg_ros.ros.messages import MESSAGES
 
 GATE = ["-m", "uncert_seg_ros.ros.gate"]
 BASE = """
@@ -192,7 +192,7 @@ def test_it_says_why_it_stops_and_when_it_is_bypassed_or_mismatched(start):
     as_for_nav2 = ["-r", "cmd_vel_in:=cmd_vel", "-r", "cmd_vel:=base_vel"]
     rig = start(program=GATE, arguments=as_for_nav2, timeout=2)
     verdict, _ = watch(rig)
-    report = diagnostic_message(Header(), "odd", "unknown", {"reason": "the camera is silent"})
+    report = MESSAGES.diagnostic(Header(), "odd", "unknown", {"reason": "the camera is silent"})
     statuses = rig.create_publisher(DiagnosticArray, "odd_status", 1)
     rig.create_timer(0.05, lambda: statuses.publish(report))
     verdict.data = True
@@ -273,7 +273,8 @@ def answer(rig, camera, limits):
 
     rig.create_subscription(Twist, "uncert_seg_gate/command", on_command, 1)
     say(rig, f"{node}/speed_limit", Float32(data=0.0))
-    report = diagnostic_message(Header(), "odd", "in_odd", {"reason": ""})
+    say(rig, f"{node}/limit_reason", String(data="person"))
+    report = MESSAGES.diagnostic(Header(), "odd", "in_odd", {"reason": ""})
     return say(rig, f"{node}/odd_status", report).status[0]
 
 
@@ -282,7 +283,7 @@ def test_a_blocked_robot_turns_and_backs_away_until_a_camera_dies(start):
     front = answer(rig, "front", lambda command: (0, 0) if command.linear.x > 0 else (0.3, 2))
     answer(rig, "rear", lambda command: (0.5, 0.5) if command.linear.x < 0 else (0, 2))
     plan(rig, command := Twist(linear=Vector3(x=1.0)))
-    reach_status(rig, "stopped", "front allows no speed")
+    reach_status(rig, "stopped", "front allows no speed (limit_reason: person)")
     assert not any(speeds(rig))
     command.linear.x, command.angular.z = 0.0, 2.0
     reach_twist(rig, 0, 0.3 / math.hypot(0.4, 0.4))

@@ -4,7 +4,6 @@ import math
 import time
 from collections.abc import Sequence
 from dataclasses import fields
-from functools import partial
 from importlib.util import find_spec
 from typing import Any
 
@@ -16,7 +15,7 @@ from rclpy.duration import Duration
 from rclpy.exceptions import InvalidTopicNameException
 from rclpy.node import Node
 from rclpy.qos import QoSProfile, ReliabilityPolicy
-from std_msgs.msg import Bool, Float32, Float64MultiArray, Header
+from std_msgs.msg import Bool, Float32, Float64MultiArray, Header, String
 
 from uncert_seg_ros.driving.camera_limits import Limit
 from uncert_seg_ros.driving.clearance import Clearance
@@ -98,11 +97,22 @@ class GateNode(Node):
             size = len(fields(Clearance))  # one that is too short is unsound, and stops the robot
             self._on_limit(camera, Clearance(*[*message.data, *[math.nan] * size][:size]), source)
 
+        def on_status(message: DiagnosticArray) -> None:
+            for status in message.status[:1]:
+                reason = next((item.value for item in status.values if item.key == "reason"), "")
+                reason = ahead.data if status.message == "in_odd" else reason
+                self._interlock.hear_status(camera, status.message, reason, steady_now())
+
+        def on_limit_reason(message: String) -> None:
+            ahead.data = f"limit_reason: {message.data}" * (message.data != "clear")
+
+        ahead = String()
         kind, on_verdict = (Float32, on_speed) if self._settings.limit_speed else (Bool, on_flag)
         source = self.create_subscription(kind, topic, on_verdict, _VERDICTS).topic_name
-        beside, on_status = source.rpartition("/")[0], partial(self._on_odd_status, camera)
+        beside = source.rpartition("/")[0]
         self.create_subscription(DiagnosticArray, f"{beside}/odd_status", on_status, _NEWEST)
         if self._settings.limit_speed:
+            self.create_subscription(String, f"{beside}/limit_reason", on_limit_reason, _NEWEST)
             self.create_subscription(
                 Float64MultiArray, f"{beside}/clearance", on_clearance, _VERDICTS
             )
@@ -150,11 +160,6 @@ class GateNode(Node):
         self._interlock.hear_limit(camera, limit, now, shared=self.count_publishers(topic) > 1)
         self._drive(now)
         self._report(now)
-
-    def _on_odd_status(self, camera: str, message: DiagnosticArray) -> None:
-        for status in message.status[:1]:
-            reason = next((item.value for item in status.values if item.key == "reason"), "")
-            self._interlock.hear_status(camera, status.message, reason, steady_now())
 
     def _on_release(self, request: Any, response: Any) -> Any:
         response.success = self._interlock.release(now := steady_now())
