@@ -13,6 +13,7 @@ from uncert_seg_ros.geometry.mount import Mount
 from uncert_seg_ros.geometry.pose import Placement
 
 _STRAIGHT = 1e-6  # rad/m; a line is swept as a circle of this curvature
+_ALONG = np.linspace(0, 1, 24) ** 1.5
 _OUTWARDS = np.array([1, -1, 1j, -1j])  # from the front, the rear, the left and the right
 
 
@@ -90,6 +91,16 @@ class Footprint:
     def depths(self, points: np.ndarray) -> np.ndarray:
         """Points × 4: how far each lies inside each side."""
         return np.asarray(self._sides - (points[:, None] * _OUTWARDS.conj()).real)
+
+    def swept(self, motion: Motion, metres: float) -> np.ndarray:
+        """The polygon that its leading side covers, for a motion that is not on the spot."""
+        if not metres:
+            return np.zeros(0, complex)
+        motion, corners = motion.times(1 / abs(motion.velocity)), self.corners()
+        metres = min(metres, math.pi / max(abs(motion.turn), 1e-9))
+        corners = corners[np.argsort(-(corners / motion.velocity).real)[:2]]
+        sides = motion.carry(corners, metres * _ALONG)
+        return np.concatenate([sides[:, 0], sides[::-1, 1]])
 
     def leading_edge(self, motion: Motion, spacing: float) -> np.ndarray:
         """Points just inside the outline, where the motion takes it onto new ground."""

@@ -105,6 +105,10 @@ class Ground:
         columns, inside = grid.column(points)
         np.minimum.at(ranges, columns[inside], np.abs(points[inside]))
         ranges[np.isinf(ranges) & (view.ranges < reach)] = np.nan
+        holes = self.obstacles["place"][self.obstacles["why"] == Why.UNSEEN]
+        columns, inside = grid.column(points := self._camera.inwards(holes))
+        is_before = inside & (np.abs(points) + 1 < np.minimum(ranges[columns], reach))
+        ranges[columns[is_before]] = np.nan
         if blank:
             ranges = np.fmin(ranges, self.bumper)
         return {

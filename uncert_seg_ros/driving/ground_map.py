@@ -183,12 +183,15 @@ class GroundMap:
         np.maximum(self.life, blind, out=self.life)
 
         ends = np.maximum(view.ranges[in_view], starts)
-        is_free = ends > starts
+        is_free, free = ends > starts, np.zeros_like(self.life)
         for start, end in np.flatnonzero(np.diff(is_free, prepend=False, append=False)).reshape(
             -1, 2
         ):
             edge = camera.outwards(ends[start:end] * directions[start:end])
-            self.fill(self.life, np.r_[near[start:end], edge[::-1]], life)
+            self.fill(free, np.r_[near[start:end], edge[::-1]], life)
+        for hole in view.hole_outlines():
+            self.fill(free, camera.outwards(hole), 0)
+        np.maximum(self.life, free, out=self.life)
         self.fill(self.life, robot.outwards(footprint.corners()), life)
         self.life[[0, -1]] = self.life[:, [0, -1]] = 0
 

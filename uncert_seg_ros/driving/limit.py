@@ -102,14 +102,24 @@ class Sweep:
             float(speeds[first]),
         )
 
-    def outline(self, way: Way) -> np.ndarray:
-        """The clear part of the path, as a polygon on the map."""
-        if not way.distance:
-            return np.zeros(0, complex)
-        corners = self.footprint.corners()
-        corners = corners[np.argsort(-(corners / way.motion.velocity).real)[:2]]
-        sides = way.motion.carry(corners, way.distance * np.linspace(0, 1, 24) ** 1.5)
-        return np.asarray(self.robot.outwards(np.r_[sides[:, 0], sides[::-1, 1]]))
+    def braking_way(self, motion: Motion, pace: float) -> Way:
+        """For a motion that the robot is told to leave: it need only be able to stop on it."""
+        motion = motion.times(1 / pace)
+        gaps = self.footprint.contact(self.robot.inwards(self.obstacles["place"]), motion)
+        if not (gaps < self.view.camera.reach).any():
+            return Way(motion, math.inf, math.inf, Why.CLEAR, None, math.inf)
+        first, gap = self.obstacles[gaps.argmin()], float(gaps.min())
+        speed = float(self._speed(gap - self.settings.stop_margin))
+        return Way(
+            motion,
+            speed,
+            gap,
+            Why(first["why"]),
+            complex(first["place"]),
+            gap,
+            int(first["label"]),
+            past_unseen=speed,
+        )
 
     def _speed(self, room: Any) -> Any:
         return stopping_speed(room, self.delay, self.settings.braking)
@@ -138,10 +148,14 @@ class Sweep:
         may_leave = (obstacles["why"] != Why.EDGE) & (obstacles["why"] != Why.DROP)
         may_leave |= (obstacles["source"] != Source.FOOT) | (not self.has_odometry)
         with_foot = self._speed(gaps - np.maximum(margin, (_IN_VIEW * blind - bumper) * may_leave))
-        if not self.has_odometry:
-            return np.asarray(with_foot)
         top_leaves = blind * (1 - TRUSTED_HEIGHT * obstacles["height"] / camera.height)
         with_top = self._speed(gaps - np.maximum(margin, _IN_VIEW * top_leaves - bumper))
-        if not view.has_depth:  # its range is only remembered once its foot is out of view
-            with_top = np.minimum(with_top, settings.creep_speed)
-        return np.asarray(np.maximum(with_foot, with_top * (obstacles["source"] == Source.FOOT)))
+        is_foot = obstacles["source"] == Source.FOOT
+        if view.holes is not None and self.has_odometry:  # depth goes on measuring it
+            return np.asarray(np.maximum(with_foot, with_top * is_foot))
+        # Once its foot is out of view, only the odometry or its width tells its range.
+        is_ranged = (obstacles["width"] > 0) | (is_foot & self.has_odometry)
+        is_ranged &= (obstacles["why"] == Why.PERSON) | (obstacles["why"] == Why.OBSTACLE)
+        return np.asarray(
+            np.maximum(with_foot, np.minimum(with_top, settings.creep_speed) * is_ranged)
+        )

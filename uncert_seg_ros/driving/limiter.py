@@ -27,6 +27,7 @@ from uncert_seg_ros.support.errors import InputError
 
 _STALE = 1.0  # seconds after which a view of the ground says nothing
 _COMMAND_LASTS = 0.5  # seconds
+_BESIDE_WAY = 0.25  # metres, within which marks are tried for flatness
 _SLIP = 0.03  # radians of measured sideways motion that are noise
 
 
@@ -101,15 +102,16 @@ class SpeedLimiter:
         footprint = Footprint.of(settings, sight.mount)
         ahead = facing(sight.mount.yaw if sight.mount else math.pi * settings.rear_camera)
         frame, tilt, assumed = self._locate(sight, ahead)
-        way = self._measured(ahead) if frame.has_odometry else None
-        way = way.times(1 / abs(way.velocity)) if way else Motion(ahead.real, ahead.imag)
+        motion = self._commanded(sight.arrival)
+        if not (motion and (motion.velocity / ahead).real > 0):
+            motion = self._measured(ahead) or self._arc or Motion(ahead.real, ahead.imag)
         try:
             view = self._finder(
                 prediction,
                 sight,
                 frame.robot if frame.has_odometry else None,
                 tilt,
-                way.carry(np.zeros(1), np.arange(0, 20, 0.5))[:, 0],
+                footprint.grown(_BESIDE_WAY).swept(motion, self._finder.clouds.max_range),
             )
         except InputError as error:
             self.lack = str(error)
@@ -234,14 +236,15 @@ class SpeedLimiter:
     def _way_ahead(self, sweep: Sweep, now: float) -> Way:
         """The slowest of the ways that the robot may take where the camera looks."""
         ahead, command = facing(sweep.view.camera.mount.yaw), self._commanded(now)
-        motions = [command] if command and (command.velocity / ahead).real > 1e-3 else []
-        if sweep.has_odometry and (measured := self._measured(ahead)):
-            motions.append(measured)
-        if motions:
-            ways = [sweep.way(motion, abs(motion.velocity)) for motion in motions]
-            return min(
-                ways, key=lambda way: (min(way.speed, self.settings.max_speed), way.distance)
-            )
+        measured = self._measured(ahead) if sweep.has_odometry else None
+        if command and (command.velocity / ahead).real > 1e-3:
+            way = sweep.way(command, abs(command.velocity))
+            if measured and self._is_under_way(sweep):
+                other = sweep.braking_way(measured, abs(measured.velocity))
+                return other if other.speed < min(way.speed, self.settings.max_speed) else way
+            return way
+        if measured:
+            return sweep.way(measured, abs(measured.velocity))
         straight = sweep.way(Motion(ahead.real, ahead.imag), 1.0)
         if self._arc is None:
             return straight
@@ -254,13 +257,22 @@ class SpeedLimiter:
 
     def _commanded_ways(self, sweep: Sweep, command: Motion) -> list[Way]:
         """A robot cannot change its motion at once, so the present one must be clear too."""
-        motions, measured, footprint = [command], self._poses.motion, sweep.footprint
+        measured, footprint = self._poses.motion, sweep.footprint
         velocities = (x.velocity + 1j * x.turn * footprint.corners() for x in (command, measured))
-        is_under_way = footprint.fastest_point(measured) > max(self.settings.creep_speed, TURNING)
-        if sweep.has_odometry and is_under_way and np.vdot(*velocities).real > 0:
-            motions.append(measured)
-        sweep = replace(sweep, footprint=footprint.grown(SLACK))
-        return [sweep.way(motion, footprint.fastest_point(motion)) for motion in motions]
+        ways = [
+            replace(sweep, footprint=footprint.grown(SLACK)).way(
+                command, footprint.fastest_point(command)
+            )
+        ]
+        if self._is_under_way(sweep) and np.vdot(*velocities).real > 0:
+            ways.append(sweep.braking_way(measured, footprint.fastest_point(measured)))
+        return ways
+
+    def _is_under_way(self, sweep: Sweep) -> bool:
+        """Whether it needs much of stop_margin to stop. Slower, its measured motion is noise."""
+        crawl = stopping_speed(self.settings.stop_margin / 2, sweep.delay, self.settings.braking)
+        speed = sweep.footprint.fastest_point(self._poses.motion)
+        return bool(sweep.has_odometry and speed > max(crawl, STANDING))
 
     def _cap(self, status: OddStatus) -> tuple[float, str]:
         """The limit on a clear way, and its reason."""
@@ -313,7 +325,9 @@ class SpeedLimiter:
             *(footprint.front, footprint.rear, footprint.width / 2),
         )
         place = None if way.place is None else ground.frame_on_map.inwards(way.place)
-        path = ground.frame_on_map.inwards(sweep.outline(way))
+        path = ground.frame_on_map.inwards(
+            sweep.robot.outwards(sweep.footprint.swept(way.motion, way.distance))
+        )
         return SpeedLimit(
             limit,
             way.distance,

@@ -14,10 +14,10 @@ from uncert_seg_ros.geometry.ground_view import Camera, GroundView, view_of
 from uncert_seg_ros.geometry.lens import Lens
 from uncert_seg_ros.geometry.mount import Mount
 from uncert_seg_ros.geometry.parallax import Parallax
-from uncert_seg_ros.geometry.patches import Patch, patches_of
+from uncert_seg_ros.geometry.flat_marks import FlatMarks
 from uncert_seg_ros.geometry.polar_grid import PolarGrid, polar_grid, shares_of
 from uncert_seg_ros.geometry.pose import Placement
-from uncert_seg_ros.geometry.relief import Relief, height_of_camera, relief_of
+from uncert_seg_ros.geometry.relief import Relief, near_ground, relief_of
 from uncert_seg_ros.geometry.settings import CloudSettings, FreeSpaceSettings
 from uncert_seg_ros.geometry.sight import Sight
 from uncert_seg_ros.geometry.sure_ground import (
@@ -37,7 +37,7 @@ MAX_REACH = 50.0  # metres
 _SMALL_THING, _RESOLVED = 0.3, 4  # metres, which must span this many pixels of the network's input
 _UNDER_HORIZON = 8  # pixels; nearer to it, one pixel changes a range by over an eighth
 _HEIGHT_DIFFERS, _PITCH_DIFFERS = 0.1, math.radians(1)  # a share, and radians
-_MOST_MARKS = 3  # that parallax tries in one frame
+_NO_WAY = np.zeros(0, complex)
 
 
 @lru_cache(maxsize=8)
@@ -66,7 +66,7 @@ class GroundFinder:
         self._ignored = None if ignored is None else ignored.astype(np.uint8)
         self._yaw = math.pi * rear_camera
         self._watched: tuple[PolarGrid, np.ndarray] | None = None
-        self.parallax = Parallax()
+        self._marks = FlatMarks(Parallax())
         self.measured_height = math.nan  # by depth
         self.notes: dict[str, str] = {}
 
@@ -76,12 +76,12 @@ class GroundFinder:
         sight: Sight,
         robot: Placement | None = None,
         tilt: tuple[float, float] = (0.0, 0.0),
-        way: np.ndarray | None = None,
+        way: np.ndarray = _NO_WAY,
     ) -> GroundView:
         """Raises InputError, with the cause, where the settings and messages do not fit.
 
         `robot` is its place by odometry, and `tilt` its pitch and roll against the ground.
-        Marks are tried for flatness in the order of their distance from the points of `way`.
+        Marks are tried for flatness if they touch `way`, a polygon in the robot's frame.
         """
         clouds, settings, self.notes = self.clouds, self.settings, {}
         if sight.fault:
@@ -92,7 +92,8 @@ class GroundFinder:
         grid = polar_grid(lens, prediction.coarse_labels.shape, *mount.angles[:2], bool(depth))
         watched = self._watched_cells(grid)
         chance = ground_chance(prediction, clouds.drivable_classes, settings.max_unknown_chance)
-        sure = watched & (grid.sample(chance) >= least_chance(clouds, settings, self._info))
+        chance = grid.sample(chance)
+        sure = watched & (chance >= least_chance(clouds, settings, self._info))
 
         bearings = grid.bearings + mount.yaw
         lean = tilt[0] * np.cos(bearings) - tilt[1] * np.sin(bearings)
@@ -106,13 +107,21 @@ class GroundFinder:
         kinds = cv2.LUT(labels, why_by_label(clouds.drivable_classes, people, self._info))
         if (unknown := prediction.grid_unknown) is not None:
             is_strange = (unknown > settings.max_unknown_chance).view(np.uint8)
-            is_strange = grid.sample(is_strange, cv2.INTER_NEAREST).view(bool)
-            kinds[is_strange & (kinds != Why.PERSON)] = Why.UNKNOWN_THING
-        self.parallax.look(Picture(prediction.coarse_image, camera, sure, sight.arrival), robot)
-        doubted = watched & ~sure
-        freed = self._free_marks(camera, doubted, kinds, relief, way)
-        view = view_of(camera, doubted, freed, kinds, labels, relief)
-        return replace(view, person_distance=_nearest_person(prediction, people, view, relief))
+            kinds[grid.sample(is_strange, cv2.INTER_NEAREST).view(bool)] = Why.UNKNOWN_THING
+        is_person = (prediction.grid_chance_of(*people) > 0.5).view(np.uint8)
+        is_person = grid.sample(is_person, cv2.INTER_NEAREST).view(bool) & watched
+        kinds[is_person] = Why.PERSON
+
+        picture = Picture(prediction.coarse_image, camera, sure, sight.arrival)
+        specks, flat = self._marks(
+            picture, robot, chance, kinds, relief, way, settings.min_obstacle_size
+        )
+        view = view_of(camera, watched & ~(sure | specks | flat), flat, kinds, labels, relief)
+        return replace(view, person_distance=_nearest_person(is_person, view, relief))
+
+    @property
+    def parallax(self) -> Parallax:
+        return self._marks.parallax
 
     def snapshot(self) -> dict[str, Any]:
         height = None if math.isnan(self.measured_height) else self.measured_height
@@ -120,7 +129,7 @@ class GroundFinder:
 
     def restore(self, state: dict[str, Any]) -> None:
         self.measured_height = float(state["height"] or math.nan)
-        self.parallax = Parallax(map(float, state["pitches"]))
+        self._marks = FlatMarks(Parallax(map(float, state["pitches"])))
 
     def _lens(self, prediction: Prediction, sight: Sight) -> Lens:
         if sight.lens is None:
@@ -197,7 +206,8 @@ class GroundFinder:
         ranges = metres * per_depth * watched
         slopes = np.tan(grid.dips, dtype=np.float32)[:, None]
         slopes = slopes + (1 + slopes**2) * lean.astype(np.float32)
-        if (found := height_of_camera(ranges, slopes, sure)) > 0:
+        near = near_ground(ranges, slopes, grid.bearings, sure)
+        if (found := near.height) > 0:
             # Slowly, so that ground beyond a drop is not taken for the robot's own.
             known = self.measured_height if self.measured_height > 0 else found
             self.measured_height = known * float(np.clip(found / known, 0.998, 1.002))
@@ -211,7 +221,11 @@ class GroundFinder:
                 f"{mount.height:.2f}: check the depth's unit, and the camera's height and pitch"
             )
         headroom = self.clouds.robot_height or mount.height
-        return mount, watched, relief_of(ranges, slopes, watched, mount.height, headroom)
+        return (
+            mount,
+            watched,
+            relief_of(ranges, slopes, grid.bearings, watched, mount.height, headroom, near),
+        )
 
     def _reach(
         self, grid: PolarGrid, mount: Mount, watched: np.ndarray, depth: Depth | None
@@ -234,44 +248,11 @@ class GroundFinder:
             )
         return reach
 
-    def _free_marks(
-        self,
-        camera: Camera,
-        doubted: np.ndarray,
-        kinds: np.ndarray,
-        relief: Relief | None,
-        way: np.ndarray | None,
-    ) -> np.ndarray:
-        """Takes specks and flat marks out of `doubted`, and returns the marks."""
-        freed, marks = np.zeros_like(doubted), list[Patch]()
-        for patch in patches_of(camera, doubted):
-            if patch.is_whole and patch.size < self.settings.min_obstacle_size:
-                doubted[patch.box] &= ~patch.cells
-            elif not (kinds[patch.box][patch.cells] == Why.PERSON).any():
-                marks.append(patch)
-        if way is not None:
-            way = camera.on_robot.inwards(way)
-            marks.sort(key=lambda patch: patch.distance_from(way))
-        for patch in marks[:_MOST_MARKS]:
-            if relief is not None and (relief.raised | relief.sunken)[patch.box][patch.cells].any():
-                continue
-            if (
-                relief is not None
-                and patch.height > 0.15
-                and relief.is_flat(patch.box, patch.cells, ~doubted[patch.box])
-            ) or self.parallax.is_flat(patch):
-                freed[patch.box] |= patch.cells
-        doubted &= ~freed
-        return freed
 
-
-def _nearest_person(
-    prediction: Prediction, people: tuple[str, ...], view: GroundView, relief: Relief | None
-) -> float:
-    chance, camera = prediction.grid_chance_of(*people), view.camera
-    if not chance.max() > 0.5:
+def _nearest_person(cells: np.ndarray, view: GroundView, relief: Relief | None) -> float:
+    if not cells.any():
         return math.inf
-    cells = camera.watched & (camera.grid.sample(chance) > 0.5)
+    camera = view.camera
     ranges = camera.flat_range(cells.argmax(axis=0))
     if relief is not None:
         measured = np.where(cells & (relief.ranges > 0), relief.ranges, np.inf).min(axis=0)

@@ -4,6 +4,7 @@ import math
 from dataclasses import dataclass, field
 from functools import cached_property
 
+import cv2
 import numpy as np
 
 from uncert_seg_ros.geometry.mount import Mount
@@ -12,6 +13,7 @@ from uncert_seg_ros.geometry.pose import Placement
 from uncert_seg_ros.geometry.relief import Relief
 from uncert_seg_ros.geometry.sure_ground import Why
 
+_RIMS = (-3, 3)  # bearings
 _INTO_THING = 4  # rows from the end of the sure ground to where the label is the thing's own
 
 
@@ -69,12 +71,27 @@ class GroundView:
     upper_slopes: np.ndarray
     cover_slopes: np.ndarray  # of the top of what covers the lower edge; else that edge's own
     flat_marks: np.ndarray  # the farthest range at which a mark was shown to be flat, or 0
+    holes: np.ndarray | None = field(
+        default=None, repr=False
+    )  # cells before the end, without depth
+    hole_starts: np.ndarray | None = None  # the range of the first; infinite without one
     person_distance: float = math.inf
-    has_depth: bool = False
 
-    @property
+    @cached_property
     def blocked(self) -> np.ndarray:
-        return np.asarray((self.why != Why.CLEAR) & (self.why != Why.UNSEEN))
+        return np.asarray(self.why != Why.CLEAR)
+
+    def hole_outlines(self) -> list[np.ndarray]:
+        """Polygons round the ground that has no depth, in the camera's frame."""
+        if self.holes is None or not self.holes.any():
+            return []
+        camera, cells = self.camera, self.holes.view(np.uint8)
+        outlines = cv2.findContours(cells, cv2.RETR_EXTERNAL, cv2.CHAIN_APPROX_SIMPLE)[0]
+        columns, rows = np.concatenate(outlines)[:, 0].T
+        slopes = np.tan(camera.grid.dips[rows] + camera.lean[columns])
+        ranges = camera.height / np.maximum(slopes, camera.height / camera.reach)
+        ends = np.cumsum([len(outline) for outline in outlines])
+        return np.split(ranges * camera.grid.directions[columns], ends[:-1])
 
 
 def _first(cells: np.ndarray) -> np.ndarray:
@@ -98,20 +115,23 @@ def view_of(
     if relief is not None:
         doubted = doubted | relief.raised | relief.sunken
     first, last = _first(watched), count - 1 - watched[::-1].argmax(axis=0)
-    foot = _first(doubted if relief is None else doubted | relief.holes)
-    ends, at_foot = foot < count, (np.minimum(foot, count - 1), columns)
+    foot = _first(doubted)
+    ends = foot < count
     top = _first((rows > foot.astype(np.int16)) & ~doubted)
     body = np.clip(np.minimum(foot + _INTO_THING, (foot + top) // 2), 0, count - 1)
     why = np.where(ends, kinds[body, columns], np.uint8(Why.CLEAR))
     cut_off, hangs = ends & (foot <= first), np.zeros(len(columns), bool)
     starts = np.where(first < count, np.minimum(camera.flat_range(first), reach), reach)
     ranges = camera.flat_range(np.where(ends, np.maximum(foot - 0.5, first), last))
-    cover = np.where(cut_off, top - 1, first)
+    cover, holes, hole_starts = np.where(cut_off, top - 1, first), None, None
 
     if relief is not None:
         reached = relief.reached[np.clip(foot - 1, 0, count - 1), columns]
         ranges = np.where((reached > 0) & ~cut_off, reached, starts)
-        why[ends & ~doubted[at_foot]] = Why.UNSEEN
+        holes = relief.holes & ~freed & (rows < foot.astype(np.int16))
+        hole = _first(holes)
+        hole_starts = relief.reached[np.minimum(hole, count - 1), columns]
+        hole_starts = np.where(hole < count, np.maximum(hole_starts, starts), np.inf)
         why[ends & relief.sunken[np.minimum(foot + 1, count - 1), columns]] = Why.DROP
         things = np.where(relief.raised, relief.ranges, np.float32(np.inf))
         at = things.argmin(axis=0), columns
@@ -131,6 +151,12 @@ def view_of(
     heights = (height - camera.slope(top - 1) * ranges).clip(0, None) * is_standing
     if relief is not None:
         heights = np.where(hangs, relief.heights[at], heights)
+    # The rim of a thing is blurred into doubt, but it stands and goes with the thing.
+    for shift in _RIMS:
+        beside = (columns + shift).clip(0, len(columns) - 1)
+        is_rim = (why == Why.UNKNOWN_THING) & (heights[beside] > 2 * heights)
+        is_rim &= np.abs(ranges[beside] - ranges) < 0.1 + 4 * camera.range_error(ranges)
+        why[is_rim], heights[is_rim] = why[beside[is_rim]], heights[beside[is_rim]]
     is_out = (ranges >= reach) | (first == count)
     why[is_out] = Why.CLEAR
     marks = count - 1 - _first(freed[::-1]) if freed.any() else np.full(len(columns), -1)
@@ -148,5 +174,6 @@ def view_of(
         upper_slopes=camera.slope(last),
         cover_slopes=camera.slope(cover),
         flat_marks=camera.flat_range(marks + 1) * (marks >= 0),
-        has_depth=relief is not None,
+        holes=holes,
+        hole_starts=hole_starts,
     )

@@ -19,8 +19,8 @@ _KEPT_EVERY, _SHORTEST, _BASELINE = 0.3, 0.5, 1.2  # ways driven, in heights of 
 _OLDEST = 20.0  # seconds, after which the light may have changed
 _PLANES = (-0.15, 0.06, 0.1, 0.17, 0.28, 0.45)  # over the ground, in heights of the camera
 _MOST_DOUBT = 1.0  # pixels by which the ground's motion may be off
-_PITCH_EVERY, _PITCHES, _FEWEST_PITCHES = 0.3, 61, 7  # seconds; estimates
-_PITCH_SPREAD = 0.01  # radians, of an estimate that counts
+_PITCH_EVERY, _PITCHES, _FEWEST_PITCHES = 2.0, 61, 7  # seconds; estimates
+_PITCH_SPREAD = 0.02  # radians, of an estimate that counts
 _UNEVEN = (-1.5, -0.75, 0.0, 0.75, 1.5)  # pixels by which real ground departs from its plane
 _LEAST_GAIN, _MOST_UNEXPLAINED = 0.5, 20.0  # grey levels
 _MOST_AGAINST = 0.07  # of the evidence for a flat mark
@@ -60,7 +60,8 @@ class Parallax:
                 self._pair = now, earlier, then.step_to(place)
         if not ways or ways[-1] >= _KEPT_EVERY:
             kept.append((now, place))
-            if abs(now.time - self._pitch_time) >= _PITCH_EVERY:
+            # Often at first, and then seldom, as the mount does not change.
+            if abs(now.time - self._pitch_time) >= min(0.1 * len(self.pitches) + 0.2, _PITCH_EVERY):
                 self._pitch_time = now.time
                 self._ground_motion()
 
@@ -75,25 +76,33 @@ class Parallax:
                 self.pitches.append(self._motion.pitch[0])
         return self._motion
 
-    def is_flat(self, patch: Patch) -> bool:
+    def is_flat(self, patch: Patch) -> bool | None:
+        """None if the pictures cannot tell."""
         motion = self._ground_motion()
-        return motion is not None and lies_flat(motion, motion.now.pixels[patch.box][patch.cells])
+        return motion and lies_flat(motion, motion.now.pixels[patch.box][patch.cells])
 
 
-def lies_flat(motion: GroundMotion, pixels: np.ndarray) -> bool:
+def lies_flat(motion: GroundMotion, pixels: np.ndarray) -> bool | None:
     """Whether the ground explains these pixels well, and better than any other plane."""
     now, earlier = motion.now.grey, motion.earlier.grey
     x, y, width, height = cv2.boundingRect(pixels)
     is_whole = min(x, y) >= -1 and x + width <= now.shape[1] + 1 and y + height <= len(now) + 1
     if not is_whole or motion.doubt_at(pixels[len(pixels) // 2]) > _MOST_DOUBT:
-        return False
+        return None
     x, y = max(0, x - _RIM), max(0, y - _RIM)
     seen = now[y : y + height + 2 * _RIM, x : x + width + 2 * _RIM]
     seen = cv2.GaussianBlur(seen.astype(np.float32), (5, 5), 0.8)
     ground, *planes = motion.warps(np.r_[0, _PLANES] * motion.now.camera.height) @ _shift(x, y)
     warps = [*(ground @ _shift(0, down) for down in _UNEVEN), *planes]
     # All are stacked into one picture, which is several times faster than one by one.
-    others = np.vstack([cv2.warpPerspective(earlier, warp, seen.shape[::-1], None, _INVERSE, cv2.BORDER_REPLICATE) for warp in warps])
+    others = np.vstack(
+        [
+            cv2.warpPerspective(
+                earlier, warp, seen.shape[::-1], None, _INVERSE, cv2.BORDER_REPLICATE
+            )
+            for warp in warps
+        ]
+    )
     others = cv2.GaussianBlur(others.astype(np.float32), (3, 3), 0.5).reshape(len(warps), -1)
     others *= seen.sum() / np.maximum(others.sum(axis=1, keepdims=True), 1)
     misfits = cv2.blur(np.abs(others - seen.ravel()).reshape(-1, seen.shape[1]), (5, 5))
@@ -103,11 +112,10 @@ def lies_flat(motion: GroundMotion, pixels: np.ndarray) -> bool:
     flat = misfits[misfits[: len(_UNEVEN)].sum(axis=1).argmin()]
     gain = misfits[len(_UNEVEN) :].min(axis=0) - flat
     for_flat, against, unexplained = gain.clip(0).mean(), (-gain).clip(0).mean(), flat.mean()
-    return bool(
-        for_flat > max(_LEAST_GAIN, 0.4 * unexplained)
-        and against < _MOST_AGAINST * for_flat
-        and unexplained < _MOST_UNEXPLAINED
-    )
+    if against > max(_LEAST_GAIN, for_flat) or unexplained > _MOST_UNEXPLAINED:
+        return False
+    is_clear = for_flat > max(_LEAST_GAIN, 0.4 * unexplained) and against < _MOST_AGAINST * for_flat
+    return True if is_clear else None
 
 
 def _shift(x: float, y: float) -> np.ndarray:

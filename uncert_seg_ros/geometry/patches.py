@@ -1,7 +1,9 @@
-"""Patches of doubt that sure ground surrounds. Only these can be specks or flat marks."""
+"""Patches of doubt on the polar grid, with their size on the ground."""
 
+import math
 from collections.abc import Iterator
 from dataclasses import dataclass
+from functools import cached_property
 
 import cv2
 import numpy as np
@@ -16,44 +18,56 @@ _MOST = 40  # patches, from the nearest on
 @dataclass(frozen=True, eq=False)
 class Patch:
     box: tuple[slice, slice]  # of the polar grid
-    cells: np.ndarray  # in that box
-    foot: complex  # its middle, in the camera's frame
+    foot: complex  # the middle of its near edge, in the camera's frame
     width: float
-    height: float  # in metres, if it stood upright
+    length: float  # in metres, if it lies flat
+    height: float  # if it stands upright
     is_whole: bool  # none of it can be out of view
+    names: np.ndarray
+    name: int
+
+    @cached_property
+    def cells(self) -> np.ndarray:
+        """In its box."""
+        return np.asarray(self.names[self.box] == self.name)
 
     @property
     def size(self) -> float:
         return max(self.width, self.height)
 
-    def distance_from(self, way: np.ndarray) -> float:
-        """Sideways, and a little for its range, so that of two in the way the nearer is first."""
-        beside = max(0.0, float(np.abs(way - self.foot).min()) - self.width / 2)
-        return beside + 0.05 * abs(self.foot)
+    def touches(self, cells: np.ndarray) -> bool:
+        return bool((cells[self.box] & self.cells).any())
 
 
-def patches_of(camera: Camera, doubted: np.ndarray) -> Iterator[Patch]:
+def patches_of(camera: Camera, cells: np.ndarray) -> Iterator[Patch]:
+    """Those that begin within reach, end under the horizon, and are not very wide."""
     grid, watched = camera.grid, camera.watched
-    _, names, boxes, _ = cv2.connectedComponentsWithStats(doubted.view(np.uint8), ltype=cv2.CV_16U)
+    horizon = max(1, int(np.searchsorted(-grid.dips, -2 * grid.row_step)))
+    if not cells[:horizon].any():
+        return
+    cells = cells[:horizon].view(np.uint8)
+    _, names, boxes, _ = cv2.connectedComponentsWithStats(cells, ltype=cv2.CV_16U)
     for name, (left, foot, columns, rows, _) in enumerate(boxes[1 : _MOST + 1].tolist(), 1):
-        if foot + rows >= len(grid.dips):
+        if foot + rows >= horizon:
             continue
         middle = left + columns // 2
-        near, far = np.tan(grid.dips[[foot, foot + rows]] + camera.lean[middle]).tolist()
+        near, far = (math.tan(grid.dips[row] + camera.lean[middle]) for row in (foot, foot + rows))
         if far <= 0 or near * camera.reach < camera.height:
             continue
         distance = camera.height / near
         if (width := columns * grid.step * distance) > _WIDEST:
             continue
         around = watched[max(0, foot - 1) : foot + rows + 1, max(0, left - 1) : left + columns + 1]
-        box = np.s_[
-            max(0, foot - _RIM) : foot + rows + _RIM, max(0, left - _RIM) : left + columns + _RIM
-        ]
         yield Patch(
-            box,
-            names[box] == name,
+            np.s_[
+                max(0, foot - _RIM) : min(foot + rows + _RIM, horizon),
+                max(0, left - _RIM) : left + columns + _RIM,
+            ],
             distance * complex(grid.directions[middle]),
             width,
+            camera.height / far - distance,
             (near - far) * distance,
             np.count_nonzero(around) == (rows + 2) * (columns + 2),
+            names,
+            name,
         )

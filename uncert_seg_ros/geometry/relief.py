@@ -1,18 +1,26 @@
 """What depth alone says of the ground: what stands up or hangs low, drops away, or is missing."""
 
+import math
 from dataclasses import dataclass
+from typing import NamedTuple
 
 import cv2
 import numpy as np
 
+from uncert_seg_ros.geometry.ground_motion import middle
 from uncert_seg_ros.support.errors import InputError
 
 _GRADE = 0.2  # the steepest ground, against the robot's own
-_STEP, _NOISE = 0.1, 0.012  # a step counts from this height in metres, or this share of its range
+_STEP, _STEP_BY_RANGE = (
+    0.1,
+    0.012,
+)  # a step counts from this many metres, or this share of its range
+_SPREADS, _HIGHEST_STEP = 7, 0.4  # or this many spreads of the depth's noise, but always from this
+_NEAR = 6
+T = dict(a=0.03, b=0.04, w=5, s=7)
 _HOLE = 0.2  # metres: a hole counts if it could hide a thing of this height
 _FLAT = 0.04  # metres by which a mark may lie over or under the ground around it
 _FAR = np.float32(1e4)
-_SOLID = np.ones((2, 2), np.uint8)  # less than this is noise
 
 
 @dataclass(frozen=True, eq=False)
@@ -30,77 +38,114 @@ class Relief:
         """Whether depth shows `patch` level with the ground `around` it, row by row."""
         measured, heights = self.ranges[box] > 0, self.heights[box]
         inside, around = patch & measured, around & measured
-        if inside.sum() < 0.8 * patch.sum() or around.sum() < 8:
+        if inside.sum() < 0.8 * patch.sum() or around.any(axis=1).sum() < 3:
             return False
         rows = np.indices(patch.shape)[0]
         level = np.polyval(np.polyfit(rows[around], heights[around], 1), rows[inside])
-        off = np.abs(heights[inside] - level) > _FLAT
-        return bool(off.mean() < 0.05 and not (self.raised[box] & patch).any())
+        return bool((np.abs(heights[inside] - level) > _FLAT).mean() < 0.05)
 
 
-def height_of_camera(ranges: np.ndarray, slopes: np.ndarray, sure: np.ndarray) -> float:
-    """From the nearest sure ground; NaN without enough. Refuses depth that is upside down."""
-    rows, columns = np.nonzero((sure & (ranges > 0) & (slopes > 0.02))[::2, ::4])
-    if len(rows) < 30:
-        return np.nan
-    found, slopes, third = (
-        ranges[2 * rows, 4 * columns],
-        slopes[2 * rows, 4 * columns],
-        len(rows) // 3,
-    )
-    near, far = np.median(found[:third]), np.median(found[-third:])
-    if far < 0.7 * near and slopes[-third:].mean() < 0.7 * slopes[:third].mean():
+class NearGround(NamedTuple):
+    """The nearer half of the sure ground, as depth measures it."""
+
+    height: float = math.nan  # of the camera over it
+    noise: float = 0.0  # the spread of its heights
+    plane: tuple[float, float, float] | None = None  # its fall ahead and to the left, and height
+
+
+def near_ground(
+    ranges: np.ndarray, slopes: np.ndarray, bearings: np.ndarray, sure: np.ndarray
+) -> NearGround:
+    """Refuses depth that is upside down."""
+    ranges, slopes, bearings = ranges[::4, ::4], slopes[::4, ::4], bearings[::4]
+    is_ground, under = sure[::4, ::4] & (ranges > 0) & (slopes > 0.02), ranges * slopes
+    rows, columns = np.nonzero(is_ground)
+    if (half := len(rows) // 2) < 20:
+        return NearGround()
+    found = ranges[rows, columns]
+    if middle(found[half:]) < 0.7 * middle(found[:half]):
         raise InputError(
             "this is no depth, as the ground gets nearer towards the horizon: "
             "if it is disparity, convert it to metres"
         )
-    return float(np.median((found * slopes)[:third]))
+    steps = np.abs(under[1:] - under[:-1])[is_ground[1:] & is_ground[:-1]]
+    near, bearings = (rows[:half], columns[:half]), bearings[columns[:half]]
+    under, terms = (
+        under[near],
+        np.array([np.cos(bearings), np.sin(bearings), slopes[near]]) / slopes[near],
+    )
+    height = float(middle(under))
+    misfit = under - height
+    for _ in range(2):
+        weighted = terms / (1 + (misfit / _FLAT) ** 2)
+        plane = np.linalg.solve(weighted @ terms.T + 1e-3 * np.eye(3), weighted @ under)
+        misfit = under - plane @ terms
+    noise = float(middle(steps[:half])) if len(steps) else 0.0
+    return NearGround(height, noise, tuple(plane.tolist()))
 
 
 def _running(operation: np.ufunc, values: np.ndarray) -> np.ndarray:
-    """`accumulate` from row to row, which NumPy's own does several times slower."""
-    for row in range(1, len(values)):
-        operation(values[row - 1], values[row], out=values[row])
+    """`accumulate` from row to row in place, by doubling, which is several times faster."""
+    step = 1
+    while step < len(values):
+        values[step:] = operation(values[step:], values[:-step])
+        step *= 2
     return values
 
 
-def _solid(cells: np.ndarray) -> np.ndarray:
-    core = cv2.erode(cells.view(np.uint8), _SOLID, anchor=(0, 0), borderValue=0)
-    return cv2.dilate(core, _SOLID, anchor=(1, 1)).view(bool)
+def _solid(cells: np.ndarray, width: int = 2) -> np.ndarray:
+    """Without what is under two rows high or `width` bearings wide, which is noise."""
+    kernel = np.ones((2, width), np.uint8)
+    core = cv2.erode(cells.view(np.uint8), kernel, anchor=(0, 0), borderValue=0)
+    return cv2.dilate(core, kernel, anchor=(width - 1, 1)).view(bool)
 
 
 def relief_of(
-    ranges: np.ndarray, slopes: np.ndarray, watched: np.ndarray, height: float, headroom: float
+    ranges: np.ndarray,
+    slopes: np.ndarray,
+    bearings: np.ndarray,
+    watched: np.ndarray,
+    height: float,
+    headroom: float,
+    near: NearGround,
 ) -> Relief:
     """Goes out along each bearing, from the ground under the robot."""
     measured, heights = ranges > 0, np.float32(height) - slopes * ranges
-    step = np.maximum(np.float32(_STEP), np.float32(_NOISE) * ranges)
+    least = np.float32(min(max(_STEP, T["s"] * near.noise), _HIGHEST_STEP))
     # The ground is nowhere higher than the steepest slope from any nearer point.
-    over_slope = np.where(measured, heights - np.float32(_GRADE) * ranges, _FAR)
+    over_slope = heights - np.float32(_GRADE) * ranges + _FAR * ~measured
     lowest = np.minimum(_running(np.minimum, over_slope.copy()), 0)
-    stands = measured & (over_slope - lowest > step)
+    step = np.maximum(least, np.float32(_STEP_BY_RANGE) * ranges)
+    # One false pit would raise all ground behind it, so a thing must be off the plane too.
+    ahead, left, under = near.plane or (0.0, 0.0, height)
+    fall = (ahead * np.cos(bearings) + left * np.sin(bearings)).astype(np.float32)
+    over_plane = np.float32(under) + fall / np.maximum(slopes, np.float32(0.05)) - slopes * ranges
+    off_plane = step - np.float32(T["a"]) * np.maximum(ranges - np.float32(_NEAR * height), 0)
+    off_level = step + np.float32(T["b"]) * ranges
+    is_high = (over_plane > off_plane) | (heights > off_level)
+    is_low = (over_plane < -off_plane) | (heights < -off_level)
+    stands = measured & is_high & (over_slope - lowest > step)
 
     is_ground = measured & ~stands
-    rows, columns = np.arange(len(ranges), dtype=np.int32)[:, None], np.arange(ranges.shape[1])
-    last = _running(np.maximum, np.where(is_ground, rows, np.int32(-1)))
-    index, is_known = last * len(columns) + columns, last >= 0
+    rows, columns = np.arange(len(ranges), dtype=np.int16)[:, None], np.arange(ranges.shape[1])
+    last = _running(np.maximum, (rows + np.int16(1)) * is_ground) - np.int16(1)
+    index, is_known = last.astype(np.intp) * len(columns) + columns, last >= 0
     reached, level = ranges.take(index) * is_known, heights.take(index) * is_known
     # Two rows back, since a depth camera smears an edge.
     before, level_before = np.zeros_like(reached), np.zeros_like(level)
     before[2:], level_before[2:] = reached[:-2], level[:-2]
     expected = (np.float32(height) - level_before) / np.maximum(slopes, np.float32(1e-3))
     fall = level_before - heights - np.float32(_GRADE) * np.abs(expected - before)
-    sunken = is_ground & (fall > np.maximum(np.float32(_STEP), np.float32(_NOISE) * before))
+    sunken = is_ground & is_low & (fall > np.maximum(least, np.float32(_STEP_BY_RANGE) * before))
 
-    lowest_slope = slopes[watched.argmax(axis=0), columns]
-    hidden = np.where(
-        is_known,
-        np.float32(height) - level - slopes * reached,
-        height * (1 - slopes / np.maximum(lowest_slope, 1e-3)),
-    )
+    starts = np.float32(height) / np.maximum(slopes[watched.argmax(axis=0), columns], 1e-3)
+    hidden = np.float32(height) - level - slopes * (reached + starts * ~is_known)
     missing = watched & ~measured
     # A hole begins at its lowest row, though only a higher one shows that it is large.
-    large = _running(np.maximum, np.where(missing & (hidden > _HOLE), -last, -len(rows))[::-1])
-    holes = missing & (large[::-1] == -last)
+    is_small = ~missing | (hidden <= _HOLE)
+    large = _running(np.minimum, (last + np.int16(2 * len(rows)) * is_small)[::-1])[::-1]
+    holes = missing & (large == last)
+    # An edge runs aslant through the rows, so it is widened downwards before its width is judged.
+    wide = _solid(cv2.dilate(sunken.view(np.uint8), np.ones((3, 1), np.uint8)).view(bool), T["w"])
     raised = _solid(stands & (heights < headroom))
-    return Relief(ranges, heights, raised, _solid(sunken), _solid(holes), reached)
+    return Relief(ranges, heights, raised, sunken & wide, _solid(holes), reached)

@@ -80,9 +80,9 @@ def people_of(settings: FreeSpaceSettings, info: ModelInfo) -> tuple[str, ...]:
 
 
 def why_by_label(drivable: tuple[str, ...], people: tuple[str, ...], info: ModelInfo) -> np.ndarray:
-    """For each class id, what it is where the ground is not sure."""
+    """For each class id, what it is where the ground is not sure. A person needs more than that."""
     table = np.full(256, Why.OBSTACLE, np.uint8)
-    groups = (PAVED_CLASSES, Why.EDGE), (drivable, Why.UNKNOWN_THING), (people, Why.PERSON)
+    groups = (PAVED_CLASSES, Why.EDGE), (drivable + people, Why.UNKNOWN_THING)
     for names, why in groups:
         table[[index for index, name in enumerate(info.class_names) if name in names]] = why
     return table

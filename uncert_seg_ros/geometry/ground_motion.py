@@ -1,0 +1,238 @@
+"""How the ground moved between two pictures, by direct alignment of its texture.
+
+Each plane under the camera carries its points from one picture to another by a homography.
+Odometry gives the first guess. It misses the robot's pitching, and the mount may be a little off.
+"""
+
+import math
+from dataclasses import dataclass
+from functools import cached_property, lru_cache
+
+import cv2
+import numpy as np
+
+from uncert_seg_ros.geometry.ground_view import Camera
+from uncert_seg_ros.geometry.lens import Lens
+from uncert_seg_ros.geometry.mount import rotation_of
+from uncert_seg_ros.geometry.polar_grid import PolarGrid
+from uncert_seg_ros.geometry.pose import Placement
+from uncert_seg_ros.perception.scaling import Size
+
+# The unknowns: the earlier camera's roll, pitch and yaw; the step ahead and to the left, as shares
+# of its length; and the ground's roll and pitch. These are their spreads before the alignment.
+_SPREADS = np.array([0.01, 0.015, 0.01, 0.15, 0.05, 0.03, 0.05])
+_UNITS, _NOD, _PITCH = np.eye(len(_SPREADS)), 1, 6
+_NODS = np.linspace(-0.03, 0.03, 13)  # radians of pitching that are tried first
+_POINTS, _FEWEST = 500, 60
+_LEVELS = (2, 2), (1, 3)  # how often the pictures are halved, and the iterations there
+_ALIKE = 6  # neighbouring points whose errors count as one
+_LEAST_NOISE, _WORST_FIT = 1.0, 1.0  # grey levels; and the share of the texture left unexplained
+
+
+@lru_cache(maxsize=8)
+def _undistortion(lens: Lens, size: Size) -> np.ndarray:
+    matrix, (rows, columns) = lens.matrix_at(size), np.indices(size)
+    x, y = (columns - matrix[0, 2]) / matrix[0, 0], (rows - matrix[1, 2]) / matrix[1, 1]
+    pixels = (np.dstack(lens.project(x, y)) + 0.5) / lens.size[::-1] * size[::-1] - 0.5
+    return np.nan_to_num(pixels, nan=-1).astype(np.float32)
+
+
+@lru_cache(maxsize=8)
+def _pinhole_pixels(grid: PolarGrid, size: Size) -> np.ndarray:
+    pixels = grid.optical_rays @ grid.lens.matrix_at(size).T
+    return np.asarray(pixels[..., :2] / np.maximum(pixels[..., 2:], 1e-3), np.float32)
+
+
+def _sampled(picture: np.ndarray, points: np.ndarray) -> np.ndarray:
+    return cv2.remap(picture, points[None], None, cv2.INTER_LINEAR, None, cv2.BORDER_REPLICATE)[0]
+
+
+@dataclass(frozen=True, eq=False)
+class Picture:
+    rgb: np.ndarray
+    camera: Camera
+    sure: np.ndarray  # on the polar grid
+    time: float
+
+    @cached_property
+    def grey(self) -> np.ndarray:
+        """Without the lens's distortion."""
+        grey, lens = cv2.cvtColor(self.rgb, cv2.COLOR_RGB2GRAY), self.camera.grid.lens
+        if not lens.model:
+            return grey
+        return cv2.remap(grey, _undistortion(lens, grey.shape), None, cv2.INTER_LINEAR)
+
+    @cached_property
+    def pixels(self) -> np.ndarray:
+        """Where each cell of the polar grid is in `grey`."""
+        return _pinhole_pixels(self.camera.grid, self.rgb.shape[:2])
+
+    @cached_property
+    def _near_rows(self) -> int:
+        dip = math.atan(self.camera.height / self.camera.reach)
+        return max(1, int(np.searchsorted(-self.camera.grid.dips, -dip)))
+
+    @cached_property
+    def top(self) -> int:
+        """The row of `grey` at which `halved` begins, a little over the ground that counts."""
+        highest = self.pixels[self._near_rows - 1, :, 1].min() - 24
+        return int(np.clip(highest, 0, max(0, len(self.grey) - 32))) // 8 * 8
+
+    @cached_property
+    def halved(self) -> list[np.ndarray]:
+        levels = [self.grey[self.top :], cv2.pyrDown(self.grey[self.top :]).astype(np.float32)]
+        while len(levels) <= _LEVELS[0][0]:
+            levels.append(cv2.pyrDown(levels[-1]))
+        return levels
+
+    def to_level(self, level: int) -> np.ndarray:
+        """From a pixel of `grey` to one of `halved[level]`."""
+        return np.array([[1, 0, 0], [0, 1, -self.top], [0, 0, 2.0**level]])
+
+    @cached_property
+    def from_ground_frame(self) -> np.ndarray:
+        """From a direction in the camera's level frame to a pixel."""
+        grid = self.camera.grid
+        turn = rotation_of(0, float(np.interp(0, grid.bearings, self.camera.lean)), 0)
+        return np.asarray(grid.lens.matrix_at(self.rgb.shape[:2]) @ (turn @ grid.to_level).T)
+
+    @cached_property
+    def to_ground_frame(self) -> np.ndarray:
+        return np.linalg.inv(self.from_ground_frame)
+
+    @cached_property
+    def texture(self) -> np.ndarray:
+        """N×2: the pixels of the sure ground that have the most contrast."""
+        sure = self.sure[: self._near_rows].view(np.uint8)
+        inner = cv2.erode(sure, np.ones((5, 5), np.uint8), borderValue=0)[::2, ::2]
+        points = self.pixels[: self._near_rows : 2, ::2].reshape(-1, 2).compress(inner.ravel(), 0)
+        (x, y), (height, width) = points.T, self.grey.shape
+        points = points.compress((x > 2) & (y > 2) & (x < width - 3) & (y < height - 3), 0)
+        if len(points) <= _POINTS:
+            return points
+        contrast = cv2.morphologyEx(self.halved[1], cv2.MORPH_GRADIENT, np.ones((3, 3), np.uint8))
+        contrast = _sampled(contrast, (points - np.float32([0, self.top])) / 2)
+        return points.take(contrast.argpartition(-_POINTS)[-_POINTS:], 0)
+
+
+def _moved(warp: np.ndarray, points: np.ndarray) -> np.ndarray:
+    return cv2.perspectiveTransform(points[None], warp)[0]
+
+
+@dataclass(frozen=True, eq=False)
+class GroundMotion:
+    now: Picture
+    earlier: Picture
+    step: Placement  # the camera's, as the earlier one saw it
+    errors: np.ndarray  # of that guess; see _SPREADS
+    covariance: np.ndarray
+
+    def warp(self, raised: float = 0.0, errors: np.ndarray | None = None) -> np.ndarray:
+        """From the present picture to the earlier, for a plane so many metres over the ground."""
+        roll, pitch, yaw, ahead, left, *tilt = (self.errors if errors is None else errors).tolist()
+        way = self.step.place * complex(1 + ahead, left) / (self.now.camera.height - raised)
+        motion, ground = rotation_of(0, 0, self.step.heading + yaw), rotation_of(*tilt, 0)
+        motion[0, 2], motion[1, 2] = -way.real, -way.imag
+        before = rotation_of(tilt[0] + roll, tilt[1] + pitch, 0)
+        return np.asarray(
+            self.earlier.from_ground_frame @ before.T @ motion @ ground @ self.now.to_ground_frame
+        )
+
+    def warps(self, heights: np.ndarray) -> np.ndarray:
+        """For many planes at once: a warp is linear in 1 / the camera's height over its plane."""
+        height, ground = self.now.camera.height, self.warp()
+        change = self.warp(height / 2) - ground
+        return np.asarray(ground + change * (heights / (height - heights))[:, None, None])
+
+    @cached_property
+    def _generators(self) -> np.ndarray:
+        """Unknowns × 3 × 3: how each changes the warp, as a motion of the present picture."""
+        nudged = [self.warp(0, self.errors + 1e-4 * unit) for unit in _UNITS]
+        return np.asarray((np.linalg.inv(self.warp()) @ nudged - np.eye(3)) / 1e-4)
+
+    def flows(self, points: np.ndarray) -> np.ndarray:
+        """2 × unknowns × points: the pixels by which each moves a point, across and down."""
+        x, y, w = (self._generators @ np.vstack([points.T, np.ones(len(points))])).swapaxes(0, 1)
+        return np.array([x - points[:, 0] * w, y - points[:, 1] * w])
+
+    def doubt_at(self, pixel: np.ndarray) -> float:
+        """The pixels by which the ground's warp may be wrong there, up or down."""
+        flow = self.flows(pixel[None])[1, :, 0]
+        return math.sqrt(flow @ self.covariance @ flow)
+
+    @property
+    def pitch(self) -> tuple[float, float]:
+        """How far the camera looks down at the ground that it sees, and the spread of that."""
+        camera = self.now.camera
+        lean = float(np.interp(0, camera.grid.bearings, camera.lean))
+        spread = math.sqrt(self.covariance[_PITCH, _PITCH])
+        return camera.mount.pitch + lean + float(self.errors[_PITCH]), spread
+
+
+def middle(values: np.ndarray) -> np.ndarray:
+    """Nearly the median along the last axis, and several times faster."""
+    middle = values.shape[-1] // 2
+    return np.partition(values, middle)[..., middle]
+
+
+def _misfit(seen: np.ndarray, other: np.ndarray) -> np.ndarray:
+    return np.asarray(seen - other * middle((seen + 1) / (other + 1))[..., None])
+
+
+def _best_nod(guess: GroundMotion, points: np.ndarray) -> float:
+    """A bump moves the picture farther than the alignment can follow."""
+    level, now, earlier = _LEVELS[0][0], guess.now, guess.earlier
+    seen = _sampled(now.halved[level], _moved(now.to_level(level), points))
+    at, nodded = (
+        _moved(earlier.to_level(level) @ guess.warp(0, guess.errors + nod * _UNITS[_NOD]), points)
+        for nod in (0, _NODS[-1])
+    )
+    tried = at + (nodded - at) * (_NODS / _NODS[-1]).astype(np.float32)[:, None, None]
+    other = _sampled(earlier.halved[level], tried.reshape(-1, 2)).reshape(len(_NODS), -1)
+    costs = np.log1p((_misfit(seen, other) / 3) ** 2).sum(axis=1) / _ALIKE
+    return float(_NODS[(costs + (_NODS / _SPREADS[_NOD]) ** 2).argmin()])
+
+
+def ground_motion(
+    now: Picture, earlier: Picture, step: Placement, pitch_error: float = 0.0
+) -> GroundMotion | None:
+    """Gauss-Newton from coarse to fine. None if the ground has too little texture that fits."""
+    start = np.zeros(len(_SPREADS))
+    start[_PITCH] = pitch_error
+    guess, points = GroundMotion(now, earlier, step, start, np.diag(_SPREADS**2)), now.texture
+    if len(points) < _FEWEST:
+        return None
+    (x, y), (height, width) = _moved(guess.warp(), points).T, earlier.grey.shape
+    points = points.compress((x > 0) & (y > 0) & (x < width - 1) & (y < height - 1), 0)
+    if len(points) < _FEWEST:
+        return None
+    flows, count = guess.flows(points), len(start)
+    errors = start + _best_nod(guess, points[::2]) * _UNITS[_NOD]
+    prior = np.r_[_SPREADS**-2, 1e-3, 1e-3]  # the last two are the change of exposure
+    for level, iterations in _LEVELS:
+        picture, at = now.halved[level], _moved(now.to_level(level), points)
+        seen = _sampled(picture, at)
+        across, down = (
+            _sampled(cv2.Sobel(picture, -1, *axis, scale=2.0 ** (-3 - level)), at)
+            for axis in ((1, 0), (0, 1))
+        )
+        slopes = np.vstack([flows[0] * across + flows[1] * down, seen, np.ones(len(seen))])
+        to_level = earlier.to_level(level)
+        for _ in range(iterations):
+            other = _sampled(
+                earlier.halved[level], _moved(to_level @ guess.warp(0, errors), points)
+            )
+            misfit = _misfit(seen, other)
+            noise = max(1.5 * float(middle(np.abs(misfit))), _LEAST_NOISE)
+            weighted = slopes / (_ALIKE * (noise**2 + misfit**2))
+            information = weighted @ slopes.T + np.diag(prior)
+            pull = weighted @ misfit
+            pull[:count] -= prior[:count] * (errors - start)
+            errors = errors + np.linalg.solve(information, pull)[:count]
+    contrast = 2 * np.hypot(across, down).mean() * 2**level
+    if noise > _WORST_FIT * contrast or (np.abs(errors - start) > 4 * _SPREADS).any():
+        return None
+    found = GroundMotion(now, earlier, step, errors, np.linalg.inv(information)[:count, :count])
+    vars(found)["_generators"] = guess._generators
+    vars(found)["fit"] = noise / contrast
+    return found
