@@ -13,6 +13,7 @@ import numpy as np
 
 from uncert_seg_ros.geometry.ground_view import Camera
 from uncert_seg_ros.geometry.lens import Lens
+from uncert_seg_ros.geometry.middle import middle
 from uncert_seg_ros.geometry.mount import rotation_of
 from uncert_seg_ros.geometry.polar_grid import PolarGrid
 from uncert_seg_ros.geometry.pose import Placement
@@ -167,12 +168,6 @@ class GroundMotion:
         lean = float(np.interp(0, camera.grid.bearings, camera.lean))
         spread = math.sqrt(self.covariance[_PITCH, _PITCH])
         return camera.mount.pitch + lean + float(self.errors[_PITCH]), spread
-
-
-def middle(values: np.ndarray) -> np.ndarray:
-    """Nearly the median along the last axis, and several times faster."""
-    middle = values.shape[-1] // 2
-    return np.partition(values, middle)[..., middle]
 
 
 def _misfit(seen: np.ndarray, other: np.ndarray) -> np.ndarray:

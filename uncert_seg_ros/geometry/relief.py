@@ -7,7 +7,7 @@ from typing import NamedTuple
 import cv2
 import numpy as np
 
-from uncert_seg_ros.geometry.ground_motion import middle
+from uncert_seg_ros.geometry.middle import middle
 from uncert_seg_ros.support.errors import InputError
 
 _GRADE = 0.2  # the steepest ground, against the robot's own
