@@ -28,6 +28,7 @@ SHOWN_TOPICS = ("overlay", "uncertainty_mask")
 _MAX_PICTURES, _PANEL_SIDE = 120, 180
 _WORTH_A_LINE = 0.9  # m/s
 _MAP_SIDE, _MAP_BEHIND = 14.0, 2.0  # metres
+_BOLD = np.ones((3, 3), np.uint8)  # a single blocked cell would hardly show
 _UNSEEN, _FREE, _BLOCKED, _ROBOT = (70, 74, 82), (225, 232, 225), (220, 50, 40), (30, 110, 220)
 
 
@@ -43,7 +44,7 @@ class Moment:
     @property
     def cause(self) -> str:
         is_measured = self.state == "in_odd" and not math.isnan(self.clear_distance)
-        why = "" if self.limit_reason in ("", "clear") else f", then: {self.limit_reason}"
+        why = "" if self.limit_reason in ("", "clear", "odd") else f", then: {self.limit_reason}"
         return f"{self.clear_distance:.1f} m are clear{why}" if is_measured else self.reason
 
 
@@ -64,6 +65,7 @@ class GroundMap:
         turn = np.array([[sin, -cos], [-cos, -sin]]) * step / self.resolution
         shift = np.subtract((x, y), self.origin) / self.resolution - 0.5 - turn @ at
         colours = np.array([_UNSEEN, _FREE, _BLOCKED], np.uint8)[np.sign(self.cells) + 1]
+        colours[cv2.dilate((self.cells > 0).view(np.uint8), _BOLD) > 0] = _BLOCKED
         flags = cv2.INTER_NEAREST | cv2.WARP_INVERSE_MAP
         warp = np.column_stack([turn, shift])
         picture = cv2.warpAffine(colours, warp, (side, side), flags=flags, borderValue=_UNSEEN)

@@ -1,4 +1,5 @@
 import math
+import os
 import re
 import subprocess
 import sys
@@ -7,12 +8,22 @@ from contextlib import closing, contextmanager
 import numpy as np
 import pytest
 from messages import camera_info
+from PIL import Image
 
 pytest.importorskip("rclpy", reason="no ROS 2 is sourced, and its wheels are for x86-64 Linux")
 
+from nav_msgs.msg import Odometry
+from rig import STAND_INS
 from sensor_msgs.msg import CameraInfo
+from std_msgs.msg import Float32
 
-from uncert_seg_ros.recordings.bag_writer import BagWriter, header, image_message, message
+from uncert_seg_ros.perception.outputs import stamp_seconds
+from uncert_seg_ros.recordings.bag_writer import MESSAGES, BagWriter, header, image_message, message
+from uncert_seg_ros.synthetic import instruments
+from uncert_seg_ros.synthetic.cameras import photograph
+from uncert_seg_ros.synthetic.robots import OdometryFaults
+from uncert_seg_ros.synthetic.scenes import basic_scene
+from uncert_seg_ros.synthetic.world import World
 
 COMMAND = [sys.executable, "-m", "uncert_seg_ros"]
 
@@ -21,7 +32,9 @@ COMMAND = [sys.executable, "-m", "uncert_seg_ros"]
 def playing(rig, *arguments):
     rig.heard.clear()
     command = [*COMMAND, "play", *arguments, "--loop", "--to", f"{rig.space}/image"]
-    with subprocess.Popen(command) as player:
+    command += ["--odom-to", f"{rig.space}/odom", "--tf-to", f"{rig.space}/tf_static"]
+    paths = os.pathsep.join([os.environ.get("PYTHONPATH", ""), STAND_INS])
+    with subprocess.Popen(command, env=os.environ | {"PYTHONPATH": paths}) as player:
         try:
             yield
         finally:
@@ -56,7 +69,32 @@ def test_play_feeds_the_node_with_the_bags_camera_info_or_an_ideal_one(
     assert all(np.array_equal(getattr(paired()[0], name), lens[name]) for name in "dkrp")
 
 
-def test_the_demo_slows_for_fog_stops_for_a_thing_and_drives_on(tmp_path):
+def test_play_gives_the_node_a_bags_mount_and_each_pose_at_its_frames_time(start, tmp_path):
+    rig, world = start(), World(basic_scene(0), 2.0)
+    odometer, places = instruments.Odometer(world, OdometryFaults()), []
+    with closing(BagWriter(tmp_path / "bag")) as bag:
+        bag.write("/tf_static", 1, instruments.tf_static(MESSAGES, world.scene.robot.camera))
+        bag.write("/front/camera_info", 1, instruments.camera_info(MESSAGES))
+        for step in range(16):
+            seconds, nanoseconds = 1 + step / 20, (20 + step) * 5 * 10**7
+            bag.write("/wheels", seconds + 0.01, odometer.report(MESSAGES, nanoseconds))
+            if step % 2 == 0:
+                stamped = header(nanoseconds, instruments.CAMERA_FRAME)
+                bag.write(
+                    "/front/image", seconds + 0.03, image_message(photograph(world)[0], stamped)
+                )
+                places.append(odometer.place[0])
+            world.step(2.0, 0.05)
+    rig.hear("odom", Odometry)
+    rig.hear("uncert_seg/clear_distance", Float32, "clear")
+    with playing(rig, tmp_path / "bag"):
+        rig.until(lambda: any(x.data > 10 for x in rig.heard["clear"]) and rig.heard["odom"][30:])
+    frames = {stamp_seconds(x.header.stamp) for x in rig.heard["labels"]}
+    taken = [x for x in rig.heard["odom"] if stamp_seconds(x.header.stamp) in frames]
+    assert taken and all(x.pose.pose.position.x in places for x in taken)
+
+
+def test_the_demo_passes_a_cover_slows_for_fog_stops_for_a_thing_and_drives_on(tmp_path):
     command = [*COMMAND, "demo", "--out", tmp_path / "demo.gif"]
     text = subprocess.run(command, capture_output=True, text=True, check=True, timeout=600).stdout
     lines = re.findall(r"([\d.]+) s +([\d.]+) m/s +(\w+) +(.*)", text)
@@ -65,10 +103,11 @@ def test_the_demo_slows_for_fog_stops_for_a_thing_and_drives_on(tmp_path):
         times = (float(t) for t, v, *words in lines if holds(float(v), *words))
         return min((time for time in times if time > after), default=math.inf)
 
-    slows = first(1.5, lambda speed, state, cause: speed < 3.5)
+    slows = first(3.5, lambda speed, state, cause: speed < 3.5)
     goes_on = first(slows, lambda speed, state, cause: speed > 3.5 and state == "in_odd")
     stops = first(goes_on, lambda speed, state, cause: speed == 0 and "m are clear" in cause)
-    assert slows < 7, text
+    assert first(0, lambda speed, state, cause: speed < 1) > slows and slows < 8.5, text
     assert first(stops, lambda speed, state, cause: speed > 0.9) < math.inf, text
     assert "hit nothing" in text
-    assert (tmp_path / "demo.gif").stat().st_size > 100_000
+    with Image.open(tmp_path / "demo.gif") as animation:
+        assert animation.n_frames > 30 and animation.width == 3 * 320 + 180  # the map is square

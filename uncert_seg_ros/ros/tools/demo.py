@@ -46,7 +46,10 @@ from uncert_seg_ros.synthetic.world import World
 _PENDING_FRAMES = 30
 _RUN_UP = 1.2  # seconds at most for which the robot rolls on, until the first verdict
 _PLANNER_PERIOD, _PATIENCE = 0.025, 3.0  # seconds
-_IN_SLOW_MOTION = {"threads": 1, "camera_timeout": _PATIENCE, "max_frame_age": _PATIENCE}
+_IN_SLOW_MOTION = {
+    "threads": 1,
+    **dict.fromkeys(("camera_timeout", "max_frame_age", "frozen_timeout"), _PATIENCE),
+}
 
 
 class _Robot(Node):

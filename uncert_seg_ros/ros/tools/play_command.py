@@ -15,6 +15,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--to", default="/camera/image_raw", help="the topic to publish")
     parser.add_argument("--odom", help="the bag's odometry (default: its only one), or none")
     parser.add_argument("--odom-to", default="/odom", help="the topic to publish it on")
+    parser.add_argument("--tf-to", default="/tf_static", help="the topic for the bag's mount")
     parser.add_argument("--loop", action="store_true", help="play it again and again")
     lens = parser.add_mutually_exclusive_group()
     lens.add_argument(
@@ -32,6 +33,6 @@ def run(args: Namespace) -> None:
     options = replace(arguments.given_options(args), cmd_vel="none")
     recording = options.open(args.input)
     require_ros()
-    from uncert_seg_ros.ros.tools.player import play as publish
+    from uncert_seg_ros.ros.tools.player import Targets, play
 
-    publish(recording, options, args.to, args.odom_to, args.loop, args.camera_fov)
+    play(recording, options, Targets(args.to, args.odom_to, args.tf_to), args.loop, args.camera_fov)

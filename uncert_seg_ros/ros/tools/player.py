@@ -4,6 +4,7 @@ import logging
 import time
 from collections.abc import Callable, Iterator
 from importlib.util import find_spec
+from typing import NamedTuple
 
 import numpy as np
 import rclpy
@@ -34,6 +35,14 @@ from uncert_seg_ros.support.errors import InputError
 log = logging.getLogger(__name__)
 _LONGEST_PAUSE, _SAME_CLOCK, _ROUNDING = 5.0, 1.0, 1e-6  # seconds
 _ODOMETRY, _TRANSFORMS = "nav_msgs/Odometry", "tf2_msgs/TFMessage"
+
+
+class Targets(NamedTuple):
+    """The topics that are published."""
+
+    image: str
+    odometry: str
+    transforms: str
 
 
 def paced(
@@ -100,13 +109,13 @@ def _publisher(node: Node, kind: str, topic: str, qos: QoSProfile | int) -> Publ
         raise InputError(f"'{topic}' is not a valid topic name") from error
 
 
-def _latch_transforms(node: Node, bag: Bag, topics: list[str]) -> None:
+def _latch_transforms(node: Node, bag: Bag, topics: list[str], to: str) -> None:
     """In one message, since a late subscriber gets only a publisher's last."""
     links = [link for topic in topics for x in bag.sound_messages(topic) for link in x.transforms]
     latched = QoSProfile(depth=1, durability=DurabilityPolicy.TRANSIENT_LOCAL)
-    if links and (publisher := _publisher(node, _TRANSFORMS, "/tf_static", latched)):
+    if links and (publisher := _publisher(node, _TRANSFORMS, to, latched)):
         publisher.publish(_serialised(message(_TRANSFORMS, transforms=links), _TRANSFORMS))
-        print("the bag's /tf_static is published")
+        print(f"the bag's static transforms are published on {publisher.topic_name}")
 
 
 class _Odometry:
@@ -137,14 +146,7 @@ class _Odometry:
             self._next = next(self._poses, None)
 
 
-def play(
-    recording: Recording,
-    options: ReplayOptions,
-    topic: str,
-    odom_topic: str,
-    loop: bool,
-    fov: float,
-) -> None:
+def play(recording: Recording, options: ReplayOptions, to: Targets, loop: bool, fov: float) -> None:
     """Frames are stamped with the present time, and so is the camera_info of each."""
     found, bag = SensorTopics(recording, options, Parameters()).topics, recording.bag
     by_kind = {kind: name for name, kind in found.items()}
@@ -153,15 +155,16 @@ def play(
     try:
         node, wheels = Node("uncert_seg_player"), None
         try:
-            images = node.create_publisher(Image, topic, 2)
+            images = node.create_publisher(Image, to.image, 2)
         except InvalidTopicNameException as error:
-            raise InputError(f"--to '{topic}' is not a valid topic name") from error
-        infos = node.create_publisher(CameraInfo, camera_info_beside(topic), 2)
+            raise InputError(f"--to '{to.image}' is not a valid topic name") from error
+        infos = node.create_publisher(CameraInfo, camera_info_beside(to.image), 2)
         if not (info_topic or fov):
             print("there is no camera_info to publish: give --camera-info or --camera-fov for one")
         if bag:
-            _latch_transforms(node, bag, [name for name, x in found.items() if x == "tf_static"])
-        if "odom" in by_kind and (wheels := _publisher(node, _ODOMETRY, odom_topic, 100)):
+            static = [name for name, kind in found.items() if kind == "tf_static"]
+            _latch_transforms(node, bag, static, to.transforms)
+        if "odom" in by_kind and (wheels := _publisher(node, _ODOMETRY, to.odometry, 100)):
             print(f"the bag's {by_kind['odom']} is published on {wheels.topic_name}")
         time.sleep(1)  # for discovery, or the first frames reach nobody
         while True:
