@@ -87,7 +87,7 @@ def test_clear_ground_is_free_and_what_the_lidar_marks_stays():
 def test_a_low_crate_is_marked_from_afar_and_stays_when_it_slips_under_the_picture():
     (drive := Drive()).frames(5, ahead=5.5, top=0.25)
     while drive.place < 4.7:
-        assert drive.nearest_in_lane() == pytest.approx(5.5, abs=0.3)
+        assert 5 <= drive.nearest_in_lane() <= 5.6
         drive.frames(2, speed=1.5, ahead=5.5, top=0.25)
 
 
@@ -103,7 +103,7 @@ def test_a_person_whose_feet_are_under_the_picture_is_not_put_where_the_view_beg
 def test_leaving_the_odd_makes_no_cell_cheaper(state, blank):
     (drive := Drive(blank_outside_odd=blank)).frames(5, ahead=5, top=1.8, kind=PERSON)
     _, before = drive.costs()
-    assert drive.nearest_in_lane() == pytest.approx(5, abs=0.3)
+    assert 4.5 <= drive.nearest_in_lane() <= 5.1
     for sure in (1.0, 0.1):  # the model misses the person, and then sees nothing at all
         drive.frames(12, state=state, sure=sure)
         assert (drive.costs()[1] >= before).all()

@@ -226,6 +226,14 @@ def test_a_robot_whose_node_dies_still_stops_within_the_room_that_was_clear():
     assert sum(speeds) * 0.01 <= 2 * REACTION + 2**2 / (2 * BRAKING)
 
 
+@pytest.mark.parametrize("way", [AHEAD, BACK, SPIN])
+def test_a_node_without_a_view_of_the_ground_objects_to_every_motion(way):
+    gate = Interlock(GateSettings(limit_speed=True))
+    gate.hear_status("camera", "in_odd", "limit_reason: no_geometry", 0)
+    assert not drive(gate, [(Clearance.none(DrivingSettings()), way)]).any()
+    assert gate.reason(0) == "camera allows no speed (limit_reason: no_geometry)"
+
+
 @pytest.mark.parametrize("fault", [{"limit": math.nan}, {"braking": 0}, {"half_width": -1}])
 def test_a_senseless_clearance_stops_it(fault):
     gate = Interlock(GateSettings(limit_speed=True))

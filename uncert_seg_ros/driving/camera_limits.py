@@ -132,7 +132,7 @@ class CameraLimits:
             return 0.0, 0.0
         if not isinstance(limit, Clearance):
             return (limit, limit) if self._along(camera, motion) >= abs(motion[1]) else _NO_SAY
-        is_about_it = limit.shared_way(motion) or state in ALARMS
+        is_about_it = limit.is_about(motion) or state in ALARMS
         if self._is_excused(camera, motion, now) or not is_about_it:
             return _NO_SAY
         return limit.limit, limit.limit_past_unseen

@@ -33,16 +33,19 @@ class Clearance:
 
     @classmethod
     def none(cls, robot: DrivingSettings) -> "Clearance":
-        """It allows nothing."""
+        """It allows nothing, and so names no motion."""
         outline = Footprint.of(robot, None)
         footprint = outline.front, outline.rear, outline.width / 2
-        return cls(1, 0, 0, 0, 0, robot.max_speed, robot.braking, robot.reaction_time, *footprint)
+        return cls(0, 0, 0, 0, 0, robot.max_speed, robot.braking, robot.reaction_time, *footprint)
 
     @property
     def is_sound(self) -> bool:
         numbers = astuple(self)
         is_finite = all(abs(number) < 1e9 for number in numbers)
         return is_finite and min(numbers[3:]) >= 0 and min(self.max_speed, self.braking) > 0
+
+    def is_about(self, motion: Sequence[float]) -> bool:
+        return not (self.forward or self.left or self.turn) or self.shared_way(motion) > 0
 
     def fastest_point(self, motion: Sequence[float]) -> float:
         forward, left, turn = motion

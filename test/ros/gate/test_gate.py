@@ -309,7 +309,7 @@ def test_the_last_zero_reaches_a_base_that_is_held_up_while_the_gate_ends(start)
     rig.process.terminate()
     began = time.monotonic()
     rig.listen(1.5)
-    has_left_early = rig.process.poll() is not None and time.monotonic() - began < 4
+    has_left_early = rig.process.poll() is not None and time.monotonic() - began < 3
     base.process.send_signal(signal.SIGCONT)
     assert not has_left_early
     rig.until(lambda: base.log.read_text().endswith("0.0\n"))

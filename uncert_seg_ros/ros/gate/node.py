@@ -82,7 +82,7 @@ class GateNode(Node):
             self._send(np.zeros(6))
             self._joint.publish(Bool(data=True))
             time.sleep(_TICK_SECONDS)
-        self._out.wait_for_all_acked(Duration(seconds=4))
+        self._out.wait_for_all_acked(Duration(seconds=3))  # launch waits 5 s for an end
 
     def _watch(self, camera: str, topic: str) -> None:
         def on_flag(message: Bool) -> None:
