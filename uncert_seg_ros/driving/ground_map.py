@@ -189,8 +189,11 @@ class GroundMap:
         ):
             edge = camera.outwards(ends[start:end] * directions[start:end])
             self.fill(free, np.r_[near[start:end], edge[::-1]], life)
-        for hole in view.hole_outlines():
-            self.fill(free, camera.outwards(hole), 0)
+        if holes := view.hole_outlines():  # a hole frees nothing, and takes nothing back
+            is_hole = np.zeros_like(free)
+            for hole in holes:
+                self.fill(is_hole, camera.outwards(hole), 255)
+            free &= ~is_hole | cv2.compare(self.life, 0, cv2.CMP_GT)
         np.maximum(self.life, free, out=self.life)
         self.fill(self.life, robot.outwards(footprint.corners()), life)
         self.life[[0, -1]] = self.life[:, [0, -1]] = 0

@@ -130,7 +130,10 @@ def _sighted(look: Look, why: np.ndarray, shown: np.ndarray, ranges: np.ndarray)
     view = look.view
     found = np.zeros(len(ranges), OBSTACLE)
     found["place"] = look.camera.outwards(ranges * view.camera.grid.directions)
-    found["last_seen"], found["shown"] = look.time, np.minimum(shown + look.weight, 10)
+    found["last_seen"], found["shown"] = (
+        look.time,
+        np.minimum(shown + look.weight * view.credit, 10),
+    )
     covering = view.camera.height - view.cover_slopes * ranges
     found["height"] = np.where(view.cut_off, covering, view.heights)
     found["why"], found["label"], found["hangs"] = why, view.labels, view.hangs
@@ -187,7 +190,8 @@ def updated(obstacles: np.ndarray, look: Look, unseen_lane: bool) -> np.ndarray:
         explained = view.cut_off & (covered | ((unexplained < _RIM)[things] & (spans > 0)))
     is_cut_off = _of_thing(things, view.cut_off)
     nearest_foot = -_of_thing(things, -view.ranges)
-    new = _sighted(look, why, earlier, view.ranges)
+    # Just over an edge, so that it does not lie on the free ground before it.
+    new = _sighted(look, why, earlier, view.ranges + _BEYOND * (why == Why.DROP))
     new["width"] = np.where(is_cut_off, widths, spans * nearest_foot * (earlier > 0))
     found = [new.compress(view.blocked & ~explained)]
     was_near, is_open = source == Source.NEAREST, view.cut_off & ~explained
@@ -207,7 +211,7 @@ def updated(obstacles: np.ndarray, look: Look, unseen_lane: bool) -> np.ndarray:
         found.append(holes)
 
     # Under the lower edge, only a thing that would still reach into the picture can be missed.
-    would_show = TRUSTED_HEIGHT * old["height"] > lowest_ray + 0.03
+    would_show = (TRUSTED_HEIGHT + 0.2 * old["hangs"]) * old["height"] > lowest_ray + 0.03
     is_passed = ranges < view.ranges[columns]
     missed = is_passed & (old["why"] != Why.UNSEEN) & ~looms & (~is_under | would_show | was_near)
     missed &= ~old["hangs"] | (old["height"] < camera.height - view.upper_slopes[columns] * ranges)
@@ -216,7 +220,9 @@ def updated(obstacles: np.ndarray, look: Look, unseen_lane: bool) -> np.ndarray:
     # A thing that comes nearer hides where it was, and that is its second frame.
     is_fresh = (look.time - old["last_seen"] < 0.25) & (shown > 0) & ~is_confirmed(old)
     is_hidden = view.blocked[columns] & ~is_passed & (ranges < view.ranges[columns] + _CLOSING)
-    old["shown"] += look.weight * (is_fresh & ((looms & may_show) | is_hidden))
+    old["shown"] += (
+        look.weight * view.credit[columns] * (is_fresh & ((looms & may_show) | is_hidden))
+    )
     old["last_seen"][looms & may_show] = look.time
     # What is missed from a new place, or was on its way out when it left the picture, fades too.
     fading = is_under & (old["missed"] > T["fade"] * shown)

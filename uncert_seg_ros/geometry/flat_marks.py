@@ -104,7 +104,13 @@ class FlatMarks:
             if is_likely and not (kinds[patch.box] == Why.PERSON).any():
                 marks.append(patch)
         if relief is not None:
-            marks += patches_of(camera, relief.holes & picture.sure & on_way)
+            holes = relief.holes & picture.sure & on_way
+            marks += patches_of(
+                camera,
+                cv2.dilate(holes.view(np.uint8), np.ones((3, 15), np.uint8)).view(bool)
+                & on_way
+                & picture.sure,
+            )
             uneven = relief.raised | relief.sunken
             marks = [patch for patch in marks if not patch.touches(uneven)]
 

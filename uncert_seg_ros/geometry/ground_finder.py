@@ -100,7 +100,7 @@ class GroundFinder:
         lean += self._pitch_correction(mount) * np.cos(grid.bearings)
         relief = None
         if depth is not None:
-            mount, watched, relief = self._measure(depth, grid, mount, watched, sure, lean)
+            mount, watched, relief = self._measure(depth, prediction, grid, mount, sure, lean)
         camera = Camera(grid, mount, watched, lean, self._reach(grid, mount, watched, depth))
 
         labels = grid.sample(prediction.coarse_labels, cv2.INTER_NEAREST)
@@ -194,14 +194,14 @@ class GroundFinder:
     def _measure(
         self,
         depth: Depth,
+        prediction: Prediction,
         grid: PolarGrid,
         mount: Mount,
-        watched: np.ndarray,
         sure: np.ndarray,
         lean: np.ndarray,
     ) -> tuple[Mount, np.ndarray, Relief]:
         pixels, per_depth = _depth_cells(grid, depth.lens, depth.metres.shape)
-        watched = watched & (per_depth > 0)
+        watched = self._watched_cells(grid) & (per_depth > 0)
         metres = cv2.patchNaNs(cv2.remap(depth.metres, pixels, None, cv2.INTER_NEAREST), 0)
         ranges = metres * per_depth * watched
         slopes = np.tan(grid.dips, dtype=np.float32)[:, None]
@@ -220,11 +220,14 @@ class GroundFinder:
                 f"by the depth the camera is {self.measured_height:.2f} m over the ground, not "
                 f"{mount.height:.2f}: check the depth's unit, and the camera's height and pitch"
             )
+        green = grid.sample(prediction.coarse_image, cv2.INTER_NEAREST)[..., 1]
         headroom = self.clouds.robot_height or mount.height
         return (
             mount,
             watched,
-            relief_of(ranges, slopes, grid.bearings, watched, mount.height, headroom, near),
+            relief_of(
+                ranges, slopes, grid.bearings, watched, sure, green, mount.height, headroom, near
+            ),
         )
 
     def _reach(

@@ -13,6 +13,7 @@ from uncert_seg_ros.geometry.pose import Placement
 from uncert_seg_ros.geometry.relief import Relief
 from uncert_seg_ros.geometry.sure_ground import Why
 
+_NOISY_CREDIT = 0.3  # of what only a noisy depth shows; a real thing was hardly ever seen as free
 _RIMS = (-3, 3)  # bearings
 _INTO_THING = 4  # rows from the end of the sure ground to where the label is the thing's own
 
@@ -71,6 +72,7 @@ class GroundView:
     upper_slopes: np.ndarray
     cover_slopes: np.ndarray  # of the top of what covers the lower edge; else that edge's own
     flat_marks: np.ndarray  # the farthest range at which a mark was shown to be flat, or 0
+    credit: np.ndarray  # for what share of a frame this sighting counts
     holes: np.ndarray | None = field(
         default=None, repr=False
     )  # cells before the end, without depth
@@ -112,6 +114,7 @@ def view_of(
     watched, reach, height = camera.watched, camera.reach, camera.height
     count, columns = len(watched), np.arange(watched.shape[1])
     rows = np.arange(count, dtype=np.int16)[:, None]
+    credit, by_network = np.ones(len(columns)), doubted
     if relief is not None:
         doubted = doubted | relief.raised | relief.sunken
     first, last = _first(watched), count - 1 - watched[::-1].argmax(axis=0)
@@ -132,7 +135,7 @@ def view_of(
         hole = _first(holes)
         hole_starts = relief.reached[np.minimum(hole, count - 1), columns]
         hole_starts = np.where(hole < count, np.maximum(hole_starts, starts), np.inf)
-        why[ends & relief.sunken[np.minimum(foot + 1, count - 1), columns]] = Why.DROP
+        why[ends & relief.sunken[np.minimum(foot, count - 1), columns]] = Why.DROP
         things = np.where(relief.raised, relief.ranges, np.float32(np.inf))
         at = things.argmin(axis=0), columns
         # A lorry's tail or a barrier is nearer than the end of the ground under it.
@@ -143,6 +146,8 @@ def view_of(
         why = np.where(is_thing & ~is_named, named, why).astype(np.uint8)
         ranges = np.where(is_thing, np.minimum(ranges, things[at]), ranges)
         cut_off &= ~is_thing
+        if relief.is_noisy:
+            credit[(why == Why.DROP) | (is_thing & ~by_network[at])] = _NOISY_CREDIT
 
     # A box must not get the height of the wall behind it. A person's labels are too mixed for this.
     other = _first((rows > body.astype(np.int16)) & (kinds != kinds[body, columns]))
@@ -174,6 +179,7 @@ def view_of(
         upper_slopes=camera.slope(last),
         cover_slopes=camera.slope(cover),
         flat_marks=camera.flat_range(marks + 1) * (marks >= 0),
+        credit=credit,
         holes=holes,
         hole_starts=hole_starts,
     )

@@ -16,8 +16,10 @@ _STEP, _STEP_BY_RANGE = (
     0.012,
 )  # a step counts from this many metres, or this share of its range
 _SPREADS, _HIGHEST_STEP = 7, 0.4  # or this many spreads of the depth's noise, but always from this
-_NEAR = 6
-T = dict(a=0.03, b=0.04, w=5, s=7)
+_NEAR, _HILL = 6, 0.035  # heights of the camera, from where the ground may bend away by this grade
+_SMALLEST, _SMALLEST_PIT = (2, 2), (4, 5)  # rows and bearings; less than this is noise
+_RAGGED, _WHITE = 0.3, 250  # a share of holes, and a grey level
+_STEREO_NOISE = 0.01  # metres
 _HOLE = 0.2  # metres: a hole counts if it could hide a thing of this height
 _FLAT = 0.04  # metres by which a mark may lie over or under the ground around it
 _FAR = np.float32(1e4)
@@ -32,7 +34,8 @@ class Relief:
     raised: np.ndarray  # it stands up, or hangs under the robot's height
     sunken: np.ndarray
     holes: np.ndarray
-    reached: np.ndarray  # the range of the last ground up to this row; 0 before any
+    reached: np.ndarray  # the range of the ground at this row, also across a hole
+    is_noisy: bool
 
     def is_flat(self, box: tuple[slice, slice], patch: np.ndarray, around: np.ndarray) -> bool:
         """Whether depth shows `patch` level with the ground `around` it, row by row."""
@@ -93,11 +96,11 @@ def _running(operation: np.ufunc, values: np.ndarray) -> np.ndarray:
     return values
 
 
-def _solid(cells: np.ndarray, width: int = 2) -> np.ndarray:
-    """Without what is under two rows high or `width` bearings wide, which is noise."""
-    kernel = np.ones((2, width), np.uint8)
+def _solid(cells: np.ndarray, size: tuple[int, int]) -> np.ndarray:
+    """Without the parts that are under `size`."""
+    kernel = np.ones(size, np.uint8)
     core = cv2.erode(cells.view(np.uint8), kernel, anchor=(0, 0), borderValue=0)
-    return cv2.dilate(core, kernel, anchor=(width - 1, 1)).view(bool)
+    return cv2.dilate(core, kernel, anchor=(size[1] - 1, size[0] - 1)).view(bool)
 
 
 def relief_of(
@@ -105,25 +108,35 @@ def relief_of(
     slopes: np.ndarray,
     bearings: np.ndarray,
     watched: np.ndarray,
+    sure: np.ndarray,
+    brightness: np.ndarray,
     height: float,
     headroom: float,
     near: NearGround,
 ) -> Relief:
-    """Goes out along each bearing, from the ground under the robot."""
-    measured, heights = ranges > 0, np.float32(height) - slopes * ranges
-    least = np.float32(min(max(_STEP, T["s"] * near.noise), _HIGHEST_STEP))
-    # The ground is nowhere higher than the steepest slope from any nearer point.
-    over_slope = heights - np.float32(_GRADE) * ranges + _FAR * ~measured
-    lowest = np.minimum(_running(np.minimum, over_slope.copy()), 0)
+    """Goes out along each bearing, from the ground under the robot.
+
+    A stereo camera invents depth among many holes, and where the picture is white. Where the
+    network is `sure` of ground, such depth counts as missing, and white ground is left to it.
+    """
+    heights = np.float32(height) - slopes * ranges
+    least = np.float32(min(max(_STEP, _SPREADS * near.noise), _HIGHEST_STEP))
     step = np.maximum(least, np.float32(_STEP_BY_RANGE) * ranges)
-    # One false pit would raise all ground behind it, so a thing must be off the plane too.
+    # It must be off the plane of the near ground. Far away, a hill may hide that.
     ahead, left, under = near.plane or (0.0, 0.0, height)
     fall = (ahead * np.cos(bearings) + left * np.sin(bearings)).astype(np.float32)
-    over_plane = np.float32(under) + fall / np.maximum(slopes, np.float32(0.05)) - slopes * ranges
-    off_plane = step - np.float32(T["a"]) * np.maximum(ranges - np.float32(_NEAR * height), 0)
-    off_level = step + np.float32(T["b"]) * ranges
+    over_plane = heights + np.float32(under - height) + fall / np.maximum(slopes, np.float32(0.05))
+    off_plane = step - np.float32(_HILL) * np.maximum(ranges - np.float32(_NEAR * height), 0)
+    off_level = step + np.float32(_HILL) * ranges
     is_high = (over_plane > off_plane) | (heights > off_level)
     is_low = (over_plane < -off_plane) | (heights < -off_level)
+    holed = cv2.blur((watched & (ranges == 0)).view(np.uint8) * np.uint8(255), (15, 15))
+    is_white = sure & (brightness >= _WHITE) & (is_noisy := near.noise > _STEREO_NOISE)
+    is_invented = sure & (holed > _RAGGED * 255) & (is_high | is_low)
+    measured = (ranges > 0) & ~is_invented & ~(is_white & is_low)
+    # And the ground is nowhere higher than the steepest slope from any nearer point.
+    over_slope = heights - np.float32(_GRADE) * ranges + _FAR * ~measured
+    lowest = np.minimum(_running(np.minimum, over_slope.copy()), 0)
     stands = measured & is_high & (over_slope - lowest > step)
 
     is_ground = measured & ~stands
@@ -136,16 +149,18 @@ def relief_of(
     before[2:], level_before[2:] = reached[:-2], level[:-2]
     expected = (np.float32(height) - level_before) / np.maximum(slopes, np.float32(1e-3))
     fall = level_before - heights - np.float32(_GRADE) * np.abs(expected - before)
-    sunken = is_ground & is_low & (fall > np.maximum(least, np.float32(_STEP_BY_RANGE) * before))
+    sunken = is_ground & (fall > np.maximum(least, np.float32(_STEP_BY_RANGE) * before))
+    sunken &= _solid(is_low & measured, _SMALLEST_PIT)
 
     starts = np.float32(height) / np.maximum(slopes[watched.argmax(axis=0), columns], 1e-3)
     hidden = np.float32(height) - level - slopes * (reached + starts * ~is_known)
-    missing = watched & ~measured
+    missing = watched & ~measured & ~is_white
     # A hole begins at its lowest row, though only a higher one shows that it is large.
     is_small = ~missing | (hidden <= _HOLE)
     large = _running(np.minimum, (last + np.int16(2 * len(rows)) * is_small)[::-1])[::-1]
-    holes = missing & (large == last)
-    # An edge runs aslant through the rows, so it is widened downwards before its width is judged.
-    wide = _solid(cv2.dilate(sunken.view(np.uint8), np.ones((3, 1), np.uint8)).view(bool), T["w"])
-    raised = _solid(stands & (heights < headroom))
-    return Relief(ranges, heights, raised, sunken & wide, _solid(holes), reached)
+    holes = _solid(missing & (large == last), _SMALLEST_PIT)
+    raised = _solid(stands & (heights < headroom), _SMALLEST)
+    # Across a hole, the ground is taken to go on level, and never to fall.
+    flat = np.minimum(np.float32(height) - level, height) / np.maximum(slopes, np.float32(1e-3))
+    reached = np.where(is_ground, ranges, np.maximum(flat, reached))
+    return Relief(ranges * measured, heights, raised, sunken, holes, reached, is_noisy)
