@@ -115,7 +115,8 @@ def main() -> int:
     parser.add_argument("--seconds", type=float, default=15, help="for each row")
     parser.add_argument("-p", action="append", default=[], help="a parameter, as name:=value")
     parser.add_argument("--against", type=Path, help="a checkout of another release")
-    args, rows, others = parser.parse_args(), {}, {}
+    args = parser.parse_args()
+    rows, others = dict[tuple[int, int], Measured](), dict[tuple[int, int], Measured]()
     keep_dds_private()
     rclpy.init(args=[])
     print(f"{psutil.cpu_count()} cores, {matrix_product_gflops():.0f} GFLOP/s")

@@ -59,11 +59,11 @@ def _write_bag(path: Path, pictures: list[np.ndarray], count: int, as_jpeg: bool
 
 def _measure(recording: Path, out: Path, checkout: Path) -> str:
     """The whole command, with its imports, the loading of the model and the report."""
-    command = [sys.executable, "-m", "uncert_seg_ros", "replay", recording, "--out", out, *_FLAGS]
-    command += ["--odom", "/odom", "--model", _HERE / "models/street.onnx"]
-    where = {"cwd": checkout, "env": os.environ | {"PYTHONPATH": str(checkout)}}
-    started = time.perf_counter()
-    _, status, used = os.wait4(subprocess.Popen(command, stdout=subprocess.DEVNULL, **where).pid, 0)
+    arguments = recording, "--out", out, "--odom", "/odom", "--model", _HERE / "models/street.onnx"
+    command = [sys.executable, "-m", "uncert_seg_ros", "replay", *map(str, arguments), *_FLAGS]
+    environment, started = os.environ | {"PYTHONPATH": str(checkout)}, time.perf_counter()
+    process = subprocess.Popen(command, stdout=subprocess.DEVNULL, cwd=checkout, env=environment)
+    _, status, used = os.wait4(process.pid, 0)
     seconds, cpu = time.perf_counter() - started, used.ru_utime + used.ru_stime
     if status:
         raise SystemExit(f"the replay of {checkout} failed")

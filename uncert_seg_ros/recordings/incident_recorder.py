@@ -90,8 +90,8 @@ class IncidentRecorder:
         self._transforms: dict[str, Message] = {}
         self._camera_info: Message = None
         self._exit: tuple[float, Incident] | None = None
-        self._alarmed = False
-        self.restart()
+        self._state: State | None = self._snapshot()
+        self._alarmed, self._state_due, self._since_state = False, -math.inf, 0
 
     def hear(self, kind: Kind, message: Message, arrival: float) -> None:
         """The message must be of rosbags' types. Depth is too large to be kept."""
@@ -143,8 +143,7 @@ class IncidentRecorder:
         self._flush()
         self._frames.clear()
         self._heard.clear()
-        self._state: State | None = self._snapshot()
-        self._state_due, self._since_state = -math.inf, 0
+        self._state = self._snapshot()
 
     def close(self) -> None:
         self._flush()

@@ -2,7 +2,7 @@
 
 import logging
 import math
-from collections.abc import Iterator
+from collections.abc import Container, Iterator
 from dataclasses import dataclass
 
 import numpy as np
@@ -20,10 +20,17 @@ class Stretch:
     start: float = 0.0
     end: float = math.inf
 
-    def frames(self, recording: Recording) -> Iterator[tuple[int, Frame, np.ndarray, float]]:
-        """Each with its number, its picture, and the seconds since the one before."""
+    def frames(
+        self, recording: Recording, among: Container[int] | None = None
+    ) -> Iterator[tuple[int, Frame, np.ndarray, float]]:
+        """Each with its number, its picture, and the seconds since the one before.
+
+        Only the numbers that are `among` those given are decoded.
+        """
         last, first_fault, unreadable = None, "", []
         for frame in recording.timed(self.start, self.end):
+            if among is not None and frame.index not in among:
+                continue
             try:
                 rgb = frame.read()
             except InputError as error:
@@ -33,7 +40,7 @@ class Stretch:
             step = 0.0 if last is None else min(frame.time - last, _LONGEST_STEP)
             yield frame.index, frame, rgb, step
             last = frame.time
-        if last is None:
+        if last is None and (among is None or unreadable):
             cause = first_fault or "none lies between --start and --end"
             raise InputError(f"{recording.name} has no usable frame: {cause}")
         if unreadable:

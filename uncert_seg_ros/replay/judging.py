@@ -6,6 +6,7 @@ from collections.abc import Iterator
 from dataclasses import replace
 from pathlib import Path
 
+from uncert_seg_ros.geometry.sight import Sight
 from uncert_seg_ros.perception.segmenter import Segmenter
 from uncert_seg_ros.pipeline.decide import Decider
 from uncert_seg_ros.pipeline.frame import Frame
@@ -19,6 +20,17 @@ from uncert_seg_ros.recordings.recording import Recording
 from uncert_seg_ros.recordings.sensor_topics import SensorTopics
 from uncert_seg_ros.replay.incident_settings import incident_parameters, resume
 from uncert_seg_ros.support.errors import InferenceError, InputError, exhausted
+
+
+def _missing(sight: Sight, frame: Frame, parameters: Parameters) -> str:
+    link = f"/tf_static from {parameters.clouds.base_frame} to {frame.frame_id or 'the image'}"
+    needs = {
+        "the lens (--camera-info or --camera-fov)": sight.lens
+        or sight.fault
+        or parameters.free_space.camera_fov,
+        f"the camera's mount ({link}, --camera-height or --depth)": sight.mount,
+    }
+    return " and ".join(need for need, is_known in needs.items() if not is_known)
 
 
 class Playback:
@@ -44,6 +56,7 @@ class Playback:
             Counter[str](),
             dict[str, str](),
         )
+        self._missing = ""
         self._judged = self._unreadable = 0
 
     @classmethod
@@ -94,7 +107,7 @@ class Playback:
             if not math.isnan(pitch := self.decider.limiter.estimated_pitch):
                 notes.append(f"by its pictures, the camera looks down by {pitch:.3f} rad")
         else:
-            notes += [f"there is no speed limit: {why}" for why, _ in self._lacks.most_common(1)]
+            notes += [f"there is no speed limit without {x}" for x in [self._missing] if x]
         if self._unreadable:
             notes.append(f"{self._unreadable} frames are unreadable: frames.csv says why")
         return notes + [
@@ -119,8 +132,9 @@ class Playback:
         if incident and index < len(incident.moving) and not self.options.odom:
             readings = replace(readings, moving=incident.moving[index])
         outcome = self.decider.decide(seen, readings, now)
-        if (sight := readings.sight) and sight.mount:
-            self.has_geometry |= bool(sight.lens or sight.fault or outcome.ground)
+        if not self.has_geometry and (sight := readings.sight) and outcome.prediction:
+            self._missing = _missing(sight, seen.frame, self.parameters)
+            self.has_geometry = not self._missing
         if outcome.prediction:
             self._latest_note |= (notes := self.decider.limiter.notes())
             self._noted.update(list(notes))

@@ -35,7 +35,8 @@ class SensorFeeds:
 
     def __init__(self, node: Node, hear: Callable[[Kind, Message], None]) -> None:
         self._node, self._hear = node, hear
-        self._feeds = {x: self._open(x) for x in _FEEDS if x not in ("depth", "tf_static")}
+        always: tuple[Kind, ...] = "odom", "cmd_vel_in", "camera_info"
+        self._feeds = {kind: self._open(kind) for kind in always}
         if find_spec("tf2_msgs"):
             self._feeds["tf_static"] = self._open("tf_static")
         else:
@@ -46,9 +47,9 @@ class SensorFeeds:
             self._feeds["depth"] = self._open("depth")
         elif not depth_is_wanted and "depth" in self._feeds:
             self._feeds.pop("depth").close()
-        for kind in ("camera_info", "depth"):
-            if kind in self._feeds:
-                self._feeds[kind].follow_publishers()
+        for kind, feed in self._feeds.items():
+            if kind in ("camera_info", "depth"):
+                feed.follow_publishers()
 
     def close(self) -> None:
         for feed in self._feeds.values():
