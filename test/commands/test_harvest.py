@@ -1,4 +1,5 @@
 import csv
+import json
 import shutil
 import zipfile
 
@@ -9,6 +10,9 @@ from PIL import Image
 from scripted import frames, write_result
 
 from uncert_seg_ros.perception.image_files import find_images, read_rgb
+from uncert_seg_ros.commands.harvest import harvest
+from uncert_seg_ros.recordings.options import ReplayOptions
+from uncert_seg_ros.recordings.stretch import Stretch
 from uncert_seg_ros.replay.results import read_summary
 
 
@@ -75,3 +79,16 @@ def test_it_picks_the_frames_of_needless_stops(cli, tmp_path, folder_of, clear):
     assert "is not the result of" in cli("harvest", folder_of(clear[:1]), *stops, status=2)
     cli("harvest", source, *stops)
     assert [int(path.stem) for path in find_images(out)] == [2, 3, 4]
+
+
+@pytest.mark.parametrize("kind", ["images", "bag"])
+def test_shapes_drawn_on_a_harvest_label_the_original_drive(cli, tmp_path, folder_of, clear, kind):
+    pictures, out = clear[:12:3], tmp_path / "set"
+    source = folder_of(pictures) if kind == "images" else write_bag(tmp_path / "bag", stamped(pictures))
+    assert harvest([source], out, ReplayOptions({"threads": 1}), 9, True, Stretch(), among=[{1, 2}]) == 2
+    sky = {"label": "sky", "shape_type": "rectangle", "points": [[310, 0], [330, 9]]}
+    drawn = {"shapes": [sky], "imageHeight": clear[0].shape[0], "imageWidth": clear[0].shape[1]}
+    find_images(out)[1].with_suffix(".json").write_text(json.dumps(drawn))
+    cli("replay", source, "--labels", out / "images", "--out", tmp_path / "out")
+    rows = csv.DictReader((tmp_path / "out/frames.csv").read_text().splitlines())
+    assert [row["frame"] for row in rows if row["accuracy"]] == ["2"]

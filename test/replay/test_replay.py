@@ -131,8 +131,8 @@ def test_the_expected_accuracy_stands_beside_the_true_one(cli, out, folder_of):
     assert read_summary(out)["figures"]["ece"] < 0.06
 
 
-def test_the_nav2_settings_blank_the_certain_labels_until_in_odd(cli, out, folder_of, clear):
-    nav2 = shipped("config/nav2_segmentation_layer.yaml")
+def test_the_certain_labels_can_be_blank_until_in_odd(cli, tmp_path, out, folder_of, clear):
+    (nav2 := tmp_path / "nav2.yaml").write_text("/**: {ros__parameters: {blank_outside_odd: true}}")
     cli("replay", folder_of(clear[:5]), "--bag", "--params", nav2, "--out", out)
     frames = open_recording(out / "bag", "/uncert_seg/certain_labels").frames()
     assert [(frame.read() == 254).all() for frame in frames] == 3 * [True] + 2 * [False]

@@ -116,6 +116,7 @@ def write_result(folder, outcomes, name="drive", exits=None, source=None, segmen
     summary = drive.stored(exits) | {
         "job": "",
         "input": name,
+        "path": str(source or folder / name),
         "topic": None,
         "notes": [],
         "limits": {"novelty": 1},

@@ -66,13 +66,13 @@ def run(args: Namespace) -> int:
         page = "index.html"
     else:
         summary = replaying.replay(paths[0], args.out, options, pages=PAGES)
-        drives, page = [summary | {"name": summary["input"]}], "report.html"
+        drives, page = [summary | {"title": summary["input"]}], "report.html"
     failed_gates = False
     for drive in drives:
-        name = drive["name"] + " (done before)" * drive.get("skipped", False)
+        name = drive["title"] + " (done before)" * drive.get("skipped", False)
         _print_drive(name, drive)
         for failure in gates.failures(drive) if drive["figures"] else ():
-            print(f"FAILED {drive['name']}: {failure}")
+            print(f"FAILED {drive['title']}: {failure}")
             failed_gates = True
     if args.labels:
         print(VOID_WORDS[args.void])

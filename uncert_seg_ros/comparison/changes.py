@@ -11,7 +11,7 @@ from uncert_seg_ros.comparison.gates import missing_verdict
 from uncert_seg_ros.comparison.pooling import Compared, pooled_figures
 from uncert_seg_ros.comparison.stored_drives import StoredDrive, pair_drives, read_drives
 from uncert_seg_ros.replay.figures import words_of
-from uncert_seg_ros.replay.results import model_name
+from uncert_seg_ros.replay.results import drive_titles, model_name
 from uncert_seg_ros.support.errors import InputError
 
 _NOTABLE_SHARE = 0.001  # of all pixels: a rarer class comes and goes by chance
@@ -62,6 +62,12 @@ class Comparison:
     @cached_property
     def classes(self) -> list[str]:
         return list(dict.fromkeys(name for drive in self.paired for name in drive.classes))
+
+    @cached_property
+    def titles(self) -> list[str]:
+        """Of each of the `changes`."""
+        drives = self.paired[1::2]
+        return drive_titles([x.name for x in drives], [x.summary["path"] for x in drives])
 
     @property
     def models(self) -> list[str]:

@@ -18,8 +18,8 @@ Trial = tuple[bool, str]  # whether it fails, and what was found as a sentence
 def _time_lost(comparison: Comparison, figure: str, words: str) -> Iterator[Trial]:
     """Over all drives, and on each one, since a sum can hide a site that no longer works."""
     drives = [
-        (x.new.name, *(d.summary["figures"].get(figure) for d in (x.old, x.new)), x.new.duration)
-        for x in comparison.changes
+        (title, *(d.summary["figures"].get(figure) for d in (x.old, x.new)), x.new.duration)
+        for title, x in zip(comparison.titles, comparison.changes, strict=True)
     ]
     if not (drives := [drive for drive in drives if None not in drive]):
         return

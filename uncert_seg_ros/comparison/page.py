@@ -92,6 +92,7 @@ def write_comparison(out: Path, check: ReleaseCheck, overwrite: bool = False) ->
         "findings": list(map(asdict, check.findings)),
         "changed": comparison.changed_figures(),
         "words": {name: asdict(words_of(name)) for name in comparison.figures},
+        "titles": comparison.titles,
         "causes": CAUSES,
         "classes": [{"name": name, "colour": colours[name]} for name in comparison.classes],
         "notable": {name: comparison.notable_classes(name) for name in ("iou", "agreement")},

@@ -39,9 +39,9 @@ def _moves(comparison: Comparison) -> str:
 
 def _alarms(comparison: Comparison) -> str:
     lines = [
-        f"  {word} in {change.new.name} at {clock(alarm['start'])}: {alarm['reason']}"
+        f"  {word} in {title} at {clock(alarm['start'])}: {alarm['reason']}"
         for word in ("lost", "gained")
-        for change in comparison.changes
+        for title, change in zip(comparison.titles, comparison.changes, strict=True)
         for alarm in change.events.get(f"alarms_{word}", [])
     ]
     if len(lines) > _MOST_ALARMS:

@@ -38,6 +38,7 @@ LEGEND_FILE, CLASS_FOLDER, _INSTANCE_FOLDER = (
     "SegmentationClass",
     "SegmentationObject",
 )
+HARVEST_FILE = "harvest.csv"
 _MAX_MEMBER_BYTES = 2**28
 _YOLO_LINE = re.compile(r"\s*\d+([ \t]+-?[\d.][\d.eE+-]*){4}")
 _MASK_ENDING = re.compile(r"[_.-](masks?|labels?|labelids|seg|gt)$|\.(jpe?g|png)$", re.IGNORECASE)
@@ -246,11 +247,17 @@ def _from_archive(file: Path) -> Iterator[StoredMask]:
             yield _InArchive(name, file, member=member)
 
 
+def _is_harvested(file: Path) -> bool:
+    """A frame that `harvest` wrote, beside which a tool may have saved its labels."""
+    is_named_so = re.search(r"/images/\d+_[^/]*/\d{6}\.png$", file.as_posix())
+    return bool(is_named_so) and (file.parents[2] / HARVEST_FILE).is_file()
+
+
 def _from_folder(folder: Path, frames: Sequence[Path]) -> list[StoredMask]:
     """Where a frame has both, its mask counts and its shapes do not."""
     pictures, named = {frame.resolve() for frame in frames}, {}
     for file in (*find_images(folder), *folder.rglob("*.[jJ][sS][oO][nN]"), *folder.rglob("*.txt")):
-        if file.resolve() not in pictures and (
+        if file.resolve() not in pictures and not _is_harvested(file.resolve()) and (
             x := _mask_name(file.relative_to(folder).as_posix())
         ):
             named[file] = x

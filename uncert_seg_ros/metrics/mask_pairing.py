@@ -68,6 +68,7 @@ class MaskFolder:
     def __init__(self, folder: Path, frames: Sequence[Path], first: int | None) -> None:
         self._frame_files, self._first = frames, first
         self._index(find_masks(folder, frames))
+        self.is_upright = False
         self._used: set[StoredMask] = set()
         self._bare: list[str] = []
         self._notes: list[str] = []
@@ -95,6 +96,13 @@ class MaskFolder:
             self._index([x for x in self.masks if own.intersection(x.name.split("/")[:-1])])
         elif others := [x for x in self.masks if re.match(r"\d+_[^/]*/\d{6}\.", x.name)]:
             self._notes.append(f"masks such as {others[0].name} seem to be of another drive")
+
+    def take_harvest(self, recording: str) -> None:
+        """Masks drawn on the harvest of an image folder go by the frame's number."""
+        own = folders_of_drive(self.masks, recording) - {recording, Path(recording).stem}
+        if own and own.isdisjoint(file.parent.name for file in self._frame_files):
+            self.take_drive(recording, or_all=False)
+            self._first, self.is_upright = self._first or 0, True  # harvest turns its frames
 
     def take_in_order(self) -> None:
         """For as many masks as frames, whatever their names."""

@@ -72,6 +72,8 @@ class FolderLabels:
         self._pictures, self._drawn_on = recording.files, drawn_on
         if in_fleet or not recording.files:
             self._masks.take_drive(recording.name, or_all=not in_fleet)
+        if recording.files:
+            self._masks.take_harvest(recording.name)
         if len(self._masks.masks) == recording.count:
             self._masks.take_in_order()
 
@@ -82,7 +84,7 @@ class FolderLabels:
     def __call__(self, index: int, frame: Frame) -> np.ndarray | None:
         if (mask := self._masks.find(index, frame.name)) is None:
             return None
-        if not frame.name:
+        if not frame.name or self._masks.is_upright:
             return mask.read(self._coding, lambda: frame.read().shape[:2])
         return read_aligned(mask, self._coding, self._pictures[index], self._drawn_on)
 

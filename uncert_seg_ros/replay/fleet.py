@@ -20,7 +20,7 @@ from uncert_seg_ros.pipeline.parameters import Parameters
 from uncert_seg_ros.recordings.options import ReplayOptions
 from uncert_seg_ros.replay.drive import Pages, replay
 from uncert_seg_ros.replay.frame_rows import read_rows
-from uncert_seg_ros.replay.results import FLEET_FILE, FLEET_FORMAT_VERSION, read_summary
+from uncert_seg_ros.replay.results import FLEET_FILE, FLEET_FORMAT_VERSION, drive_titles, read_summary
 from uncert_seg_ros.replay.samples import Samples
 from uncert_seg_ros.replay.verdict import LEVELS
 from uncert_seg_ros.support.errors import InputError, exhausted, one_line, unwinding_on_sigterm
@@ -174,7 +174,8 @@ def _replay_each(
             for path, key in keys.items()
             if not _is_done(out / _folder_name(path), key)
         }
-        for path in tqdm(keys, "drives", disable=None):
+        titles = drive_titles([path.name for path in keys], list(map(str, keys)))
+        for path, title in zip(tqdm(keys, "drives", disable=None), titles, strict=True):
             folder = _folder_name(path)
             try:
                 summary = running[path].result() if path in running else read_summary(out / folder)
@@ -186,6 +187,7 @@ def _replay_each(
                 remove_drafts(out / folder)  # a dead worker's
             about = {
                 "name": path.name,
+                "title": title,
                 "path": str(path),
                 "folder": folder,
                 "error": "" if summary["figures"] else summary["notes"][0],

@@ -1,6 +1,8 @@
 """Replay results on disk: their format, and reading those of every release."""
 
 import json
+from collections import Counter
+from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
@@ -25,6 +27,7 @@ _SHARES = {f"{state}_share": _NUMBER for state in STATES}
 _SUMMARY = {
     "input": str,
     "job": str,
+    "path": str,
     "start": _NUMBER,
     "figures": {"frames": int, "duration": _NUMBER, "alarms": int, **_SHARES},
     "verdict": {"level": str, "text": str, "seconds": _NUMBER},
@@ -76,7 +79,7 @@ def _migrated(summary: Summary, folder: Path) -> Summary:
     settings.setdefault("people_classes", list(STREET_PEOPLE))
     summary.setdefault("verdict", {"level": "", "text": "", "seconds": 0})
     return summary | {
-        "start": 0,
+        "start": 0, "path": str(folder),
         "stops": [stop.stored() for stop in stops.found],
         "unknown_things": [],
     }
@@ -111,6 +114,15 @@ def read_summary(path: Path) -> Summary:
 def read_fleet(folder: Path) -> list[dict[str, str]]:
     """Each drive's `name`, `folder`, and `error` if its replay failed."""
     return list(_read(folder / FLEET_FILE, FLEET_FORMAT_VERSION, _FLEET)["drives"])
+
+
+def drive_titles(names: Sequence[str], paths: Sequence[str]) -> list[str]:
+    """Drives of one name are told apart by the folders that hold them."""
+    counts = Counter(names)
+    return [
+        "/".join(Path(path).parts[-2:]) if counts[name] > 1 else name
+        for name, path in zip(names, paths, strict=True)
+    ]
 
 
 def model_name(summary: Summary) -> str:

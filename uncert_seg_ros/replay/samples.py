@@ -20,7 +20,7 @@ from uncert_seg_ros.support.errors import InputError, one_line
 
 SAMPLE_FILE = "samples.zip"
 PASTED = "pasted_"  # before the names of a frame's files with unknown things
-_LONG_SIDE = 512
+_LONG_SIDE, _SHORT_SIDE = 512, 224  # a wide picture is longer, to keep its height
 _MOST, _MOST_LABELLED, _MOST_WITH_PEOPLE = 192, 64, 48
 _MOST_PASTED, _PASTED_EVERY = 24, 16  # each takes one more pass of the network
 _FILES = {
@@ -39,7 +39,7 @@ def _png(plane: np.ndarray, of: Prediction) -> bytes:
 
 
 def _small_size(found: Prediction) -> Size:
-    scale = min(1, _LONG_SIDE / max(found.size))
+    scale = min(1, max(_LONG_SIDE / max(found.size), _SHORT_SIDE / min(found.size)))
     return max(1, round(scale * found.size[0])), max(1, round(scale * found.size[1]))
 
 

@@ -17,7 +17,7 @@ from uncert_seg_ros.perception.scaling import Size, scale_nearest
 
 _PLACES = [(x, y) for y in (0.7, 0.87) for x in (0.36, 0.5, 0.64)]  # in shares of the picture
 _GROUND = ("road", "sidewalk")
-_SURE = 0.9  # the chance from which ground counts as sure, the same for every model
+_SURE = 0.8  # the chance from which ground counts as sure, the same for every model
 _ON_GROUND = 0.8  # of a thing's place must be sure ground without it, or it is no test
 _SIDE = 64  # pixels at which a thing is drawn, whatever the network's size
 

@@ -61,7 +61,9 @@ def _stops(summary: Summary, is_stuck: bool) -> Iterator[str]:
     yield text
     if needless := figures.get("needless_stops"):
         which = f"{needless} of them {'was' if needless == 1 else 'were'}"
-        yield f"{which if stops[1:] else 'This stop was'} probably needless: the robot drove on"
+        if needless == len(stops):
+            which = "All were" if needless > 1 else "This stop was"
+        yield f"{which} probably needless: the robot drove on"
 
 
 def verdict(summary: Summary) -> dict[str, Any]:

@@ -8,14 +8,14 @@ from uncert_seg_ros.replay.stops import CAUSES, ranked_causes
 from uncert_seg_ros.report.advice import REMEDIES
 from uncert_seg_ros.report.page import write_page
 
-_SHOWN = ("name", "path", "folder", "figures", "notes", "verdict")
+_SHOWN = ("title", "path", "folder", "figures", "notes", "verdict")
 
 
 def write_index(path: Path, drives: list[dict[str, Any]]) -> None:
-    """Each drive is its summary with its `name`, `path` and `folder`."""
+    """Each drive is its summary with its `title`, `path` and `folder`."""
     replayed = [drive for drive in drives if drive["figures"]]
     stops = [
-        stop | {"folder": x["folder"], "name": x["name"]} for x in replayed for stop in x["stops"]
+        stop | {"folder": x["folder"], "title": x["title"]} for x in replayed for stop in x["stops"]
     ]
     data = {
         "drives": [{key: drive[key] for key in _SHOWN} for drive in drives],

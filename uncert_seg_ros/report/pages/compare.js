@@ -139,7 +139,7 @@ function addSide(sides, frame, column, topic) {
 
 function addFrame(parent, frame, topic) {
   const article = add(parent, "article"), when = isKnown(frame.new.time) ? ` at ${clock(frame.new.time)}` : "";
-  add(article, "h3", `${drives[frame.drive].name}, frame ${frame.frame}${when}`);
+  add(article, "h3", `${data.titles[frame.drive]}, frame ${frame.frame}${when}`);
   const boxed = { people: "The new model misses the people in the red boxes.", unknown_things: "Made-up things were pasted here. The new model takes those in the red boxes for sure ground." };
   add(article, "p", frame.boxes.length ? boxed[topic] : frame.moves.length ? `The labels went: ${movesInWords(frame.moves)}.` : "The labels are the same.", { className: "quiet" });
   const sides = add(article, "div", undefined, { className: "sides" });
@@ -173,7 +173,7 @@ function showEvents() {
     for (const [index, event] of events.slice(0, MOST_EVENTS)) {
       const entry = add(list, "div", undefined, { className: "entry" }), head = add(entry, "div", undefined, { className: "bar" });
       add(head, "span", title, { className: "badge " + level });
-      add(head, "b", `${drives[index].name}, ${clock(event.start)} to ${clock(event.end)}`);
+      add(head, "b", `${data.titles[index]}, ${clock(event.start)} to ${clock(event.end)}`);
       ["Old report", "New report"].forEach((text, side) => data.reports[index][side] && reportLink(head, index, side, text, `#t=${event.time ?? event.start}`));
       add(entry, "span", event.reason, { className: "line" });
     }
@@ -185,7 +185,7 @@ function showEvents() {
 function showDrives() {
   const keys = OF_A_DRIVE.filter((key) => figures[key]), changed = (index) => drives[index].figures.disagreement?.change ?? 0;
   const named = (index) => (cell) => {
-    add(cell, "b", drives[index].name);
+    add(cell, "b", data.titles[index]);
     const links = add(cell, "div", undefined, { className: "bar quiet" });
     ["Old", "New"].forEach((text, side) => data.reports[index][side] && reportLink(links, index, side, text));
   };

@@ -4,7 +4,7 @@ const figure = (key) => (drive) => drive.figures?.[key];
 // Each column's title, what it sorts by, how that is shown, and why a drive may lack it.
 const COLUMNS = [
   ["Attention", (drive) => drive.rank],
-  ["Drive", (drive) => drive.name + "\n" + drive.path],
+  ["Drive", (drive) => drive.title + "\n" + drive.path],
   ["Stopped for", (drive) => drive.figures && drive.verdict.seconds, UNITS.seconds],
   ["Stops", figure("stops"), UNITS.count, "no speed limit"],
   ["Probably needless", figure("needless_stops"), UNITS.count, "cannot tell"],
@@ -17,8 +17,8 @@ function addDrive(table, drive) {
   const row = add(table, "tr");
   badge(add(row, "td"), drive.verdict.level);
   const name = add(row, "td");
-  if (drive.figures) add(name, "a", drive.name, { href: reportOf(drive) });
-  else add(name, "span", drive.name);
+  if (drive.figures) add(name, "a", drive.title, { href: reportOf(drive) });
+  else add(name, "span", drive.title);
   add(name, "div", drive.path, { className: "quiet" });
   for (const [title, valueOf, format, lack] of COLUMNS.slice(2)) {
     add(row, "td", isKnown(valueOf(drive)) ? format(valueOf(drive)) : drive.figures ? lack : "not replayed").dataset.title = title;
@@ -59,5 +59,5 @@ showGlossary([
 ]);
 showTitle(counted(drives.length, "drive"), data.model && `with ${data.model}`);
 byId("causes-section").hidden = !data.ranked.length;
-showCauses((parent, stop) => add(parent, "a", `The longest: ${stop.name} at ${clock(stop.start)} ›`, { href: `${reportOf(stop)}#t=${stop.time}` }));
+showCauses((parent, stop) => add(parent, "a", `The longest: ${stop.title} at ${clock(stop.start)} ›`, { href: `${reportOf(stop)}#t=${stop.time}` }));
 showDrives(0, 1);

@@ -88,7 +88,8 @@ document.onkeydown = (event) => {
   found[1]();
 };
 
-showTitle(summary.input + (summary.topic ? " · " + summary.topic : ""), `with ${data.model}`);
+showTitle(summary.input, `with ${data.model}`);
+byId("source").textContent = [summary.path, summary.topic].filter(Boolean).join(" · ");
 // Only the fleet's page knows that it is there: a report may have been copied away from it.
 byId("back").hidden = location.search !== "?fleet";
 byId("viewer").classList.toggle("with-map", HAS_MAP);

@@ -4,20 +4,20 @@ const momentOfStop = (stop) => momentAt(stop.time);
 
 function whatTheRobotDid({ needless, driven }) {
   if (!isKnown(driven)) return "Without odometry, nothing tells whether this stop was needed.";
-  if (needless) return `The robot drove on, ${inUnit(driven, "metres")} of it with a limit of 0.`;
-  return needless === false ? "The robot halted here too." : "Nothing tells whether it was needed: the recording or its odometry ends too soon.";
+  if (needless) return `The recorded robot did not halt here. It drove ${inUnit(driven, "metres")} while the limit was 0.`;
+  return needless === false ? "The robot halted here too." : `The robot drove ${inUnit(driven, "metres")} with a limit of 0, but the odometry ends too soon to call the stop needless.`;
 }
 
 function addStop(list, stop, goTo) {
-  const entry = add(add(list, "article"), "button", undefined, { className: "entry" }), [index, notice] = momentOfStop(stop), moment = moments[index];
+  const entry = add(add(list, "article"), "button", undefined, { className: "entry" }), [index, notice] = momentOfStop(stop), moment = moments[lastInView(index)];
   const canvas = add(entry, "canvas", undefined, { hidden: true }), text = add(entry, "span"), head = add(text, "span", undefined, { className: "bar" });
   badge(head, kindOf(stop));
   add(head, "b", `${clock(stop.start)}, for ${UNITS.seconds(stop.seconds)}`);
-  if (isKnown(stop.travelled)) add(head, "span", `${stop.travelled.toFixed(0)} m into the drive`, { className: "quiet" });
+  add(head, "span", (isKnown(stop.travelled) ? `${stop.travelled.toFixed(0)} m into the drive, ` : "") + `limit_reason ${stop.limit_reason}`, { className: "quiet" });
   add(head, "span", "Show ›", { className: "action" });
   const why = add(text, "span", undefined, { className: "line" }), others = Object.keys(stop.causes).filter((name) => name !== stop.limit_reason);
   add(why, "b", capital(data.causes[stop.limit_reason]));
-  why.append(` (${stop.limit_reason}): ${stop.reason}.` + (others.length ? ` Also ${others.map((name) => data.causes[name]).join(", and ")}.` : ""));
+  why.append(`. ${capital(stop.reason)}.` + (others.length ? ` For a shorter time also ${others.map((name) => data.causes[name]).join(", and ")}.` : ""));
   add(text, "span", whatTheRobotDid(stop), { className: "line quiet" });
   entry.onclick = () => goTo(entry, [index, notice], HAS_MAP ? "free" : "labels");
   if (!notice && moment.camera) composed(moment, "camera", []).then((pixels) => (put(canvas, pixels), drawPlace(canvas, moment), (canvas.hidden = false)));
@@ -36,7 +36,7 @@ function showStops(goTo) {
   byId("stop-count").textContent = !isKnown(figures.stops)
     ? "This replay has no speed limit, as it lacks the camera's geometry. The robot would stop in each alarm, and without a verdict."
     : !figures.stops ? "None: after start-up, the speed limit never fell to 0."
-    : `The speed limit fell to 0 ${figures.stops > 1 ? figures.stops + " times" : "once"}, for ${UNITS.seconds(figures.standstill_seconds)} in all. The causes, by their time:`;
+    : `${counted(figures.stops, "stop")}, with a speed limit of 0 for ${UNITS.seconds(figures.standstill_seconds)} in all. The causes, by their time:`;
   if (!byTime.length) return;
   showCauses((parent, stop) => {
     const link = add(parent, "button", `The longest: at ${clock(stop.start)} ›`, { className: "link", onclick: () => goTo(link, momentOfStop(stop), HAS_MAP ? "free" : "labels") });

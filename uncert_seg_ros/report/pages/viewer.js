@@ -15,7 +15,7 @@ const moments = [
 ].sort((a, b) => a.time - b.time);
 
 function keyOf(moment, view) {
-  const classes = summary.classes.map(({ name, colour }) => [name, colour]), place = moment.place?.length ? [["end of the path", ringKey]] : [];
+  const classes = summary.classes.map(({ name, colour }) => [name, colour]), place = moment.place?.length ? [["what ends the path", ringKey]] : [];
   const free = moment.outline ? [...place, ...FREE_SPACE_KEY] : [];
   return {
     camera: place,
@@ -44,24 +44,34 @@ function showPicture(moment, view, pixels) {
   Object.keys(VIEWS).forEach((name) => byId("view-" + name).setAttribute("aria-pressed", name === view));
 }
 
-const MAP_WORDS = { place: "end of the path", path: "clear path", unknown_thing: "unknown thing" };
+const MAP_WORDS = { place: "what ends the path", path: "clear path", unknown_thing: "unknown thing" };
 
 function showMap(moment, [pixels, entries]) {
   put(byId("map"), pixels ?? new ImageData(1, 1));
-  byId("map-scale").textContent = pixels ? `From above, ${Math.round(moment.metres)} m across` : "No ground map here";
+  byId("map-scale").textContent = pixels ? `Map, ${Math.round(moment.metres)} m across` : "No map here";
   showKey(byId("map-key"), (entries ?? []).map(([name, rgb]) => [MAP_WORDS[name] ?? name, rgb]));
+}
+
+// What stops the robot has often left the picture. This is the last moment that still shows it.
+function lastInView(index) {
+  const { cause, time, place } = moments[index], isInView = (moment) => moment.place?.[0]?.every((share) => 0.02 < share && share < 0.98);
+  if (!place || ["clear", "odd", "unseen"].includes(cause)) return index;
+  for (let at = index; moments[at]?.cause === cause && time - moments[at].time < 3; at--) if (isInView(moments[at])) return at;
+  return index;
 }
 
 function showText(moment, notice) {
   const heading = byId("moment");
   heading.replaceChildren();
-  badge(heading, moment.state);
+  if (moment.is_stopped && moment.state === "in_odd") badge(heading, "stop");
+  else badge(heading, moment.state);
   add(heading, "b", clock(moment.time, 2));
   add(heading, "span", moment.isGap ? "no frame" : `frame ${moment.frame}` + (moment.name && `, ${moment.name}`), { className: "quiet" });
   byId("reason").textContent = moment.reason;
-  const limit = moment.is_stopped ? `Stopped because of ${data.causes[moment.cause]}` : `Speed limit ${inUnit(moment.values.speed_limit, "speed")}`;
-  const detail = moment.limit_text && !moment.limit_text.endsWith(moment.reason) ? `: ${moment.limit_text}` : "";
-  Object.assign(byId("speed"), { textContent: isKnown(moment.values.speed_limit) ? limit + detail : "", className: moment.is_stopped ? "stopped" : "" });
+  const detail = moment.limit_text === moment.reason ? "" : `: ${moment.limit_text}`;
+  byId("speed").textContent = isKnown(moment.values.speed_limit) ? `Speed limit ${inUnit(moment.values.speed_limit, "speed")}${detail}` : "";
+  const earlier = lastInView(moments.indexOf(moment));
+  if (moments[earlier] !== moment) add(byId("speed"), "button", `See it ${(moment.time - moments[earlier].time).toFixed(1)} s earlier`, { className: "link", onclick: () => viewer.pin(earlier) });
   Object.assign(byId("notice"), { textContent: notice, hidden: !notice });
   const rows = MEASURED.map(({ key, title, unit, limit, low_is_bad, when_empty }) => {
     const value = moment.values[key], isPast = isKnown(limit) && isKnown(value) && (low_is_bad ? value < limit : value > limit);
