@@ -9,8 +9,8 @@ from messages import stamped, write_bag
 from PIL import Image
 from scripted import frames, write_result
 
-from uncert_seg_ros.perception.image_files import find_images, read_rgb
 from uncert_seg_ros.commands.harvest import harvest
+from uncert_seg_ros.perception.image_files import find_images, read_rgb
 from uncert_seg_ros.recordings.options import ReplayOptions
 from uncert_seg_ros.recordings.stretch import Stretch
 from uncert_seg_ros.replay.results import read_summary
@@ -84,8 +84,13 @@ def test_it_picks_the_frames_of_needless_stops(cli, tmp_path, folder_of, clear):
 @pytest.mark.parametrize("kind", ["images", "bag"])
 def test_shapes_drawn_on_a_harvest_label_the_original_drive(cli, tmp_path, folder_of, clear, kind):
     pictures, out = clear[:12:3], tmp_path / "set"
-    source = folder_of(pictures) if kind == "images" else write_bag(tmp_path / "bag", stamped(pictures))
-    assert harvest([source], out, ReplayOptions({"threads": 1}), 9, True, Stretch(), among=[{1, 2}]) == 2
+    source = (
+        folder_of(pictures) if kind == "images" else write_bag(tmp_path / "bag", stamped(pictures))
+    )
+    assert (
+        harvest([source], out, ReplayOptions({"threads": 1}), 9, True, Stretch(), among=[{1, 2}])
+        == 2
+    )
     sky = {"label": "sky", "shape_type": "rectangle", "points": [[310, 0], [330, 9]]}
     drawn = {"shapes": [sky], "imageHeight": clear[0].shape[0], "imageWidth": clear[0].shape[1]}
     find_images(out)[1].with_suffix(".json").write_text(json.dumps(drawn))

@@ -13,7 +13,6 @@ from uncert_seg_ros.recordings.options import ReplayOptions
 from uncert_seg_ros.replay import judging, samples
 from uncert_seg_ros.replay.drive import replay
 from uncert_seg_ros.replay.results import read_summary
-from uncert_seg_ros.support.files import shipped
 from uncert_seg_ros.synthetic.street_renderer import render_street
 
 

@@ -8,6 +8,7 @@ expect.set_options(timeout=30_000)  # for a busy machine
 
 SCREENS = {
     "desktop": {"viewport": {"width": 1280, "height": 900}},
+    "sideways": {"viewport": {"width": 750, "height": 342}, "has_touch": True, "is_mobile": True},
     "phone": {"viewport": {"width": 390, "height": 664}, "has_touch": True, "is_mobile": True},
 }
 

@@ -1,5 +1,8 @@
 """The page of `compare --out`, in a browser."""
 
+import re
+from dataclasses import replace
+
 import numpy as np
 import pytest
 from browsing import AWKWARD, rgb_of, shown
@@ -30,15 +33,24 @@ def check(tmp_path, cli):
     return run
 
 
-def test_the_most_changed_frames_stand_side_by_side(visit, check):
+def test_the_verdict_leads_and_its_evidence_stands_side_by_side(visit, check):
     page = visit(check(scene(), "--fail-on", "people_missed.change>0", status=1))
-    expect(page.locator("#verdict.alarm")).to_contain_text("people_missed.change>0: it is 1")
+    expect(page.locator("#verdict.alarm")).to_be_in_viewport(ratio=1)
+    expect(page.locator("#gates article").first).to_contain_text("is +1, and must be at most +0")
+    assert page.title().startswith("New: ") and page.locator("#headline > div").count() < 12
+    page.get_by_role("link", name="See the frames").first.click()
+    evidence = page.locator("#evidence-0")
+    expect(evidence.locator("h2")).to_be_in_viewport()
+    expect(evidence).to_contain_text(re.compile("People missed.*frame 3.*in the red boxes"))
+    expect(evidence.locator(".picture").last).to_have_attribute("width", "64")
+    assert rgb_of(evidence.locator(".picture").last)[15, 47].tolist() == [255, 40, 40]
     expect(page.locator("#headline")).to_contain_text("1 gained, 0 lost")
     expect(page.locator("#classes td").first).to_have_text("pedestrian")
-    headings = page.locator("#changed h3").all_inner_texts()
-    assert [x.split(", frame ")[1][0] for x in headings] == ["3", "7"] and AWKWARD in headings[0]
+    most = page.locator("#changed > div").last
+    headings = most.locator("h3").all_inner_texts()
+    assert [x.split(", frame ")[1][0] for x in headings] == ["7", "3"] and AWKWARD in headings[0]
     assert not page.locator("img").count()
-    frame = page.locator("#changed article").last
+    frame = most.locator("article").first
     for canvas in frame.locator(".picture, .difference").all():
         expect(canvas).to_have_attribute("width", "64")
     old, new = (x.bounding_box() for x in frame.locator(".picture").all())
@@ -52,10 +64,25 @@ def test_the_most_changed_frames_stand_side_by_side(visit, check):
     expect(page.locator("#reason")).to_have_text("the model cannot see well")
 
 
-def test_without_labels_or_gates_it_shows_disagreement_and_passes_no_judgement(visit, check):
-    page = visit(check(None))
+def test_without_labels_or_gates_it_shows_disagreement_and_passes_no_judgement(phone, check):
+    page = phone(check(None, "--no-default-gates"))
     expect(page.locator("#verdict.ungated")).to_be_visible()
     expect(page.locator("#classes-title")).to_contain_text("disagree")
     expect(page.locator("#classes td").first).to_have_text("building")
     expect(page.locator("#moves")).to_contain_text("sky → building 1.1%")
-    expect(page.locator("#alarms")).to_contain_text(f"Gained{AWKWARD}, 0:00.7")
+    expect(page.locator("#alarms")).to_contain_text(f"New alarm{AWKWARD}, 0:00.7")
+
+
+def test_the_errors_view_of_a_frame_without_labels_shows_the_models(desktop, tmp_path, cli):
+    for side, found in (("old", None), ("new", spoilt)):
+        outcomes = frames("ss........", found)
+        write_result(
+            tmp_path / side, (replace(x, truth=scene()) if x.index == 3 else x for x in outcomes)
+        )
+    cli("compare", tmp_path / "old", tmp_path / "new", "--out", tmp_path / "check")
+    page = desktop(tmp_path / "check/compare.html")
+    assert "new.onnx" in page.title() and "old.onnx" in page.inner_text("h1")
+    page.click("#view-errors")
+    bare = page.locator("#changed article", has_text="frame 7").last
+    expect(bare.get_by_text("No true labels here").first).to_be_visible()
+    assert len(np.unique(rgb_of(bare.locator(".picture").first).reshape(-1, 3), axis=0)) == 4

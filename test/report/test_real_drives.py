@@ -13,6 +13,7 @@ from playwright.sync_api import expect
 from uncert_seg_ros.recordings.options import ReplayOptions
 from uncert_seg_ros.replay.drive import replay
 from uncert_seg_ros.replay.fleet import replay_many
+from uncert_seg_ros.report.drive_page import PAGES
 from uncert_seg_ros.synthetic.rendered_drive import DENSE_FOG
 from uncert_seg_ros.synthetic.street_renderer import render_street
 from uncert_seg_ros.synthetic.weather import add_weather
@@ -32,7 +33,7 @@ def incident(tmp_path_factory):
     folder = tmp_path_factory.mktemp("incident")
     records = stamped(pictures) + stamped([s.labels for s in streets], "/truth")
     bag = write_bag(folder / "bag", records).rename(folder / AWKWARD)
-    replay(bag, folder / "out", ReplayOptions(PARAMETERS, labels="/truth"))
+    replay(bag, folder / "out", ReplayOptions(PARAMETERS, labels="/truth"), pages=PAGES)
     return folder / "out/report.html"
 
 
@@ -53,7 +54,7 @@ def fleet(tmp_path_factory, clear, foggy):
     bags = [write_bag(folder / name, records) for name, records in drives.items()]
     with pytest.MonkeyPatch.context() as patch:
         patch.setattr("uncert_seg_ros.replay.fleet._in_own_process", replay)  # quicker
-        replay_many(bags, folder / "out", ReplayOptions(PARAMETERS), 1, None)
+        replay_many(bags, folder / "out", ReplayOptions(PARAMETERS), 1, None, PAGES)
     return folder / "out/index.html"
 
 
@@ -126,8 +127,8 @@ def test_each_view_has_its_picture_and_its_key(desktop, incident):
     assert len(seen) == 5
 
 
-def test_figures_are_in_words_and_the_worst_frames_are_the_least_accurate(visit, incident):
-    page = visit(incident)
+def test_figures_are_in_words_and_the_worst_frames_are_the_least_accurate(phone, incident):
+    page = phone(incident)
     assert "0.5 is chance" in page.inner_text("#headline")
     assert "_" not in page.inner_text("#headline")
     expect(page.locator("#curves svg").first).to_contain_text("Wrong pixels kept certain")

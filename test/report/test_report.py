@@ -14,10 +14,7 @@ from scripted import frames, prediction, scene, write_result
 from uncert_seg_ros.odd.signals.table import SIGNALS
 from uncert_seg_ros.perception.drawing import FREE_SPACE_COLOUR, hatch
 from uncert_seg_ros.perception.model_file import ModelFile
-from uncert_seg_ros.pipeline.parameters import Parameters
-from uncert_seg_ros.recordings.options import ReplayOptions
 from uncert_seg_ros.report import album
-from uncert_seg_ros.report.advice import command_templates
 
 CALM = "." * 18
 DOUBT = np.arange(64) >= 32
@@ -26,19 +23,13 @@ DOUBT = np.arange(64) >= 32
 @pytest.fixture(scope="module")
 def drive(tmp_path_factory):
     """Alarms at frames 20 and 40, and from 6.0 to 16.0 s a silent camera. It lasts 18 s."""
-    driving = {
-        "free_space": SimpleNamespace(outline=np.array([[1, 0.75], [0.5, 0.75], [0, 0.75]])),
-        "clear_path": np.array([[0.1, 1], [0.1, 0.8], [0.3, 0.8], [0.3, 1]]),
-        "speed_limit": 2.5,
-        "clear_distance": 7.0,
-        "speed_reason": "an obstacle is ahead",
-    }
-    judged = frames(f"ss{CALM}XX{CALM}BB{CALM}.-..!{CALM}", prediction(scene(), DOUBT), **driving)
+    script = f"ss{CALM}XX{CALM}BB{CALM}.-..!{CALM}"
+    judged = frames(script, prediction(scene(), DOUBT), limit=2.5)
     return write_result(tmp_path_factory.mktemp("drive") / "out", judged) / "report.html"
 
 
 def test_doubt_is_hatched_as_on_the_overlay_and_in_the_key(desktop, drive):
-    page = desktop(drive)
+    page = desktop(drive, "#view=labels")
     shown(page, 20, "labels")
     expected = hatch(np.full((36, 64, 3), 90, np.uint8), np.broadcast_to(DOUBT, (36, 64)).copy())
     assert np.abs(rgb_of(page.locator("#picture")) - expected)[:20, 32:].max() <= 2
@@ -53,7 +44,7 @@ def test_the_speed_limit_has_a_lane_and_the_free_space_is_on_the_frame(desktop, 
     assert (picture[27, 2:-2] == FREE_SPACE_COLOUR).all()
     assert picture[33, 12, 1] > 150 and picture[33, 40, 1] < 100
     expect(page.locator("#key")).to_contain_text(re.compile("free space.*clear path"))
-    expect(page.locator("#speed")).to_have_text("Speed limit 2.5 m/s: an obstacle is ahead")
+    expect(page.locator("#speed")).to_have_text("Speed limit 2.5 m/s: the way is clear")
     page.evaluate(
         "window.texts = []; CanvasRenderingContext2D.prototype.fillText = t => texts.push(t); 0"
     )
@@ -91,7 +82,7 @@ def test_on_the_timeline_a_tap_pins_and_a_swipe_only_moves_the_view(phone, drive
     scrolled = page.evaluate("scrollY")
     swipe(page, 200, bottom, down=-60)
     page.wait_for_function(f"scrollY > {scrolled}")
-    assert page.url.endswith("#frame=20&view=labels") and shown(page) == 20
+    assert page.url.endswith("#frame=20&view=free") and shown(page) == 20
     page = phone(drive, "#frame=2")
     page.reload()
     page.evaluate("scrollBy(0, timeline.getBoundingClientRect().top - 400)")
@@ -147,7 +138,7 @@ def test_shares_say_what_they_count_and_the_words_are_explained(desktop, drive):
     cards = page.inner_text("#headline")
     assert f"Time in the ODD\n{8.3 / 18.1:.1%}" in cards
     assert f"Frames inside the limits\n{77 / 82:.1%}" in cards
-    assert "Time stopped\n9.6 s" in cards
+    assert "Time stopped\n9.6 s" in cards and "Time outside the ODD\n9.6 s" in cards
     page.get_by_text("What ODD").click()
     expect(page.locator("#glossary")).to_contain_text(
         re.compile("ODDThe operational design domain.*γ.*score under which.*NoveltyHow unlike")
@@ -161,22 +152,25 @@ def test_a_missed_true_exit_is_no_green_banner(desktop, tmp_path):
     shown(page, 10)
 
 
-def test_the_commands_for_two_false_alarms_add_up(
+def test_a_second_false_alarm_is_mended_after_a_first(
     desktop, tmp_path, folder_of, clear, cli, monkeypatch
 ):
     source = folder_of(clear[:12], AWKWARD)
-    commands = command_templates(source, None, ReplayOptions(), Parameters.of({}))
-    result = write_result(tmp_path / "out", frames(".X.....X.BB."), commands=commands)
+    result = write_result(tmp_path / "out", frames(".X.....X.BB."), source=source)
     page = desktop(result / "report.html")
     for advice in page.get_by_text("What to do").all():
         advice.click()
     expect(page.get_by_role("checkbox")).to_have_count(2)  # none where the model cannot see
-    for box in page.get_by_role("checkbox").all()[::-1]:
-        box.check()
     monkeypatch.chdir(tmp_path)
-    for command in page.inner_text("#widening code").split(" &&\n"):
-        cli(*(words := shlex.split(command))[1:])
-    assert f"Then use {words[-1]}" in page.inner_text("#widening")
+    alarms = page.locator("#events article").all()
+    for alarm in alarms[:2]:
+        alarm.get_by_role("checkbox").check()
+        for command in alarm.locator(".widening code").inner_text().split(" &&\n"):
+            cli(*(words := shlex.split(command))[1:])
+    expect(alarms[1]).to_contain_text(f"alarms at 0:00.1 and 0:00.7. Then use {words[-1]}")
+    alarms[1].get_by_role("checkbox").uncheck()
+    expect(alarms[1].locator(".widening")).to_be_empty()
+    expect(alarms[0]).to_contain_text("by the alarm at 0:00.1.")
     assert ModelFile.read(words[-1]).info.calibration["report"]["inputs"].count(AWKWARD) == 2
 
 

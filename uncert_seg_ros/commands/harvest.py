@@ -2,7 +2,6 @@
 
 import argparse
 import io
-import math
 import zipfile
 from argparse import Namespace
 from array import array
@@ -16,7 +15,7 @@ from PIL import Image
 
 from uncert_seg_ros.commands import arguments
 from uncert_seg_ros.comparison.stored_drives import read_drives
-from uncert_seg_ros.metrics.mask_files import CLASS_FOLDER, LEGEND_FILE
+from uncert_seg_ros.metrics.mask_files import CLASS_FOLDER, HARVEST_FILE, LEGEND_FILE
 from uncert_seg_ros.metrics.mask_pairing import drive_folder
 from uncert_seg_ros.metrics.masks import BACKGROUND, BLACK, mask_colour
 from uncert_seg_ros.odd.frame_statistics import is_near_copy
@@ -31,6 +30,7 @@ from uncert_seg_ros.recordings.incidents import each_drive
 from uncert_seg_ros.recordings.options import ReplayOptions, open_segmenter
 from uncert_seg_ros.recordings.recording import Frame, Recording
 from uncert_seg_ros.recordings.stretch import Stretch
+from uncert_seg_ros.replay.results import Summary
 from uncert_seg_ros.replay.sinks import CsvFile
 from uncert_seg_ros.support.errors import InputError
 from uncert_seg_ros.support.files import DRAFT_PREFIX
@@ -39,14 +39,13 @@ from uncert_seg_ros.support.ownership import owned_folder
 TEACHER_FILE = "teacher.onnx"
 # The classes' names and colours, and what gives a frame's labels.
 Labeller = tuple[Sequence[str], Sequence[Colour], Callable[[np.ndarray], np.ndarray]]
-Spans = Sequence[Sequence[float]]  # the first and the last frame of each
 _BLOCK = 4096
 
 
-def _needless_stops(result: Path, path: Path, name: str) -> Spans:
-    """Of the drive at `path`, or else of the only one of its name."""
-    replayed = [drive.summary for drive in read_drives(result)[0] if drive.summary]
-    own = [x for x in replayed if x.get("path") == str(path.expanduser().resolve())]
+def _needless_stops(replayed: Sequence[Summary], result: Path, path: Path) -> set[int]:
+    """Their frames, in the drive at `path` or else in the only one of its name."""
+    name = path.resolve().name
+    own = [x for x in replayed if x["path"] == str(path.expanduser().resolve())]
     if len(own := own or [x for x in replayed if x["input"] == name]) != 1:
         raise InputError(f"{result} is not the result of {path}: replay that drive first")
     if own[0]["figures"].get("needless_stops") is None:
@@ -54,25 +53,24 @@ def _needless_stops(result: Path, path: Path, name: str) -> Spans:
             f"{result} cannot tell needless stops in {name}: "
             "replay it with odometry and the camera's geometry"
         )
-    return [stop["frames"] for stop in own[0]["stops"] if stop["needless"]]
+    spans = [stop["frames"] for stop in own[0]["stops"] if stop["needless"]]
+    return {frame for span in spans for frame in range(span[0], span[-1] + 1)}
 
 
 def _candidates(
     recordings: Sequence[Recording],
     stretch: Stretch,
-    spans: Sequence[Spans],
+    among: Sequence[Collection[int]] | None,
     segmenter: Segmenter,
     watch: OddWatch,
 ) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
     """Rows of (drive, frame, uncertain fraction, novelty); their descriptors and thumbnails."""
     rows, descriptors, looks, last = array("d"), array("f"), bytearray(), None
     for drive, recording in enumerate(recordings):
-        pictures = (
-            (index, rgb)
-            for index, _, rgb, _ in (stretch.frames(recording) if spans[drive] else ())
-            if any(first <= index <= last for first, last in spans[drive])
-        )
-        for (index, _), frame in in_order(lambda x: watch.meter(segmenter(x[1])), pictures):
+        if among and not among[drive]:
+            continue
+        pictures = (x for x in stretch.frames(recording) if not among or x[0] in among[drive])
+        for (index, *_), frame in in_order(lambda x: watch.meter(segmenter(x[2])), pictures):
             is_copy = last is not None and is_near_copy(frame.thumbnail, last)
             if frame.contrast >= watch.settings.min_contrast and not is_copy:
                 novelty = watch.novelty(frame)
@@ -162,20 +160,14 @@ def harvest(
     varied: bool,
     stretch: Stretch,
     teacher: Labeller | None = None,
-    stops_of: Path | None = None,
+    among: Sequence[Collection[int]] | None = None,
 ) -> int:
     """Returns how many frames were written: fewer than `count` if the rest are near copies.
 
-    With `stops_of`, a result of replay, only the frames of its needless stops are taken.
+    `among` has, for each drive, the only frames that are looked at.
     """
-    parameters, paths = Parameters.of(options.parameters), each_drive(paths)
-    recordings = list(map(options.open, paths))
-    spans = [
-        _needless_stops(stops_of, path, recording.name) if stops_of else [(0, math.inf)]
-        for path, recording in zip(paths, recordings, strict=True)
-    ]
-    if not any(spans):
-        raise InputError(f"{stops_of} has no needless stop in these drives")
+    parameters = Parameters.of(options.parameters)
+    recordings = list(map(options.open, each_drive(paths)))
     if any(out.resolve() in file.resolve().parents for r in recordings for file in r.files):
         raise InputError(f"--out {out} holds frames of the input: name another folder")
     # Masks are drawn for these frames elsewhere, so even an untouched harvest is somebody's work.
@@ -184,10 +176,10 @@ def harvest(
     with owned_folder(out, "harvest", options.overwrite) as folder, ExitStack() as stack:
         segmenter = open_segmenter(parameters)
         watch, info = OddWatch(segmenter.model, parameters.monitor), segmenter.model.info
-        rows, descriptors, looks = _candidates(recordings, stretch, spans, segmenter, watch)
+        rows, descriptors, looks = _candidates(recordings, stretch, among, segmenter, watch)
         chosen = rows[_choose(rows, descriptors, looks, count, varied)].tolist()
         titles = ("image", "input", "frame", "stamp", "uncertain_fraction", "novelty")
-        table = stack.enter_context(closing(CsvFile(folder / "harvest.csv", titles)))
+        table = stack.enter_context(closing(CsvFile(folder / HARVEST_FILE, titles)))
         own: Labeller = info.class_names, info.class_colours, lambda rgb: segmenter(rgb).labels
         masks = None
         if options.masks:
@@ -244,6 +236,12 @@ def run(args: Namespace) -> None:
     if args.teacher and not args.masks:
         raise InputError("--teacher needs --masks")
     stretch, teacher = Stretch(args.start, args.end), args.teacher and teacher_of(args.teacher)
+    among = None
+    if result := args.needless_stops:
+        replayed = [drive.summary for drive in read_drives(result)[0] if drive.summary]
+        among = [_needless_stops(replayed, result, path) for path in each_drive(args.inputs)]
+        if not any(among):
+            raise InputError(f"{result} has no needless stop in these drives")
     count = harvest(
         args.inputs,
         args.out,
@@ -252,7 +250,7 @@ def run(args: Namespace) -> None:
         args.varied,
         stretch,
         teacher,
-        args.needless_stops,
+        among,
     )
     rest = "; the others are blank or near copies" if count < args.count else ""
     print(f"{count} frames in {args.out / 'images'}{rest}")

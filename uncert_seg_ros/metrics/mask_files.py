@@ -257,8 +257,10 @@ def _from_folder(folder: Path, frames: Sequence[Path]) -> list[StoredMask]:
     """Where a frame has both, its mask counts and its shapes do not."""
     pictures, named = {frame.resolve() for frame in frames}, {}
     for file in (*find_images(folder), *folder.rglob("*.[jJ][sS][oO][nN]"), *folder.rglob("*.txt")):
-        if file.resolve() not in pictures and not _is_harvested(file.resolve()) and (
-            x := _mask_name(file.relative_to(folder).as_posix())
+        if (
+            file.resolve() not in pictures
+            and not _is_harvested(file.resolve())
+            and (x := _mask_name(file.relative_to(folder).as_posix()))
         ):
             named[file] = x
     readers = {".json": _from_json, ".txt": partial(_from_text, names_in=cache(_yolo_names))}

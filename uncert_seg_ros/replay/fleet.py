@@ -20,7 +20,12 @@ from uncert_seg_ros.pipeline.parameters import Parameters
 from uncert_seg_ros.recordings.options import ReplayOptions
 from uncert_seg_ros.replay.drive import Pages, replay
 from uncert_seg_ros.replay.frame_rows import read_rows
-from uncert_seg_ros.replay.results import FLEET_FILE, FLEET_FORMAT_VERSION, drive_titles, read_summary
+from uncert_seg_ros.replay.results import (
+    FLEET_FILE,
+    FLEET_FORMAT_VERSION,
+    drive_titles,
+    read_summary,
+)
 from uncert_seg_ros.replay.samples import Samples
 from uncert_seg_ros.replay.verdict import LEVELS
 from uncert_seg_ros.support.errors import InputError, exhausted, one_line, unwinding_on_sigterm

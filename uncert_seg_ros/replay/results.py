@@ -79,7 +79,8 @@ def _migrated(summary: Summary, folder: Path) -> Summary:
     settings.setdefault("people_classes", list(STREET_PEOPLE))
     summary.setdefault("verdict", {"level": "", "text": "", "seconds": 0})
     return summary | {
-        "start": 0, "path": str(folder),
+        "start": 0,
+        "path": str(folder),
         "stops": [stop.stored() for stop in stops.found],
         "unknown_things": [],
     }
