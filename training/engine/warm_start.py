@@ -16,7 +16,7 @@ from uncert_seg_ros.support.errors import InputError
 
 SHIPPED = Path("street")
 SPARE_WEIGHTS = "weights_outside_graph"  # in a model file's record of its training
-_GRAPH_PREFIX = "network."
+GRAPH_PREFIX = "network."
 _CLASS_ROWS = ("head.classifier.", "head.queries", "branch.prototypes")
 
 
@@ -34,7 +34,7 @@ def graph_weights(content: bytes) -> dict[str, Tensor]:
     for node in graph.node:
         if node.op_type == "Identity" and node.input[0] in tensors:
             tensors[node.output[0]] = tensors[node.input[0]]
-    return {name.removeprefix(_GRAPH_PREFIX): tensor for name, tensor in tensors.items()}
+    return {name.removeprefix(GRAPH_PREFIX): tensor for name, tensor in tensors.items()}
 
 
 def earlier_weights(init: Path) -> EarlierWeights:

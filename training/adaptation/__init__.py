@@ -1,0 +1,1 @@
+"""From a site's footage to a model for that site."""

@@ -1,0 +1,112 @@
+"""Batches of crops with unknown things pasted in. Each depends on the seed and its step alone."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import cv2
+import numpy as np
+import torch
+from torch import Tensor
+from torch.nn import functional
+
+from training.adaptation.lessons import Lesson
+from training.adaptation.recipe import AdaptationRecipe
+from training.adaptation.teacher import STRIDE, resampled, turn
+from training.data.augmentation import Augmentation
+from training.data.colour import change_colours, draw_colour_change
+from training.data.made_up_things import CUTOUT_SIDE, made_up_thing
+from training.recipes.data_schema import AugmentSpec
+from uncert_seg_ros.perception.classes import UNCERTAIN_ID, VOID_ID
+
+_THINGS = 300
+_MOST_ZOOM = 1.4
+_PASTED = {
+    "large_outliers": 0.1,
+    "small_outliers": 0.4,
+    "blanks": 0.02,
+    "dense_fog": 0.02,
+    "turned": 0.02,
+}
+
+
+@dataclass(frozen=True)
+class Crops:
+    images: Tensor  # N×H×W×3
+    logits: Tensor  # N×(K+1)×h×w
+    labels: Tensor  # N×h×w
+    follows_teacher: Tensor
+    unknown: Tensor  # each cell's weight as a part of an unknown thing, or 0
+
+
+def _things(lessons: Sequence[Lesson], rng: np.random.Generator) -> Tensor:
+    """Half are filled with a piece of the footage, since real things are seldom plain."""
+    things = [made_up_thing(rng) for _ in range(_THINGS)]
+    for thing in things[::2]:
+        rgb = lessons[rng.integers(len(lessons))].image.numpy()
+        side = rng.integers(min(rgb.shape[:2]) // 8, min(rgb.shape[:2]) // 2)
+        top, left = rng.integers(len(rgb) // 2 - side + 1), rng.integers(rgb.shape[1] - side)
+        piece = cv2.resize(rgb[top : top + side, left : left + side], (CUTOUT_SIDE, CUTOUT_SIDE))
+        thing[..., :3] = piece // 2 + thing[..., :3] // 2
+    return torch.from_numpy(np.stack(things)).permute(0, 3, 1, 2)
+
+
+class CropSource:
+    def __init__(
+        self,
+        lessons: Sequence[Lesson],
+        recipe: AdaptationRecipe,
+        side: int,
+        classes: Sequence[str],
+        ground: Sequence[str],
+        device: torch.device,
+    ) -> None:
+        self._lessons, self._recipe, self._side, self._device = lessons, recipe, side, device
+        kinds = np.array([lesson.kind for lesson in lessons])
+        rest = max(1e-6, 1 - recipe.labelled_share - recipe.rehearsed_share)
+        shares = {"labelled": recipe.labelled_share, "rehearsed": recipe.rehearsed_share}
+        odds = np.array([shares.get(kind, rest) / (kinds == kind).sum() for kind in kinds])
+        self._chances = odds / odds.sum()
+        self._paste = Augmentation(AugmentSpec(ground=list(ground), **_PASTED), classes)
+        self._paste.cutouts = _things(lessons, np.random.default_rng(recipe.seed))
+        self._paste.to(device)
+
+    def _window(self, lesson: Lesson, rng: np.random.Generator) -> Tensor:
+        """Unless it is zoomed or turned, it lies on whole cells, and so blurs no logit."""
+        sides = np.array(lesson.image.shape[1::-1])
+        zoom = _MOST_ZOOM ** rng.uniform(-1, 1) if lesson.kind == "labelled" else 1
+        side = min(self._side * zoom, sides.min())
+        corner = STRIDE * rng.integers((sides - side) // STRIDE + 1)
+        linear = turn(rng.choice([0, 0, lesson.roll])).numpy() * [rng.choice([-side, side]), side]
+        matrix = np.column_stack([linear, 2 * corner + side - sides]) / sides[:, None]
+        return torch.tensor(matrix, dtype=torch.float32)
+
+    def _crop(self, lesson: Lesson, rng: np.random.Generator) -> tuple[Tensor, ...]:
+        window, cells = self._window(lesson, rng), [self._side // STRIDE] * 2
+        marks = torch.stack([VOID_ID - lesson.labels, lesson.follows_teacher])  # 0 past the edge
+        image, logits, marks = (
+            x[None].to(self._device).float()
+            for x in (lesson.image.permute(2, 0, 1), lesson.logits, marks)
+        )
+        image = resampled(image, window, [self._side] * 2, fill="reflection")
+        marks = resampled(marks, window, cells, "nearest", "zeros")
+        labels = (VOID_ID - marks[:, 0]).byte()
+        return image.permute(0, 2, 3, 1), resampled(logits, window, cells), labels, marks[:, 1] > 0
+
+    def __call__(self, step: int) -> Crops:
+        recipe, rng = self._recipe, np.random.default_rng([self._recipe.seed, step])
+        torch.manual_seed(int(rng.integers(2**62)))
+        picks = rng.choice(len(self._lessons), recipe.batch_size, p=self._chances)
+        each = [self._crop(self._lessons[pick], rng) for pick in picks]
+        images, logits, labels, follows_teacher = map(torch.cat, zip(*each, strict=True))
+        colours = np.stack([draw_colour_change(recipe.jitter, rng) for _ in picks])
+        images = change_colours(images, torch.from_numpy(colours).to(self._device))
+        scene = torch.where(labels == VOID_ID, logits[:, :-1].argmax(dim=1).byte(), labels)
+        scene = functional.interpolate(scene[:, None], images.shape[1:3])[:, 0]
+        batch = {"source": images, "labels": scene, "emphasis": torch.ones_like(images[..., 0])}
+        batch = self._paste(batch, rng)
+        covered = (batch["labels"] == UNCERTAIN_ID).float()
+        share = functional.adaptive_avg_pool2d(covered, labels.shape[1:])
+        weight = functional.adaptive_avg_pool2d(covered * batch["emphasis"], labels.shape[1:])
+        is_near = functional.max_pool2d(share, 5, 1, 2) > 0  # its shadow and its edge
+        labels, unknown = labels.masked_fill(is_near, VOID_ID), weight * (share > 0.5)
+        return Crops(batch["source"], logits, labels, follows_teacher & ~is_near, unknown)

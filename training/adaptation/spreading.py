@@ -1,0 +1,119 @@
+"""Spreading a few labels to all that looks like them, also against a teacher that is sure.
+
+A linear correction of the teacher's logits is fitted to the labels. It is held small, so that the
+teacher's own order of the cells survives: the surest road is the last to become sidewalk.
+"""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import torch
+from torch import Tensor
+from torch.nn import functional
+
+from training.adaptation.teacher import View
+from uncert_seg_ros.perception.classes import VOID_ID
+
+_CELLS_A_CLASS = 100  # from each frame
+_CONTESTED = 0.15  # of a label's cells, at which the teacher must name the other class
+_TEACHER_WEIGHT, _ANCHOR_WEIGHT, _RIDGE = 0.3, 0.3, 0.5
+_SURE_OF_GROUP, _SURE_OF_LABEL, _MOST_UNKNOWN = 0.8, 0.6, -2.0
+
+
+@dataclass(frozen=True)
+class Cells:
+    looks: Tensor  # N×F
+    logits: Tensor  # N×K
+    unknown: Tensor
+    labels: Tensor
+
+    @classmethod
+    def sampled(cls, view: View, labels: Tensor) -> "Cells":
+        """Alike many of each of the h×w labels."""
+        labels, logits = labels.flatten().long(), view.logits.flatten(1).T
+        order, classes = torch.randperm(len(labels)), range(logits.shape[1] - 1)
+        at = torch.cat([order[labels[order] == label][:_CELLS_A_CLASS] for label in classes])
+        return cls(view.looks().flatten(1).T[at], logits[at, :-1], logits[at, -1], labels[at])
+
+    @classmethod
+    def joined(cls, parts: Sequence["Cells"]) -> "Cells":
+        return cls(*map(torch.cat, zip(*(vars(part).values() for part in parts), strict=True)))
+
+
+class Spreading:
+    """`drawn` have the user's labels, and `anchors` the teacher's own, from other scenes."""
+
+    def __init__(self, drawn: Cells, anchors: Cells, protected: Sequence[int]) -> None:
+        classes, said = drawn.logits.shape[1], drawn.logits.argmax(dim=1)
+        counts = torch.bincount(drawn.labels * classes + said, minlength=classes**2)
+        counts = counts.view(classes, classes).float()
+        same = torch.eye(classes, dtype=torch.bool)
+        self.overruled = (counts > _CONTESTED * counts.sum(dim=1, keepdim=True)) & ~same
+        self.overruled[:, list(protected)] = False  # by label, and by the teacher's class
+        self._rivals = self.overruled | self.overruled.T | same
+        self._rivals[list(protected)] = same[list(protected)]
+        self._is_contested = self._rivals.sum(dim=1) > 1
+        self._mean, self._spread = drawn.looks.mean(dim=0), drawn.looks.std(dim=0) + 0.017
+        self._weights = counts.new_zeros(drawn.looks.shape[1] + 1, classes)
+        self._learn_needless_doubt(drawn)
+        if self.overruled.any():
+            self._fit(drawn, anchors)
+
+    def _standard(self, looks: Tensor) -> Tensor:
+        return (looks - self._mean) / self._spread
+
+    def _learn_needless_doubt(self, drawn: Cells) -> None:
+        """The mean look of each label's cells that the teacher takes for unknown things."""
+        self._doubted: list[tuple[Tensor, Tensor]] = []
+        for label in drawn.labels.unique():
+            is_doubted = drawn.unknown[drawn.labels == label] >= _MOST_UNKNOWN
+            if is_doubted.float().mean() > _CONTESTED:
+                looks = functional.normalize(
+                    self._standard(drawn.looks[drawn.labels == label][is_doubted])
+                )
+                centre = looks.mean(dim=0)
+                self._doubted.append((centre, (looks @ centre).quantile(0.1)))
+
+    def _corrected(self, looks: Tensor, logits: Tensor) -> Tensor:
+        change = self._standard(looks) @ self._weights[1:] + self._weights[0]
+        corrected = _TEACHER_WEIGHT * logits + change
+        return corrected.masked_fill(~self._rivals[logits.argmax(dim=1)], -1e4)
+
+    def _loss(self, cells: Cells) -> Tensor:
+        """Summed over the classes, so that one small polygon counts like a whole square."""
+        said = cells.logits.argmax(dim=1)
+        at = self._is_contested[said] & self._rivals[said, cells.labels]
+        logits, labels = self._corrected(cells.looks[at], cells.logits[at]), cells.labels[at]
+        errors = functional.cross_entropy(logits, labels, reduction="none")
+        return (errors / torch.bincount(labels)[labels].clamp_min(_CELLS_A_CLASS)).sum()
+
+    def _fit(self, drawn: Cells, anchors: Cells) -> None:
+        optimiser = torch.optim.LBFGS(
+            [self._weights.requires_grad_()], max_iter=40, line_search_fn="strong_wolfe"
+        )
+
+        def loss() -> Tensor:
+            optimiser.zero_grad()
+            total = self._loss(drawn) + _ANCHOR_WEIGHT * self._loss(anchors)
+            total = total + _RIDGE * self._weights[1:].square().sum()
+            total.backward()
+            return total
+
+        optimiser.step(loss)
+        self._weights.requires_grad_(False)
+
+    def __call__(self, view: View) -> tuple[Tensor, Tensor]:
+        """h×w labels, void where none spreads; and where the teacher is still followed.
+
+        No label spreads to an unknown thing. One that looks like a label just gets no target.
+        """
+        looks, logits = view.looks().flatten(1).T, view.logits.flatten(1).T
+        classes, is_known = logits[:, :-1], logits[:, -1] < _MOST_UNKNOWN
+        said = classes.argmax(dim=1)
+        chance, labels = self._corrected(looks, classes).softmax(dim=1).max(dim=1)
+        is_open = self._is_contested[said] & is_known
+        is_open &= (classes.softmax(dim=1) * self._rivals[said]).sum(dim=1) > _SURE_OF_GROUP
+        labels = labels.masked_fill(~is_open | (chance < _SURE_OF_LABEL), VOID_ID)
+        for centre, least in self._doubted:
+            is_open |= ~is_known & (functional.normalize(self._standard(looks)) @ centre > least)
+        return labels.byte().view(view.logits.shape[1:]), ~is_open.view(view.logits.shape[1:])
