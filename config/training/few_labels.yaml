@@ -1,4 +1,4 @@
-# A base for your own images and classes: see docs/your_own_robot.md.
+# A base for your own images and classes: see docs/adapt.md.
 format_version: 1
 data:
   source: [{name: folder, images: labelled/images, masks: labelled/masks, val_share: 0.2}]
@@ -27,7 +27,7 @@ stages:
     overlap_weight: 0.5
     loss_stride: 2
     temperature: 0.1
-    # Paint, shadows and pasted instances need your classes' names: see docs/recipes.md.
+    # Paint, shadows and pasted instances need your classes' names: see docs/training.md.
     augment:
       {corruptions: 0.25, large_outliers: 0.1, small_outliers: 0.15, blanks: 0.03, dense_fog: 0.02}
     weights: &weights {supervised: 1, prototype_supervised: 1, doubt: 1, spread: 0.3}

@@ -1,4 +1,4 @@
-# A base for your own images and classes: see docs/your_own_robot.md.
+# A base for your own images and classes: see docs/adapt.md.
 base: rendered
 description: null
 classes: null

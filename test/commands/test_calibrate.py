@@ -174,12 +174,27 @@ def test_like_says_what_an_earlier_releases_file_lacks(cli, tmp_path, released):
 
 
 @pytest.mark.parametrize("flags", [(), ("--overwrite",)])
-def test_a_forgotten_model_never_replaces_trained_weights(cli, tmp_path, released, flags):
-    first_release = shutil.copy(released / "model.onnx", tmp_path / "robot.onnx")
-    for out in (first_release, other_weights(tmp_path / "later.onnx")):
-        before = out.read_bytes()
-        assert "--model" in cli("calibrate", released / "drive", "--out", out, *flags, status=2)
-        assert out.read_bytes() == before
+def test_a_forgotten_model_never_replaces_an_export(cli, tmp_path, flags):
+    out = other_weights(tmp_path / "robot.onnx")
+    before = out.read_bytes()
+    assert "--model" in cli("calibrate", tmp_path, "--out", out, *flags, status=2)
+    assert out.read_bytes() == before
+
+
+def test_a_calibration_of_other_weights_needs_overwrite_and_is_kept(
+    cli, tmp_path, released, folder_of, small
+):
+    """The first release's shipped weights, which nothing in the file tells from trained ones."""
+    out, old = tmp_path / "site.onnx", ModelFile.read(released / "model.onnx")
+    old.write(out)
+    command = "calibrate", folder_of(small[:12]), *SMALL, "--out", out
+    assert "--model" in cli(*command, status=2)
+    assert "longer drive" in cli(*command, "--overwrite", "--end", 0.1, status=2)
+    assert [ModelFile.read(x).sha256 for x in tmp_path.glob("*.onnx")] == [old.sha256]
+    text = cli(*command, "--overwrite")
+    (kept,) = set(tmp_path.glob("*.onnx")) - {out}
+    assert f"kept as {kept}" in text and ModelFile.read(kept).sha256 == old.sha256
+    assert ModelFile.read(out).weights_sha256 == ModelFile.read().weights_sha256
 
 
 def test_the_miss_rate_is_stored_and_kept_by_add(cli, tmp_path, folder_of):

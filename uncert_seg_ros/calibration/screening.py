@@ -26,7 +26,7 @@ def refuse_lost(drive: Footage, floor: float) -> None:
         raise InputError(
             f"the model is lost on {drive.name}: its expected accuracy is "
             f"{np.median(accuracies):.2f}, under min_expected_accuracy ({floor:g}). No "
-            "calibration mends that: train on this footage (docs/your_own_robot.md)"
+            "calibration mends that: train on this footage (docs/adapt.md)"
         )
 
 

@@ -10,12 +10,7 @@ import numpy as np
 
 from uncert_seg_ros.calibration.fitting import Aim, widen
 from uncert_seg_ros.calibration.footage import Footage, measure_footage
-from uncert_seg_ros.calibration.history import (
-    Step,
-    history_of,
-    located,
-    with_history,
-)
+from uncert_seg_ros.calibration.history import Step, history_of, located, with_history
 from uncert_seg_ros.calibration.miss_rate import fit_miss_rate
 from uncert_seg_ros.calibration.procedure import calibrate_on, refuse_silence
 from uncert_seg_ros.calibration.score_fitting import with_wanted_gamma
@@ -135,10 +130,8 @@ class CalibrationRun:
         drives = [self._footage(recording, wanted.stretch) for recording in self._inputs]
         # The other sizes' calibrations are the old ODD, which must not pass for this one.
         model = self._fitted(drives, earlier).stored_in(model.changed(other_sizes=None), mask)
-        if bound:
-            model = model.changed(
-                calibration={**(model.info.calibration or {}), "miss_rate": bound}
-            )
+        if bound and model.info.calibration:
+            model = model.changed(calibration=model.info.calibration | {"miss_rate": bound})
         step = _recorded(self._paths, list(map(len, drives)), self._options, wanted)
         return with_history(model, None if history is None else [*history, step])
 

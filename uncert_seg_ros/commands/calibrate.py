@@ -2,12 +2,9 @@
 
 import argparse
 from argparse import Namespace
-from collections.abc import Callable, Sequence
 from pathlib import Path
 
-from uncert_seg_ros.calibration.history import (
-    steps_to_repeat,
-)
+from uncert_seg_ros.calibration.history import history_of, steps_to_repeat
 from uncert_seg_ros.calibration.steps import (
     READING_OPTIONS,
     CalibrateOptions,
@@ -25,64 +22,6 @@ from uncert_seg_ros.support.files import shipped
 from uncert_seg_ros.support.ownership import owned_file
 
 
-def _weights(path: Path) -> str | None:
-    try:
-        return ModelFile.read(path).weights_sha256
-    except InputError:
-        return None
-
-
-def _check_out(out: Path, model: Path | None) -> None:
-    source = model or shipped(DEFAULT_MODEL)
-    if out.resolve() == source.resolve():
-        raise InputError("--out is the model that is being calibrated: name a new file")
-    if out.suffix != ".onnx" or out.is_dir():
-        raise InputError(f"--out must name an .onnx file, not {out}")
-    if not model and _weights(out) not in (None, _weights(source)):
-        raise InputError(
-            f"{out} holds weights of its own, which the shipped ones would replace: "
-            f"give --model {out} and a new --out"
-        )
-
-
-def _written(out: Path, options: ReplayOptions, make: Callable[[], ModelFile]) -> ModelFile:
-    named = Parameters.of(options.parameters).node.model
-    source = Path(named).expanduser() if named else None
-    _check_out(out, source)
-
-    with owned_file(out, "calibrate", options.overwrite) as draft:
-        model = make()
-        model.write(draft)
-    return model
-
-
-def calibrate(
-    paths: Sequence[Path], out: Path, options: ReplayOptions, wanted: CalibrateOptions
-) -> ModelFile:
-    model = Parameters.of(options.parameters).node.model
-    if wanted.add and not model and out.exists() and not options.overwrite:
-        raise InputError(
-            f"--add without --model widens the shipped calibration, and would replace {out}: "
-            f"give --model {out} and a new --out, or --overwrite"
-        )
-    if bool(wanted.precision or wanted.miss_rate) != bool(options.labels):
-        raise InputError("--precision and --miss-rate need --labels, and --labels one of them")
-    if wanted.add and (wanted.precision or wanted.certain_share):
-        raise InputError("--add keeps the calibration, which a new γ would void: use one of them")
-    return _written(
-        out, options, lambda: CalibrationRun(ModelFile.read(model), paths, options, wanted)()
-    )
-
-
-def calibrate_like(
-    old: Path, out: Path, options: ReplayOptions, footage: Path | None = None
-) -> ModelFile:
-    if out.resolve() == old.expanduser().resolve():
-        raise InputError("--out is the file that --like repeats: name a new file")
-    steps = steps_to_repeat(old)
-    return _written(out, options, lambda: repeated(steps, options, footage))
-
-
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("inputs", nargs="*", type=Path, metavar="INPUT", help=arguments.INPUT_HELP)
     parser.add_argument("--out", type=Path, required=True, help="the new model file")
@@ -90,9 +29,9 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     arguments.input_options(parser)
     arguments.model_options(parser)
     arguments.label_options(parser)
-    share = arguments.between(float, 0.001, 0.999)
+    share, rate = arguments.between(float, 0.001, 0.999), arguments.between(float, 1e-4, 3600)
     parser.add_argument(
-        "--false-alarms-per-hour", type=arguments.between(float, 1e-4, 3600), default=1.0
+        "--false-alarms-per-hour", type=rate, default=1.0, help="the budget (default 1)"
     )
     parser.add_argument("--add", action="store_true", help="widen the model's ODD by the input")
     parser.add_argument(
@@ -119,32 +58,66 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     )
 
 
-def run(args: Namespace) -> None:
-    options, stretch = arguments.given_options(args), Stretch(args.start, args.end)
-    wanted = CalibrateOptions(
-        args.false_alarms_per_hour,
-        args.add,
-        stretch,
-        args.certain_share,
-        args.precision,
-        tuple(args.must_alarm),
-        args.miss_rate,
-    )
+def _check_flags(args: Namespace, options: ReplayOptions, wanted: CalibrateOptions) -> None:
     if args.like:
         is_read_anew = any(
-            getattr(options, n) != getattr(ReplayOptions(), n) for n in READING_OPTIONS
+            getattr(options, n) != getattr(ReplayOptions, n) for n in READING_OPTIONS
         )
         if args.inputs or wanted != CalibrateOptions() or is_read_anew:
             raise InputError(
                 "--like takes its inputs and their flags from the old file: leave them out, "
                 "and name the folder of moved footage with --footage"
             )
-        model = calibrate_like(args.like, args.out, options, args.footage)
     elif not args.inputs or args.footage:
         raise InputError("give drives as INPUT, or --like OLD.onnx; --footage needs --like")
-    else:
-        model = calibrate(args.inputs, args.out, options, wanted)
-    stored = model.info.calibration
-    assert stored is not None
+    if bool(wanted.precision or wanted.miss_rate) != bool(options.labels):
+        raise InputError("--precision and --miss-rate need --labels, and --labels one of them")
+    if wanted.add and (wanted.precision or wanted.certain_share):
+        raise InputError("--add keeps the calibration, which a new γ would void: use one of them")
+
+
+def _other_weights(args: Namespace) -> ModelFile | None:
+    """What a forgotten --model would destroy. No file says whether its weights once shipped."""
+    try:
+        there = ModelFile.read(args.out)
+    except InputError:
+        return None
+    is_other = there.weights_sha256 != ModelFile.read().weights_sha256
+    is_export = there.info.calibration is None or history_of(there) == []
+    if (is_other and is_export) or ((is_other or args.add) and not args.overwrite):
+        raise InputError(
+            f"without --model, the shipped model would replace {args.out}: give --model {args.out} "
+            "and a new --out" + ", or --overwrite" * (not is_export)
+        )
+    return there if is_other else None
+
+
+def run(args: Namespace) -> None:
+    options, out = arguments.given_options(args), args.out
+    wanted = CalibrateOptions(
+        args.false_alarms_per_hour,
+        args.add,
+        Stretch(args.start, args.end),
+        args.certain_share,
+        args.precision,
+        tuple(args.must_alarm),
+        args.miss_rate,
+    )
+    _check_flags(args, options, wanted)
+    named = Parameters.of(options.parameters).node.model
+    read = filter(None, [named or shipped(DEFAULT_MODEL), args.like])
+    if out.suffix != ".onnx" or out.resolve() in (Path(x).expanduser().resolve() for x in read):
+        raise InputError(f"--out must name a new file that ends in .onnx, not {out}")
+    other = None if named else _other_weights(args)
+    with owned_file(out, "calibrate", options.overwrite) as draft:
+        if args.like:
+            model = repeated(steps_to_repeat(args.like), options, args.footage)
+        else:
+            model = CalibrationRun(ModelFile.read(named), args.inputs, options, wanted)()
+        model.write(draft)
+        if other:
+            other.write(kept := out.with_suffix(f".{other.sha256[:8]}.onnx"))
+            print(f"{out} held other weights than the shipped ones, so it is kept as {kept}")
+    stored = model.info.calibration or {}
     lines = describe_calibration(stored["report"]), describe_miss_rate(stored)
-    print(*filter(None, lines), f"γ = {model.info.gamma:.4f}", args.out, sep="\n")
+    print(*filter(None, lines), f"γ = {model.info.gamma:.4f}", out, sep="\n")
