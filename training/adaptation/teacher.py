@@ -9,12 +9,12 @@ import torch
 from torch import Tensor
 from torch.nn import functional
 
-from training.adaptation.trainable import logits_of
+from training.adaptation.trainable import COSINE_TO_LOGIT, logits_of
 from training.networks.segmentation import SegmentationNetwork, channels_first
 
 STRIDE = 4  # pixels in a cell of the teacher's maps
-_ROLL_STEP, _ROLL_FRAMES = 10, 8
-_CLEAR_GAIN = 0.1  # in the mean of the best logit: less is noise
+_ROLL_STEP, _ROLL_FRAMES = 10, 12
+_CLEAR_GAIN = 0.015  # in the share of certain cells: less is noise
 
 
 def turn(degrees: float) -> Tensor:
@@ -45,6 +45,9 @@ class View:
         self._encoded = network.encode(image.contiguous(memory_format=torch.channels_last))
         self._cells = [side // STRIDE for side in rgb.shape[:2]]
         self.logits = self._at_cells(logits_of(network, self._encoded))
+        by_cosine, classes = network.scoring == "prototypes", self.logits[:-1]
+        score = (classes / COSINE_TO_LOGIT if by_cosine else classes.softmax(dim=0)).amax(dim=0)
+        self.certain_share = float((score >= float(network.gamma)).float().mean())
 
     def _at_cells(self, maps: Tensor) -> Tensor:
         return resampled(maps, self._back, self._cells)[0].cpu()
@@ -61,7 +64,7 @@ def best_roll(teacher: SegmentationNetwork, pictures: Sequence[np.ndarray], most
 
     @cache
     def sureness(roll: float) -> float:
-        return float(np.mean([View(teacher, x, roll).logits[:-1].amax(0).mean() for x in some]))
+        return float(np.mean([View(teacher, x, roll).certain_share for x in some]))
 
     best = 0
     for step in (_ROLL_STEP, -_ROLL_STEP):

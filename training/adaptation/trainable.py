@@ -37,6 +37,7 @@ def network_of(model: ModelFile) -> SegmentationNetwork:
     if any(x.shape != own[name].shape for name, x in weights.items()):
         raise InputError("a model with a void class cannot be adapted: train it with a recipe")
     network.load_state_dict(weights, strict=False)  # the graph lacks the branch that is not used
+    network.gamma.fill_(info.gamma)
     return network.eval().to(memory_format=torch.channels_last)  # type: ignore[call-overload]
 
 
