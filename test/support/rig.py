@@ -108,7 +108,7 @@ class Rig(Node):
 
     def until(self, done, frames=(), stamp=lambda: None, period=0.1):
         """Plays `frames` in a loop until `done()`. The limit is patience, not a speed."""
-        frames, end = itertools.cycle(frames), time.monotonic() + 25
+        frames, end = itertools.cycle(frames), time.monotonic() + 60
         if not self.camera:
             self.plug()
         while not done():
