@@ -38,7 +38,7 @@ def test_one_of_several_nodes_is_chosen_by_its_namespace(file):
 @pytest.mark.parametrize("common", ["", COMMON])
 @pytest.mark.parametrize("key", ["uncert_seg", "/*/*/uncert_seg", "/**/uncert_seg_ros"])
 def test_a_section_that_misses_the_node_is_refused_even_beside_a_common_one(file, common, key):
-    with pytest.raises(InputError, match=r"for /robot1/uncert_seg, .* write '/\*\*/uncert_seg:'"):
+    with pytest.raises(InputError, match=r"for /robot1/uncert_seg, .* under '/\*\*/uncert_seg:'"):
         check_file(file(f"{common}{key}: {SLOW}"), "/robot1/uncert_seg")
 
 
@@ -52,7 +52,7 @@ def test_one_camera_of_two_may_have_a_section_beside_the_common_one(file):
 @pytest.mark.parametrize(
     ("text", "words"),
     [
-        ("", "only for no node"),
+        ("", "has no 'ros__parameters'"),
         ("uncert_seg: {braking: 1}", "has no 'ros__parameters'"),
         ("a: [b", "not valid YAML"),
         ("&a {b: *a}", "not valid YAML"),

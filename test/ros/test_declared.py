@@ -4,7 +4,7 @@ import pytest
 
 pytest.importorskip("rclpy", reason="no ROS 2 is sourced, and its wheels are for x86-64 Linux")
 
-from rcl_interfaces.srv import GetParameters
+from rcl_interfaces.srv import GetParameters, ListParameters
 from rclpy.node import Node
 
 from uncert_seg_ros.pipeline.parameter_file import read_parameter_file
@@ -44,8 +44,8 @@ def test_replay_reads_a_file_exactly_as_ros_does(dds, tmp_path, space):
 @pytest.mark.parametrize(
     ("program", "text", "words"),
     [
-        (NODE, f"uncert_seg{SLOW}", "only for /uncert_seg: write '/**/uncert_seg:'"),
-        (GATE, f"uncert_seg_gate{SLOW}", "write '/**/uncert_seg_gate:'"),
+        (NODE, f"uncert_seg{SLOW}", "only for /uncert_seg: put them under '/**/uncert_seg:'"),
+        (GATE, f"uncert_seg_gate{SLOW}", "under '/**/uncert_seg_gate:'"),
         (GATE, "/**: {ros__parameters: {limit_sped: true}}", "did you mean 'limit_speed'"),
     ],
 )
@@ -59,7 +59,8 @@ def test_a_file_that_would_leave_it_on_defaults_starts_nothing(
 
 
 def test_a_node_in_a_namespace_takes_a_starred_section_as_replay_does(start, tmp_path):
-    (file := tmp_path / "robot.yaml").write_text(f"/*/uncert_seg{SLOW}")
+    (file := tmp_path / "robot.yaml").write_text(f"/*/uncert_seg{SLOW}    limit_speed: true\n")
     rig = start(program=NODE, arguments=["--params-file", str(file)])
     answer = rig.call(GetParameters, "get_parameters", names=["braking", "max_speed"])
     assert [x.double_value for x in answer.values] == [*read_parameter_file(file).values()]
+    assert "limit_speed" not in rig.call(ListParameters, "list_parameters").result.names

@@ -11,21 +11,19 @@ class GateSettings(Settings):
     limit_speed: bool = setting(False, "Follow the speed limit in place of leaving_odd.")
     stamped: bool = setting(False, "Take and send TwistStamped.")
     wheelbase: float = setting(0.0, "Metres; if set, angular.z is a steering angle.", (0.0, 20.0))
-    cameras: tuple[str, ...] = setting((), "Namespaces of the nodes to watch; empty watches one.")
+    cameras: tuple[str, ...] = setting((), "Namespaces of the nodes to watch.")
     rear_cameras: tuple[str, ...] = setting((), "Those of cameras that look back.")
-    timeout: float = setting(0.4, "Seconds for which a verdict or a limit is fresh.", (0.15, 10.0))
+    timeout: float = setting(0.4, "Seconds for which a limit is fresh.", (0.15, 10.0))
     max_deceleration: float = setting(0.0, "Of the fastest point, m/s²; 0: at once.", (0.0, 100.0))
     max_acceleration: float = setting(0.0, "Of the fastest point, m/s²; 0: at once.", (0.0, 100.0))
-    latch: bool = setting(False, "Hold a stop, or a limit of 0, until ~/release is called.")
+    latch: bool = setting(False, "Hold every stop until ~/release is called.")
     start_held: bool = setting(False, "Stay stopped after start-up until ~/release is called.")
     escape_speed: float = setting(
-        0.0, "For a limit without a clearance: m/s for backing and turning unchecked.", (0.0, 10.0)
+        0.0, "Unchecked backing and turning without a ~/clearance, m/s.", (0.0, 10.0)
     )
     override_speed: float = setting(0.3, "m/s that ~/override allows; 0 refuses it.", (0.0, 10.0))
     override_seconds: float = setting(10.0, "How long one ~/override lasts.", (0.1, 600.0))
-    max_command_age: float = setting(
-        0.5, "Seconds that a command's stamp may be off; 0 takes any.", (0.0, 60.0)
-    )
+    max_command_age: float = setting(0.5, "Seconds that a stamp may be off; 0: any.", (0.0, 60.0))
 
     def __post_init__(self) -> None:
         super().__post_init__()

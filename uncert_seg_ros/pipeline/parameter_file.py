@@ -23,8 +23,8 @@ from uncert_seg_ros.support.errors import InputError
 from uncert_seg_ros.support.settings import NODE_NAME, unknown_key
 
 _MOTION = [spec.name for spec in (*fields(DrivingSettings), *fields(GateSettings))]
-_ROS_OWN = ("use_sim_time", "start_type_description_service", "qos_overrides")
-_KNOWN = [*PARAMETER_FIELDS, *_MOTION, *_ROS_OWN]
+ROS_OWN = ("use_sim_time", "start_type_description_service", "qos_overrides")
+_KNOWN = [*PARAMETER_FIELDS, *_MOTION, *ROS_OWN]
 
 
 def check_keys(keys: Iterable[str]) -> list[str]:

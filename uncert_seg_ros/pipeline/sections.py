@@ -79,7 +79,5 @@ def fault(sections: Sections, node: str) -> str:
     are_neighbours = all(space and is_for(*pair) for pair in zip(missed, neighbours, strict=True))
     if are_neighbours and any(is_for(section, node) for section in sections):
         return ""
-    return (
-        f"has no 'ros__parameters' for {node}, only for {', '.join(sections) or 'no node'}: "
-        f"write '/**/{name}:' to set it in any namespace"
-    )
+    others = f", only for {', '.join(sections)}" * bool(sections)
+    return f"has no 'ros__parameters' for {node}{others}: put them under '/**/{name}:'"

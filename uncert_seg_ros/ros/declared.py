@@ -12,7 +12,7 @@ from rcl_interfaces.msg import (
 )
 from rclpy.node import Node
 
-from uncert_seg_ros.pipeline.parameter_file import check_keys
+from uncert_seg_ros.pipeline.parameter_file import ROS_OWN, check_keys
 from uncert_seg_ros.pipeline.parameters import PARAMETER_FIELDS, Parameters
 from uncert_seg_ros.support.errors import InputError
 from uncert_seg_ros.support.settings import Settings
@@ -23,9 +23,13 @@ def overrides(node: Node) -> dict[str, Any]:
     return {name: parameter.value for name, parameter in node.get_parameters_by_prefix("").items()}
 
 
-def checked_overrides(node: Node) -> dict[str, Any]:
+def take_overrides(node: Node) -> dict[str, Any]:
+    """They are undeclared, so that `ros2 param` offers only what this node then declares."""
     for complaint in check_keys(given := overrides(node)):
         node.get_logger().warning(complaint)
+    for name in given:
+        if not name.startswith(ROS_OWN):
+            node.undeclare_parameter(name)
     return given
 
 
@@ -51,13 +55,11 @@ def declare_settings(node: Node, settings: Settings) -> None:
         value = getattr(settings, spec.name)
         if isinstance(value, tuple):
             value = list(value or [""])  # an empty list has no type
-        if node.has_parameter(spec.name):  # as it was given, without our descriptor
-            node.undeclare_parameter(spec.name)
         node.declare_parameter(spec.name, value, _descriptor(spec), ignore_override=True)
 
 
 def declare_parameters(node: Node, on_change: Callable[[Parameters], None]) -> Parameters:
-    parameters = Parameters.of(checked_overrides(node))
+    parameters = Parameters.of(take_overrides(node))
     for group in vars(parameters).values():
         declare_settings(node, group)
 

@@ -299,6 +299,23 @@ def test_a_blocked_robot_turns_and_backs_away_until_a_camera_dies(start):
     assert not any(gather(rig, 5))
 
 
+def test_the_real_node_clears_the_way_ahead_and_only_a_creep_behind(start, clear):
+    patient = {"camera_timeout": 5, "max_frame_age": 5, "frozen_timeout": 5, "creep_speed": 0.25}
+    rig = start(arguments=["-r", "cmd_vel_in:=uncert_seg_gate/command"], **patient)
+    rig.publish_lens(396.0)
+    rig.publish_mount(1.5)
+    remappings = ["-r", f"__ns:={rig.space}", "-r", "speed_limit:=uncert_seg/speed_limit"]
+    command = [sys.executable, *GATE, "--ros-args", *remappings, "-p", "limit_speed:=true"]
+    with subprocess.Popen(command) as gate:
+        try:
+            plan(rig, asked := Twist(linear=Vector3(x=1.0)))
+            reach_speed(rig, 1, clear)
+            asked.linear.x = -1.0
+            assert min(reach_speed(rig, -0.25, clear), default=0) >= -0.25
+        finally:
+            gate.terminate()
+
+
 def test_the_last_zero_reaches_a_base_that_is_held_up_while_the_gate_ends(start):
     rig = start(program=GATE, timeout=10)
     planner, _ = plan(rig), watch(rig)

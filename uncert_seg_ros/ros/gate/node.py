@@ -23,7 +23,7 @@ from uncert_seg_ros.driving.gate_settings import GateSettings
 from uncert_seg_ros.driving.interlock import Interlock
 from uncert_seg_ros.driving.settings import DrivingSettings
 from uncert_seg_ros.perception.outputs import stamp_seconds
-from uncert_seg_ros.ros.declared import checked_overrides, declare_settings
+from uncert_seg_ros.ros.declared import declare_settings, take_overrides
 from uncert_seg_ros.ros.spinning import spin
 from uncert_seg_ros.ros.stalls import Stalls, steady_now
 from uncert_seg_ros.support.errors import InputError, exit_status
@@ -43,7 +43,7 @@ def _twist(velocity: np.ndarray) -> Twist:
 class GateNode(Node):
     def __init__(self) -> None:
         super().__init__("uncert_seg_gate", automatically_declare_parameters_from_overrides=True)
-        given = checked_overrides(self)
+        given = take_overrides(self)
         self._settings = settings = GateSettings.pick(given)
         declare_settings(self, settings)
         self._interlock = Interlock(settings, DrivingSettings.pick(given))
