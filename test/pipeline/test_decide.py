@@ -174,6 +174,13 @@ def test_a_frame_that_is_older_by_its_stamp_or_its_pass_allows_less_speed(segmen
     assert limit(delay=2.0) < limit(delay=0.4)
 
 
+def test_stamps_that_lag_far_behind_are_named(robot):
+    robot.frame(delay=0.1)
+    assert "delay" not in robot.decider.notes()
+    robot.frame(delay=0.6)
+    assert "0.6 s or more after their stamps" in robot.decider.notes()["delay"]
+
+
 def test_drivable_classes_can_change_while_it_runs(robot):
     def drive_on(*classes):
         robot.decider.change(Parameters.of({"drivable_classes": classes}))

@@ -17,6 +17,8 @@ from uncert_seg_ros.pipeline.perceive import Perceived
 from uncert_seg_ros.pipeline.sensors import Command, Readings
 from uncert_seg_ros.support.errors import InferenceError, one_line
 
+_LONG_DELAY = 0.3  # seconds
+
 
 class Decider:
     """One camera's state. It reads no clock, so the same frames give the same outcomes."""
@@ -25,7 +27,7 @@ class Decider:
         self.model, self.parameters = model, parameters
         self.watch = OddWatch(model, parameters.monitor)
         self.limiter = SpeedLimiter(*parameters.of_the_map, model.info, self.watch.meter.ignored)
-        self._limited_for = -math.inf
+        self._limited_for, self._transit = -math.inf, 0.0
 
     def decide(self, seen: Perceived, readings: Readings, now: float | None = None) -> Outcome:
         """Frames come one at a time, in order. `now` is on the clock of their arrivals."""
@@ -39,6 +41,7 @@ class Decider:
         status = self._judge(frame, prediction, readings)  # is the robot inside its ODD?
         ground = self.limiter.observe(prediction, sight, status)  # what is free round it?
         self._limited_for = frame.arrival + self.parameters.node.min_latency
+        self._transit = sight.transit
         speed = self._limit(status, now)  # how fast may it go?
         lack, latency = self.limiter.lack, now - frame.arrival
         return Outcome(frame, status, speed, seen.rgb, prediction, ground, lack, readings, latency)
@@ -50,6 +53,14 @@ class Decider:
         self._move(moves)
         status = self.watch.status(now, why_silent)
         return status, self._limit(status, now)
+
+    def notes(self) -> dict[str, str]:
+        """What the user should know of the sensors now, by topic."""
+        late = (
+            f"frames arrive {self._transit:.1f} s or more after their stamps, which lowers the "
+            "limit: if the camera is not that slow, synchronise its clock"
+        )
+        return self.limiter.notes() | ({"delay": late} if self._transit > _LONG_DELAY else {})
 
     def change(self, parameters: Parameters) -> None:
         """Takes over the settings that are marked live."""

@@ -116,7 +116,7 @@ class Sensors:
         if self._camera_info is None:
             raise InputError("camera_info is missing, and depth needs it: remap it to the camera's")
         if not self._depths:
-            raise InputError("depth is missing: none has come")
+            raise InputError("depth is missing: none has come on the depth topic")
         if not (depths := self._live_depths(frame)):
             raise InputError("depth is stale: the depth camera is silent")
         # Where stamps stand still, as zeros do, the arrival tells which belongs to the frame.

@@ -125,7 +125,8 @@ class IncidentRecorder:
             self._state, self._since_state = self._snapshot(), 0
             self._state_due = frame.arrival + _STATE_EVERY
         if outcome.status.state in ALARMS and not self._alarmed and not self._exit:
-            self._exit = frame.arrival, self._about(outcome.status.reason, prediction.size)
+            about = self._about(outcome.status.reason, prediction.size)
+            self._exit = frame.arrival, replace(about, had_depth=sight.depth is not None)
         if outcome.status.state != "unknown":
             self._alarmed = outcome.status.state in ALARMS
 

@@ -32,6 +32,7 @@ class Incident:
     parameters: dict[str, Any] = field(default_factory=dict)
     input_size: int = 0
     frame_size: Size | None = None
+    had_depth: bool = False
     moving: list[bool | None] = field(default_factory=list)  # these two have one for each frame
     ages: list[tuple[float, float]] = field(default_factory=list)  # on arrival, and at the verdict
 

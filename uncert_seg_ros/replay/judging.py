@@ -14,7 +14,7 @@ from uncert_seg_ros.pipeline.outcome import NO_LIMIT, Outcome
 from uncert_seg_ros.pipeline.parameters import Parameters
 from uncert_seg_ros.pipeline.perceive import Perceived, perceive
 from uncert_seg_ros.pipeline.scheduler import in_order
-from uncert_seg_ros.recordings.incidents import Incident, read_incident
+from uncert_seg_ros.recordings.incidents import Incident, damaged, read_incident
 from uncert_seg_ros.recordings.options import ReplayOptions, open_segmenter
 from uncert_seg_ros.recordings.recording import Recording
 from uncert_seg_ros.recordings.sensor_topics import SensorTopics
@@ -49,7 +49,9 @@ class Playback:
         self.decider = Decider(segmenter.model, parameters)
         self.watch = self.decider.watch
         self._sensors = SensorTopics(recording, self.options, parameters)
-        self.has_geometry = parameters.clouds.camera_height > 0 or self.options.depth is not None
+        self.has_geometry = (
+            parameters.clouds.camera_height > 0 or "depth" in self._sensors.topics.values()
+        )
         self._camera_size: tuple[int, int] | None = None
         self._lacks, self._noted, self._latest_note = (
             Counter[str](),
@@ -57,6 +59,7 @@ class Playback:
             dict[str, str](),
         )
         self._missing = ""
+        self._resumed_from: Path | None = None
         self._judged = self._unreadable = 0
 
     @classmethod
@@ -75,13 +78,23 @@ class Playback:
         if incident:
             playback._camera_size = incident.frame_size if is_exact else None
             recording.notes.append(resume(incident, path, playback.decider, options.start))
+            playback._resumed_from = path if is_own else None
+            if incident.had_depth:
+                recording.notes.append(
+                    "the node had depth, which is not saved, so its limits differ"
+                )
         return playback
 
     def outcomes(self) -> Iterator[Outcome]:
         """Raises InputError at the end if no frame could be judged."""
         first_fault, start = "", self.options.start
         for _, seen in in_order(self._perceive, self.recording.timed(start, self.options.end)):
-            outcome = self._decide(seen)
+            try:
+                outcome = self._decide(seen)
+            except (LookupError, TypeError, ValueError, AttributeError) as error:
+                if self._resumed_from:  # a wrong value in its state shows only when it is used
+                    raise damaged(self._resumed_from, error) from error
+                raise
             if (error := outcome.error) is None:
                 self._judged += 1
             elif isinstance(error, InputError | InferenceError) and not exhausted(error):
@@ -136,7 +149,7 @@ class Playback:
             self._missing = _missing(sight, seen.frame, self.parameters)
             self.has_geometry = not self._missing
         if outcome.prediction:
-            self._latest_note |= (notes := self.decider.limiter.notes())
+            self._latest_note |= (notes := self.decider.notes())
             self._noted.update(list(notes))
         self._lacks.update(filter(None, [outcome.lack]))
         return outcome

@@ -111,7 +111,7 @@ class LiveCamera:
             status, speed = self._decider.between_frames(self.sensors.take_moves(), now, reason)
             frame = latest.frame if latest and status is latest.status else None
             self._announce(status, speed, frame, now, heartbeat=True)
-            notes = self._decider.limiter.notes() if with_diagnostics else {}
+            notes = self._decider.notes() if with_diagnostics else {}
             if self._incidents:
                 self._incidents.tick(now)
         if with_diagnostics:
