@@ -1,5 +1,6 @@
-"""An hour's report with an alarm each minute: its size, and Chromium's time to show it."""
+"""An hour's report with an alarm and five stops each minute: its size, and the time to show it."""
 
+import math
 import shutil
 import tempfile
 import time
@@ -8,39 +9,55 @@ from pathlib import Path
 
 from playwright.sync_api import sync_playwright
 
-from benchmarks.odd_footage import SETTINGS, STEP, pictures
-from uncert_seg_ros import Segmenter
-from uncert_seg_ros.odd.status import OddStatus
-from uncert_seg_ros.recordings.recording import Frame
+from benchmarks.odd_footage import STEP, pictures
+from uncert_seg_ros.pipeline.frame import Frame
+from uncert_seg_ros.pipeline.parameters import Parameters
+from uncert_seg_ros.recordings.options import ReplayOptions, open_segmenter
+from uncert_seg_ros.recordings.recording import Recording
 from uncert_seg_ros.replay.drive_summary import DriveSummary
-from uncert_seg_ros.replay.judging import Judged
-from uncert_seg_ros.report.drive_page import ReportData
+from uncert_seg_ros.replay.judging import Playback
+from uncert_seg_ros.report.drive_page import DriveReport
 
 
 def _write(path: Path) -> None:
-    segmenter, report = Segmenter.load(backend="cpu"), ReportData()
-    found, info = list(map(segmenter, pictures("bdd/test"))), segmenter.model.info
-    drive = DriveSummary(info, "left_out", SETTINGS)
+    """Real frames with their ground maps, repeated under scripted verdicts and speeds."""
+    parameters = Parameters.of({"camera_height": 1.3, "camera_fov": 1.2})
+    frames = [Frame(i * STEP, i * STEP, x.copy) for i, x in enumerate(pictures("bdd/test"))]
+    segmenter = open_segmenter(parameters)
+    playback = Playback(Recording("an hour", frames.__iter__), segmenter, parameters)
+    real = list(playback.outcomes())
+    report = DriveReport(path, ReplayOptions(), parameters)
+    drive = DriveSummary(segmenter.model.info, "left_out", parameters)
     for index in range(round(3600 / STEP)):
-        figures = {"uncertain_fraction": index % 97 / 500, "novelty": index % 89 / 100}
-        status = OddStatus("in_odd", "inside", "", figures | {"expected_accuracy": 0.9}, 0)
-        status = replace(status, state="out_of_odd") if index % 600 > 570 else status
-        one, time = found[index % len(found)], index * STEP
-        frame = Frame(time, time, one.coarse_image.copy)
-        report.add(drive.add(Judged(index, time, frame, status, one.coarse_image, one), None))
-    summary = {"input": "an hour", "notes": [], "settings": vars(SETTINGS)} | drive.stored()
-    summary |= {"figures": drive.figures(), "verdict": drive.verdict()}
-    report.write(path, summary, {"commands": {}, "limits": {}})
+        one, now = real[index % len(real)], index * STEP
+        state = "out_of_odd" if now % 60 > 57 else "in_odd"
+        cause = "odd" if state != "in_odd" else "obstacle" if now % 12 < 1.5 else "clear"
+        limit, driven = 2.0 * (cause == "clear"), 1 + math.sin(now)
+        speed = replace(one.speed, speed_limit=limit, limit_reason=cause, driven_speed=driven)
+        frame, status = replace(one.frame, index=index, time=now), replace(one.status, state=state)
+        report.add(drive.add(replace(one, frame=frame, status=status, speed=speed), None))
+    settings = vars(parameters.monitor) | {"model": "", "model_sha256": segmenter.model.sha256}
+    about = {"input": "an hour", "notes": [], "limits": playback.watch.limits()}
+    report.write(path, drive.stored() | about | {"settings": settings}, path.parent)
 
 
 def main() -> None:
     with tempfile.TemporaryDirectory() as folder, sync_playwright() as playwright:
         _write(path := Path(folder, "report.html"))
         page = playwright.chromium.launch(executable_path=shutil.which("chromium")).new_page()
+        profiler = page.context.new_cdp_session(page)
+        profiler.send("Performance.enable")
         started = time.perf_counter()
         page.goto(path.as_uri())
         page.wait_for_selector("#picture[data-frame]")
-        print(f"{path.stat().st_size / 1e6:.1f} MB, shown in {time.perf_counter() - started:.2f} s")
+        seconds = time.perf_counter() - started
+        metrics = {
+            x["name"]: x["value"] for x in profiler.send("Performance.getMetrics")["metrics"]
+        }
+        print(
+            f"{path.stat().st_size / 1e6:.1f} MB, shown in {seconds:.2f} s, "
+            f"with {metrics['ProcessTime']:.2f} s of the page's CPU time"
+        )
 
 
 if __name__ == "__main__":

@@ -162,11 +162,13 @@ def test_a_stored_state_goes_on_as_the_live_one(drive, name):
 
 @pytest.mark.parametrize("moving", [None, True])
 def test_at_night_a_few_moving_lamps_show_that_the_camera_lives(moving):
+    places = np.random.default_rng(0).integers((20, 60), (440, 190), (80, 2)).tolist()
+
     def lamps(index):
-        rgb = np.full((288, 512, 3), 6, np.uint8)
-        rgb[200:, 150:350] = 30  # the headlamps' light
-        for x, y in ((60, 100), (140, 150), (330, 120), (420, 170), (250, 90), (470, 80)):
-            cv2.circle(rgb, (4 * x + index, 4 * y + index // 2), 14, (120,) * 3, -1, cv2.LINE_AA, 2)
+        rgb = np.full((288, 512, 3), 4, np.uint8)
+        rgb[200:, 150:350] = 30 + index % 5  # the headlamps' light
+        for x, y in places:
+            rgb[y : y + 2, x + index : x + index + 2] = 90
         return rgb
 
     pictures = [lamps(index) for index in range(45)]

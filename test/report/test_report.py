@@ -123,8 +123,8 @@ def test_a_frame_that_was_not_kept_is_never_swapped_silently(desktop, tmp_path, 
     expect(page.locator(notice)).to_contain_text(re.compile(r"Skipped \d+ frames"))
 
 
-def test_the_link_to_a_moment_is_shown_and_copied(visit, drive):
-    page = visit(drive, "#t=4&view=doubt")
+def test_the_link_to_a_moment_is_shown_and_copied(phone, drive):
+    page = phone(drive, "#t=4&view=doubt")
     page.context.grant_permissions(["clipboard-read", "clipboard-write"])
     page.click("#link")
     expect(page.locator("#copied")).to_have_text("Copied:")

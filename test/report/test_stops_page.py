@@ -96,7 +96,7 @@ def test_a_thing_under_the_picture_can_be_seen_earlier(desktop, tmp_path):
                 x.speed, speed_limit=float(x.index < 6), place=(0.5, min(1, x.index / 4))
             ),
         )
-        for x in frames("suuuuuuu", limit=2.0)
+        for x in frames("uuuuuuuu", limit=2.0)
     )
     page = desktop(write_result(tmp_path / "out", outcomes) / "report.html")
     shown(page, 6)
@@ -107,7 +107,7 @@ def test_a_thing_under_the_picture_can_be_seen_earlier(desktop, tmp_path):
 def test_a_robot_that_never_moves_leads_the_fleet_and_the_page_says_why(visit, fleet):
     page = visit(fleet)
     stuck, blind = page.locator("#drives tr").all()[1:]
-    expect(stuck).to_contain_text(re.compile("cannot drive.*never allowed to move.*road.*sidewalk"))
+    expect(stuck).to_contain_text(re.compile("cannot drive.*edge.*calls road.*is sidewalk"))
     expect(blind).to_contain_text("no speed limit")
     expect(page.locator("#causes article").first).to_contain_text("drivable_classes")
     assert "–" not in page.inner_text("body")

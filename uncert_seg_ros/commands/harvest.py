@@ -69,7 +69,7 @@ def _candidates(
     for drive, recording in enumerate(recordings):
         if among and not among[drive]:
             continue
-        pictures = (x for x in stretch.frames(recording) if not among or x[0] in among[drive])
+        pictures = stretch.frames(recording, among[drive] if among else None)
         for (index, *_), frame in in_order(lambda x: watch.meter(segmenter(x[2])), pictures):
             is_copy = last is not None and is_near_copy(frame.thumbnail, last)
             if frame.contrast >= watch.settings.min_contrast and not is_copy:

@@ -71,9 +71,9 @@ def verdict(summary: Summary) -> dict[str, Any]:
     and no true exit says that it should have."""
     figures, missed = summary["figures"], list(_missed_exits(summary["odd"]))
     standstill = figures.get("standstill_seconds", 0)
-    is_stuck = bool(summary["stops"]) and (
-        2 * standstill > figures["duration"] or not figures["mean_speed_limit"]
-    )
+    after_start_up = figures["in_odd_share"] * figures["duration"] + figures["stopped_seconds"]
+    never_moves = summary["stops"] and not figures["mean_speed_limit"]
+    is_stuck = bool(2 * standstill > after_start_up or never_moves)
     of_monitor, of_stops = list(_exits_and_doubts(summary)), list(_stops(summary, is_stuck))
     holds = (False, is_stuck, summary["events"] or missed, of_monitor, of_stops, True)
     calm = "Inside the ODD throughout, after start-up"

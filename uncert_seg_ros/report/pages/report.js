@@ -27,6 +27,7 @@ async function showLink() {
   byId("linked").hidden = false;
   Object.assign(byId("address"), { value: link }).select();
   byId("copied").textContent = "Copy this link:";
+  byId("linked").scrollIntoView({ block: "nearest" });
   // A page that is served without HTTPS has no clipboard, and a browser may refuse it.
   await navigator.clipboard?.writeText(link).then(() => (byId("copied").textContent = "Copied:"), () => {});
 }
