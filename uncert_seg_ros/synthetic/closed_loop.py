@@ -33,7 +33,6 @@ DRIVERS = {
     "stop_only": "the gate on leaving_odd",
     "speed_limit": "the gate on speed_limit",
 }
-_RUN_UP = 0.6  # seconds at full speed, in which the monitor settles
 _POSES_PER_FRAME = 5
 _EPOCH = 1000.0  # the first stamp; arrivals count from 0
 _CRAWL, _NEAR = 0.3, 5.0  # m/s, and metres from the obstacle
@@ -115,10 +114,10 @@ class _Driver:
         planned = world.planned()
         sensors.hear("cmd_vel_in", instruments.twist(MESSAGES, planned), now)
         outcome = self._decider.decide(seen, sensors.at(seen.frame))
-        if outcome.error or outcome.lack:
+        if outcome.error or (outcome.lack and now == PERIOD):  # later it is part of the drive
             raise outcome.error or InputError(outcome.lack)
         allowed = self._through_gate(outcome, planned, now)
-        self._command = world.scene.robot.speed if now < _RUN_UP else allowed
+        self._command = world.scene.robot.speed if now < world.scene.run_up else allowed
         self._limit_reason = outcome.speed.limit_reason
         return outcome
 

@@ -212,8 +212,9 @@ def _steering(rng: Generator) -> Scene:
 
 def _sideways(rng: Generator) -> Scene:
     robot, crab = _shuttle(rng, rng.uniform(1.5, 2.5)), _side(rng) * rng.uniform(0.2, 0.5)
-    route = _route(x=-6 * math.sin(crab), course=crab, crab=crab)
-    return _blocked(robot, _box(rng, _far(robot)), f"by {abs(crab):.1f} rad", route)
+    route = _route(x=-7 * math.sin(crab), course=crab, crab=crab)
+    scene = _blocked(robot, _box(rng, _far(robot) + 1), f"by {abs(crab):.1f} rad", route)
+    return replace(scene, run_up=3.5 / robot.speed)  # or it would only creep, over unseen ground
 
 
 def _depth_holes(rng: Generator) -> Scene:

@@ -54,6 +54,7 @@ class Scene:
     drivable: tuple[str, ...] = ("road",)  # the route starts on the first
     brink: tuple[tuple[float, float], ...] = ()  # the ends (x, z) of an edge that it must not pass
     detour: tuple[Leg, ...] = ()  # what the planner tries once the robot has stopped
+    run_up: float = 0.6  # seconds at full speed, in which the monitor settles
     about: str = ""  # what it holds, for people
 
 
