@@ -19,8 +19,11 @@ def to_confidence(score: np.ndarray, gamma: float, score_range: tuple[float, flo
     below, above = (
         127 / max(reach, 1e-6) for reach in (gamma - score_range[0], score_range[1] - gamma)
     )
-    steps = np.floor(np.minimum(margin, 0) * below + np.maximum(margin, 0) * above)
-    return np.clip(steps + 128, 0, 255).astype(np.uint8)
+    # In place, as this runs for every frame. Of the two slopes, each side of γ takes its own.
+    steps = margin * below
+    (np.minimum if below > above else np.maximum)(steps, margin * above, out=steps)
+    np.floor(steps, out=steps).clip(-128, 127, out=steps)
+    return np.asarray(steps.astype(np.int8).view(np.uint8) + np.uint8(128))
 
 
 def _to_bytes(chances: np.ndarray) -> np.ndarray:

@@ -12,12 +12,10 @@ from uncert_seg_ros.perception.classes import Colour
 from uncert_seg_ros.perception.segmenter import Segmenter
 from uncert_seg_ros.pipeline.overlap import SharedSegmenter
 from uncert_seg_ros.pipeline.parameters import Parameters
-from uncert_seg_ros.recordings.bags import Follower
 from uncert_seg_ros.recordings.incidents import as_the_camera_saw
 from uncert_seg_ros.recordings.inputs import open_recording
 from uncert_seg_ros.recordings.labels import FolderLabels, Labels, TopicLabels, read_label_map
 from uncert_seg_ros.recordings.recording import Recording
-from uncert_seg_ros.support.errors import InputError
 
 
 @dataclass(frozen=True)
@@ -70,12 +68,6 @@ class ReplayOptions:
             path, recording, coding, self.first_mask, self.masks_drawn_on, in_fleet
         )
         return None if in_fleet and found.is_empty else found
-
-
-def follow(recording: Recording, topic: str | None, *kinds: str) -> Follower | None:
-    if topic and not recording.bag:
-        raise InputError(f"{recording.name} is not a bag, so it has no topic {topic}")
-    return Follower(recording.bag, topic, kinds) if topic and recording.bag else None
 
 
 def open_segmenter(parameters: Parameters) -> Segmenter:
