@@ -153,7 +153,8 @@ class GateNode(Node):
             self._send(velocity, header if velocity.tolist() == asked and velocity.any() else None)
 
     def _on_limit(self, camera: str, limit: Limit, topic: str) -> None:
-        now, speed = steady_now(), getattr(limit, "limit_past_unseen", limit)
+        now = steady_now()
+        speed = limit.limit_past_unseen if isinstance(limit, Clearance) else limit
         # An all-clear that waited out a stall of this process may be from a node that has died.
         if speed > 0 and self._stalls.since_stall_began(now) > self._settings.timeout:
             return
