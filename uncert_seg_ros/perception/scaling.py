@@ -58,4 +58,7 @@ def scale_nearest(plane: np.ndarray, size: Size) -> np.ndarray:
         (2 * np.arange(new) + 1) * old // (2 * new)
         for new, old in zip(size, plane.shape, strict=False)
     )
+    if plane.dtype == np.uint8 and plane.ndim == 2 and 1 not in (*plane.shape, *size):
+        # Whole rows are copied four times as fast as single bytes.
+        return np.asarray(cv2.transpose(cv2.transpose(plane).take(columns, axis=0)).take(rows, 0))
     return plane.take(columns, axis=1).take(rows, axis=0)
