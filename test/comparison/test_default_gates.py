@@ -58,6 +58,7 @@ def result(tmp_path):
         ),
         ({}, {"segment": trusting}, ["unknown_things"], range(0, 201, 16)),
         ({"segment": trusting}, {}, [], []),
+        ({}, {"limit": 0.3}, ["stops"], range(201)),
         ({}, {"limit": None}, ["results"], []),
     ],
 )
@@ -99,3 +100,9 @@ def test_a_long_drive_cannot_hide_a_short_one_that_no_longer_works(result, tmp_p
         result(f"{side}/b", "s" + mark * 40, None, None)
     (failure,) = check_release(tmp_path / "old", tmp_path / "new").failures
     assert failure.text.startswith("In b the new model is outside the ODD for 3.9 s of 4.0 s")
+
+
+@pytest.mark.parametrize("marks", ["sXXXX", "seeee"])
+def test_two_models_that_never_drive_do_not_pass_every_gate(cli, result, marks):
+    text = cli("compare", result("old", marks), result("new", marks))
+    assert "neither model lets the robot drive" in text and "Every gate passed" not in text

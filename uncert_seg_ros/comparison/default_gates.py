@@ -10,7 +10,7 @@ from uncert_seg_ros.comparison.gates import Finding
 _LEAST_SECONDS = 3.0
 _OF_ALL_TIME, _OF_ONE_DRIVE = 0.05, 0.25
 _MORE_STOPS, _MORE_STOPS_SHARE = 2, 0.25
-_OF_PEOPLE, _OF_SURE_PEOPLE, _OF_THINGS = 0.02, 0.2, 0.05
+_OF_PEOPLE, _OF_SURE_PEOPLE, _OF_THINGS = 0.02, 0.1, 0.05
 
 Trial = tuple[bool, str]  # whether it fails, and what was found as a sentence
 
@@ -52,6 +52,8 @@ def _stops(comparison: Comparison) -> Iterator[Trial]:
             f"The number of stops went from {stops.old:.0f} to {stops.new:.0f}; "
             f"{allowed} more are allowed.",
         )
+    if (speed := comparison.figures.get("mean_speed_limit")) and speed.new < speed.old / 2:
+        yield True, f"Its mean speed limit fell from {speed.old:.2f} to {speed.new:.2f} m/s."
 
 
 def _people(comparison: Comparison) -> Iterator[Trial]:
@@ -100,10 +102,18 @@ DEFAULT_GATES: dict[str, tuple[str, Callable[[Comparison], Iterator[Trial]], str
 }
 
 
+def _never_drives(comparison: Comparison) -> bool:
+    figures = (comparison.figures.get(name) for name in ("in_odd_share", "mean_speed_limit"))
+    return any(found and max(found.old, found.new) < 0.01 for found in figures)
+
+
 def default_finding(name: str, comparison: Comparison) -> Finding:
     title, trials_of, lack = DEFAULT_GATES[name]
     if not (trials := list(trials_of(comparison))):
         return Finding(name, "unmeasured", f"Not measured: {lack}.", name, title=title)
     failed = [text for fails, text in trials if fails]
+    if not failed and name in ("in_odd", "stops") and _never_drives(comparison):
+        text = "Not measured: neither model lets the robot drive on these recordings."
+        return Finding(name, "unmeasured", text, name, title=title)
     text = " ".join(failed[:3] or [text for _, text in trials])
     return Finding(name, "failed" if failed else "passed", text, name, title=title)

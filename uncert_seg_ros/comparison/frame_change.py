@@ -101,6 +101,6 @@ def _of_verdicts(rows: Sequence[FrameRow]) -> dict[str, tuple[float, float]]:
     return {
         "in_odd": is_out,
         "alarms_lost": (0, is_out[0] and not is_out[1]),
-        "stops": (old.is_stopped, new.is_stopped),
+        "stops": (old.is_stopped, new.is_stopped or 0.5 * (new.speed_limit < old.speed_limit / 2)),
         "speed": (0, np.nan_to_num(old.speed_limit - new.speed_limit)),
     }

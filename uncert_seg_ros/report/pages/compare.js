@@ -144,6 +144,7 @@ function addFrame(parent, frame, topic) {
   add(article, "p", frame.boxes.length ? boxed[topic] : frame.moves.length ? `The labels went: ${movesInWords(frame.moves)}.` : "The labels are the same.", { className: "quiet" });
   const sides = add(article, "div", undefined, { className: "sides" });
   [0, 1].forEach((column) => addSide(sides, frame, column, topic));
+  if (!frame.moves.length && topic !== "unknown_things") return;
   const figure = add(sides, "figure"), canvas = add(figure, "canvas", undefined, { className: "difference", role: "img", ariaLabel: "What changed" });
   difference(frame).then((pixels) => put(canvas, pixels));
   const withTruth = [["now wrong", [255, 60, 40]], ["now right", [70, 170, 255]], ["other change", YELLOW]];
