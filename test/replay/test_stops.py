@@ -41,6 +41,8 @@ def test_each_stop_has_its_time_length_cause_and_frame(script, expected):
         (".pppppppppp" + "." * 20, "222211100002222" + "2" * 16, False),  # and later drove off
         (".ppppppppppp" + "." * 20, "000000000011" + "2" * 20, False),  # a moment early
         ("." + "e" * 25, "00000" + "1" * 21, True),  # from a halt, through the stop's place
+        (".XX" + "." * 12, "2" * 15, True),
+        (".??" + "." * 12, "2" * 15, False),  # without a verdict it must stop
         (".uu..", "22222", None),  # the recording ends first
         (".uu" + "." * 12, "", None),
     ],

@@ -35,6 +35,10 @@ class FrameRow:
         return self.state == "unknown" and self.reason.startswith("settling")
 
     @property
+    def is_blind(self) -> bool:
+        return self.state == "unknown" or self.limit_reason in ("stale", "no_geometry")
+
+    @property
     def is_stopped(self) -> bool:
         return self.speed_limit < STOPPED_UNDER and self.limit_reason != "clear"
 

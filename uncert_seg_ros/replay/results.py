@@ -107,8 +107,8 @@ def read_summary(path: Path) -> Summary:
     path = path / SUMMARY_FILE if path.is_dir() else path
     summary: Summary = _read(path, RESULT_FORMAT_VERSION, _SUMMARY)
     for name, value in summary["figures"].items():
-        if not isinstance(value, _NUMBER | _NONE):
-            raise InputError(f"{path} is damaged ('{name}' is no number): replay again")
+        if not isinstance(value, _NUMBER | _NONE) or (name == "frames" and value < 1):
+            raise InputError(f"{path} is damaged ('{name}' is no valid number): replay again")
     return summary
 
 

@@ -21,7 +21,6 @@ CAUSES = {
     "stale": "a lack of fresh frames",
     "no_geometry": "missing camera geometry",
 }
-_WITHOUT_PLACE = ("odd", "stale", "no_geometry")
 _SAME_STOP = 0.5  # seconds: a robot that is freed for less has hardly moved
 _STANDING = 0.1  # m/s
 _PAST = 0.5  # metres, for the error of the measured distance
@@ -53,7 +52,8 @@ class Stop:
             "causes": {name: round(seconds, 6) for name, seconds in self.causes.most_common()},
             "travelled": self.travelled,
             "driven": self.driven if has_odometry else math.nan,
-            "needless": self.needless,
+            "needless": False if shown.is_blind else self.needless,
+            "blind": shown.is_blind,
         }
 
 
@@ -61,7 +61,7 @@ class Stops:
     """Start-up is no stop. A silent camera is one, from `camera_timeout` on.
 
     A stop is probably needless if the robot, without halting, drove past the place that ended its
-    path, and farther than it needs to brake.
+    path, and farther than it needs to brake. One without a verdict or a picture is always needed.
     """
 
     def __init__(self, camera_timeout: float, robot: DrivingSettings) -> None:
@@ -113,9 +113,9 @@ class Stops:
 
     def _follow_robot(self, row: FrameRow) -> None:
         speed, newest = row.driven_speed, len(self.found) - 1
-        if self._run and not math.isnan(speed):
+        if self._run and not row.is_blind and not math.isnan(speed):
             braking = speed * self._robot.reaction_time + speed**2 / (2 * self._robot.braking)
-            clear = 0.0 if row.limit_reason in _WITHOUT_PLACE else row.clear_distance
+            clear = 0.0 if row.limit_reason == "odd" else row.clear_distance
             goal = self._travelled + max(braking, clear) + _PAST
             self._goals[newest] = min(goal, self._goals.get(newest, math.inf))
         for number, goal in list(self._goals.items()):
@@ -132,7 +132,7 @@ class Stops:
         seconds = sum(stop.causes.total() for stop in self.found)
         figures = {"stops": len(self.found), "standstill_seconds": round(seconds, 6)}
         if self._has_odometry:
-            figures["needless_stops"] = sum(bool(stop.needless) for stop in self.found)
+            figures["needless_stops"] = sum(bool(stop.stored()["needless"]) for stop in self.found)
             figures["stopped_while_driven"] = round(self._while_driven, 6)
         return figures if self._has_limit else {}
 
