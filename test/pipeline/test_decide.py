@@ -151,7 +151,7 @@ def test_without_its_depth_the_verdict_stands_and_the_limit_is_0_in_1_1_s(segmen
     robot = Robot(segmenter.model, seen, with_depth=True)
     assert [robot.frame(**stamp) for _ in range(8)][-1].speed.speed_limit > 0
     robot.depth = None
-    status, speed = robot.stops_within(1.1 + PERIOD, lambda: robot.frame(**stamp))
+    status, speed = robot.stops_within(1.1, lambda: robot.frame(**stamp))
     assert status.state == "in_odd" and speed.limit_reason in ("stale", "no_geometry")
     assert "depth is stale" in robot.frame(**stamp).lack
 

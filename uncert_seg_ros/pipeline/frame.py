@@ -3,12 +3,12 @@
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, replace
 from functools import partial
-from typing import Any
 
 import numpy as np
 
 from uncert_seg_ros.perception.outputs import header_of, stamp_seconds
 from uncert_seg_ros.perception.video_stream import Read, is_video
+from uncert_seg_ros.pipeline.messages import Message
 
 
 @dataclass(frozen=True)
@@ -26,7 +26,11 @@ class Frame:
 
     @classmethod
     def of(
-        cls, message: Any, decode: Callable[[Any], np.ndarray], arrival: float, ros_time: float
+        cls,
+        message: Message,
+        decode: Callable[[Message], np.ndarray],
+        arrival: float,
+        ros_time: float,
     ) -> "Frame":
         """From a camera's message. `ros_time` is its arrival on the stamps' clock."""
         header = header_of(message)

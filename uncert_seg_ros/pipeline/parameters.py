@@ -40,7 +40,7 @@ class NodeSettings(Settings):
     blank_outside_odd: bool = setting(False, "Make certain_labels all 254 unless in_odd.")
     age_from_stamp: bool = setting(False, "Count a frame's age from its stamp, not its arrival.")
     min_latency: float = setting(
-        0.05, "Least seconds from a frame's arrival to its limit; replay assumes it.", (0.0, 1.0)
+        0.05, "Least seconds counted from arrival to verdict; replay's too.", (0.0, 1.0)
     )
     incident_folder: str = setting("", "Save the frames around each ODD exit here; empty: off.")
     incident_before: float = setting(5.0, "Seconds saved before an exit.", (0.0, 60.0))

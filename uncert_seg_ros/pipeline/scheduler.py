@@ -30,6 +30,8 @@ class Scheduler:
 
     def start(self, threads: int) -> None:
         with self.changed:
+            for stream in self.streams:  # the wait for a model to load was no hang
+                stream.waiting_since = time.monotonic()
             for _ in range(threads):
                 # Daemons, unlike an executor's: a pass that hangs must not keep the node alive.
                 self._threads.append(threading.Thread(target=self._serve, daemon=True))

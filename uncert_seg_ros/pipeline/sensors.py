@@ -6,7 +6,7 @@ It is the edge too: ROS messages, or any objects with their fields, become our o
 import math
 from collections import deque
 from dataclasses import dataclass
-from typing import Any, Literal, NamedTuple
+from typing import Literal, NamedTuple
 
 from uncert_seg_ros.driving.footprint import Motion
 from uncert_seg_ros.geometry.depth import Depth
@@ -16,6 +16,7 @@ from uncert_seg_ros.geometry.pose import Pose
 from uncert_seg_ros.geometry.sight import Sight
 from uncert_seg_ros.perception.outputs import stamp_seconds
 from uncert_seg_ros.pipeline.frame import Frame
+from uncert_seg_ros.pipeline.messages import Message
 from uncert_seg_ros.pipeline.pace import Pace
 from uncert_seg_ros.pipeline.parameters import Parameters
 from uncert_seg_ros.support.errors import InputError
@@ -36,7 +37,7 @@ class Command(NamedTuple):
 class _HeardDepth(NamedTuple):
     stamp: float
     arrival: float
-    message: Any  # decoded only if a frame takes it
+    message: Message  # decoded only if a frame takes it
 
 
 @dataclass(frozen=True)
@@ -55,11 +56,11 @@ class Sensors:
     def __init__(self, parameters: Parameters, has_depth: bool = False) -> None:
         self.parameters, self.has_depth = parameters, has_depth
         self.transforms, self._pace = StaticTransforms(), Pace()
-        self._camera_info: Any = None
+        self._camera_info: Message = None
         self._moves: deque[Pose | Command] = deque(maxlen=_MOVES_KEPT)
         self._depths: tuple[_HeardDepth, ...] = ()
 
-    def hear(self, kind: Kind, message: Any, arrival: float) -> None:
+    def hear(self, kind: Kind, message: Message, arrival: float) -> None:
         if kind == "odom":
             pose = Pose.of(message, arrival, self.transforms, self.parameters.clouds.base_frame)
             self._moves.append(pose)
@@ -112,7 +113,7 @@ class Sensors:
         oldest = frame.arrival - self.parameters.clouds.max_depth_gap - _DEPTH_IS_DEAD
         return [depth for depth in self._depths if depth.arrival >= oldest]
 
-    def _nearest_depth(self, frame: Frame) -> Any:
+    def _nearest_depth(self, frame: Frame) -> Message:
         if self._camera_info is None:
             raise InputError("camera_info is missing, and depth needs it: remap it to the camera's")
         if not self._depths:

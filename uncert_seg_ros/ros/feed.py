@@ -1,12 +1,12 @@
 """A subscription that suits its publishers."""
 
 from collections.abc import Callable
-from typing import Any
 
 from rclpy.node import Node
 from rclpy.qos import DurabilityPolicy, QoSProfile, ReliabilityPolicy
 from rclpy.qos_overriding_options import QoSOverridingOptions, QoSPolicyKind
 
+from uncert_seg_ros.pipeline.messages import Message
 from uncert_seg_ros.ros.declared import overrides
 
 _FITS_ALL = ReliabilityPolicy.BEST_EFFORT, DurabilityPolicy.VOLATILE
@@ -29,7 +29,7 @@ class Feed:
         node: Node,
         kind: type,
         topic: str,
-        on_message: Callable[[Any], None],
+        on_message: Callable[[Message], None],
         depth: int = 1,
         takes_latched: bool = False,
         is_latched: bool = False,

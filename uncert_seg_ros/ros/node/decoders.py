@@ -10,10 +10,11 @@ import numpy as np
 from uncert_seg_ros.perception.decoding import Decoder, named_encoding
 from uncert_seg_ros.perception.image_files import open_image
 from uncert_seg_ros.perception.scaling import check_size
+from uncert_seg_ros.pipeline.messages import Message
 from uncert_seg_ros.support.errors import InputError, one_line
 
 
-def _through_bridge(bridge: Any, builtin: Decoder, message: Any) -> np.ndarray:
+def _through_bridge(bridge: Any, builtin: Decoder, message: Message) -> np.ndarray:
     if builtin.is_depth(message):
         raise InputError("this is a depth image: use the camera's colour topic")
     if hasattr(message, "encoding"):
@@ -29,7 +30,7 @@ def _through_bridge(bridge: Any, builtin: Decoder, message: Any) -> np.ndarray:
         raise InputError(f"cv_bridge: {one_line(error)}") from error
 
 
-def open_decoder(name: str, builtin: Decoder) -> Callable[[Any], np.ndarray]:
+def open_decoder(name: str, builtin: Decoder) -> Callable[[Message], np.ndarray]:
     if name == "builtin":
         return builtin
     if builtin.bit_depth not in (0, 16):

@@ -3,7 +3,8 @@
 import re
 import threading
 import time
-from typing import Any
+
+from rclpy.impl.rcutils_logger import RcutilsLogger
 
 from uncert_seg_ros.odd.status import OddStatus
 
@@ -43,7 +44,7 @@ class Counters:
 class CauseLog:
     """A cause is named again only after it has stayed away for a minute."""
 
-    def __init__(self, logger: Any) -> None:
+    def __init__(self, logger: RcutilsLogger) -> None:
         self._logger, self._state = logger, ""
         self._seen: dict[str, float] = {}
         self._lock = threading.Lock()

@@ -2,10 +2,10 @@
 
 import sys
 from collections.abc import Sequence
-from typing import Any
 
-from rclpy.lifecycle import LifecycleNode, TransitionCallbackReturn
+from rclpy.lifecycle import LifecycleNode, State, TransitionCallbackReturn
 
+from uncert_seg_ros.pipeline.messages import Message
 from uncert_seg_ros.ros.node.plain import DECLARES_GIVEN, camera_nodes
 from uncert_seg_ros.ros.node.wiring import Wiring
 from uncert_seg_ros.ros.spinning import spin_all
@@ -22,7 +22,7 @@ class ManagedSegmentNode(LifecycleNode):
         self._change_state = self._service_change_state.callback
         self._service_change_state.callback = self._change_state_if_valid
 
-    def _change_state_if_valid(self, request: Any, response: Any) -> Any:
+    def _change_state_if_valid(self, request: Message, response: Message) -> Message:
         valid = [transition[0] for transition in self._state_machine.available_transitions]
         if request.transition.label or request.transition.id in valid:
             return self._change_state(request, response)
@@ -30,7 +30,7 @@ class ManagedSegmentNode(LifecycleNode):
         response.success = False
         return response
 
-    def on_configure(self, state: Any) -> TransitionCallbackReturn:
+    def on_configure(self, state: State) -> TransitionCallbackReturn:
         try:
             self.wiring.configure()
         except (InputError, OSError) as error:
@@ -38,15 +38,15 @@ class ManagedSegmentNode(LifecycleNode):
             return TransitionCallbackReturn.FAILURE
         return TransitionCallbackReturn.SUCCESS
 
-    def on_activate(self, state: Any) -> TransitionCallbackReturn:
+    def on_activate(self, state: State) -> TransitionCallbackReturn:
         self.wiring.activate()
         return TransitionCallbackReturn.SUCCESS
 
-    def on_deactivate(self, state: Any) -> TransitionCallbackReturn:
+    def on_deactivate(self, state: State) -> TransitionCallbackReturn:
         self.wiring.deactivate()
         return TransitionCallbackReturn.SUCCESS
 
-    def on_cleanup(self, state: Any) -> TransitionCallbackReturn:
+    def on_cleanup(self, state: State) -> TransitionCallbackReturn:
         self.wiring.clean_up()
         return TransitionCallbackReturn.SUCCESS
 
