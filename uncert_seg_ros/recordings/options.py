@@ -39,6 +39,7 @@ class ReplayOptions:
     start: float = 0.0
     end: float = math.inf
     params: Path | None = None  # where `parameters` came from, for the report's commands
+    namespace: str | None = None  # and which of its nodes
     overwrite: bool = field(default=False, repr=False)  # it changes no result
 
     def open(self, path: Path, exact: bool = False) -> Recording:
