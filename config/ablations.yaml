@@ -17,17 +17,20 @@ gamma_ssl:
   both_heads: {stage: {branches: heads}}
   both_prototypes: {stage: {branches: prototypes}}
   no_regularisers: {stage: {weights: {uniformity: 0, spread: 0}}}
-  dropout_views: {network: {dropout: 0.2}, stage: {perturbation: dropout}}
+  dropout_views: {network: {dropout: 0.2}, stage: {perturbation: dropout, detach_head_view: false}}
   no_uniformity: {stage: {weights: {uniformity: 0}}}
+  own_teacher: {stage: {teacher_momentum: 0}}
+  frozen_teacher: {stage: {teacher_momentum: 1}}
+  no_class_mix: {stage: {class_mix: 0}}
   no_agreement: {stage: {weights: {agreement: 0}}}
   no_doubt: {stage: {weights: {doubt: 0}}}
   no_augmentation: {stage: {augment: null}}
   no_teacher: {stage: {pseudo_labelled: [], teacher: null}}
   class_means: {network: {learnt_prototypes: false}}
-  no_history: {stage: {prototype_history: false}}
-  few_prototype_images: {stage: {prototype_images: 1}}
+  no_history: {network: {learnt_prototypes: false}, stage: {prototype_history: false}}
+  few_prototype_images: {network: {learnt_prototypes: false}, stage: {prototype_images: 1}}
 self_training:
-  batch_norm_only: {stage: {weights: {self_training: 0}}}
+  batch_norm_only: {stage: {teacher_momentum: 0, class_mix: 0, weights: {self_training: 0}}}
 masked_ssl:
   zoom_views: {stage: {perturbation: zoom}}
   trained_teacher: {stage: {train_teacher: true}}

@@ -1,155 +1,65 @@
 # The recipes that the plans and studies vary. Each counts as the file training/NAME.yaml.
 
-# DINOv2 fine-tuned on the source: step 2 of masked γ-SSL.
-light/dino:
-  base: dino_longer.yaml
-  stages: {first: null, task: {steps: 500, learning_rate: 3e-3}}
-
-# The same further steps as masked_ssl, on the source alone. A dino run as init saves `first`.
-light/dino_longer:
-  base: street_data
-  description: daytime streets of CamVid and KITTI, and a few rendered clear-weather frames
-  data: {size: 252, crop: 168}
-  network: {name: dinov2, width: 64, frozen: stem}
-  stages:
-    first: &dino
-      method: supervised
-      steps: 500
-      batch_size: 6
-      learning_rate: 3e-3
-      encoder_rate_scale: 0.01
-      schedule: one_cycle
-      max_class_weight: 3
-      loss_stride: 2
-      unless_init: true
-    task: {<<: *dino, steps: 150, learning_rate: 1e-3, unless_init: false}
-
-light/dropout:
-  base: plain.yaml
-  network: {dropout: 0.2}
-
-# A dropout run as init saves `first`.
-light/dropout_distilled:
-  base: street_data
-  description: daytime streets of CamVid and KITTI, and a few rendered clear-weather frames
-  data: {size: 144, crop: 112}
-  network: {name: pyramid, width: 64, blocks: [1, 1, 1], frozen: stem, dropout: 0.2}
-  stages:
-    first: &plain
-      {method: supervised, steps: 1200, learning_rate: 2e-3, schedule: one_cycle,
-       max_class_weight: 3, loss_stride: 2, unless_init: true}
-    source:
-      {<<: *plain, method: dropout_distillation, steps: 200, learning_rate: 3e-4, unless_init: false}
-
-# Without the curriculum: both targets at once.
-light/gamma_ssl_direct:
-  base: gamma_ssl.yaml
-  stages:
-    near: null
-    far:
-      steps: 400
-      target: [idd_lite/unlabelled, {name: camvid, split: dusk_unlabelled, weight: 6}]
-
-# thesis/gamma_ssl's losses, on the light schedule.
-light/gamma_ssl_published:
-  base: gamma_ssl_direct.yaml
-  stages:
-    pretrain:
-      target: [idd_lite/unlabelled, {name: camvid, split: dusk_unlabelled, weight: 6}]
-      uniformity_form: log_mean
-      weights: {uniformity: 1, spread: 0, prototype_supervised: 0}
-    far:
-      temperature: 0.07
-      prototype_momentum: 0
-      zoom: [0.333, 0.5]
-      detach_head_view: false
-      warm_up_steps: 0
-      weights: {consistency: 1, uniformity: 1, spread: 1, prototype_supervised: 0}
-
-light/kl_uniform:
-  base: oodcon.yaml
-  stages:
-    source: {objective: kl_uniform}
-
-light/spectral:
-  base: plain.yaml
-  network: {spectral_norm: true}
-
-light/void_class:
-  base: oodcon.yaml
-  stages:
-    source: {objective: void_class}
-
-# With protocol/start as init. `doubt` makes the cosine as good a confidence as the softmax.
-protocol/settled:
-  base: start.yaml
-  stages:
-    source: {steps: 2200, batch_size: 16, learning_rate: 1.5e-3, weights: {doubt: 1}}
-
-# The rest of protocol/ needs protocol/settled as init. Each step costs about 9 crops: this one's are
-# all of the source, and the others' 4 of the source and two views of 4 of the target.
+# These go on from protocol/start. Each step has a gradient for 8 crops: in this one all are of the
+# source, and in the next ones 4 are of the target.
 protocol/source:
   base: start.yaml
-  data: {held_out: []}
   stages:
     source: null
-    adapt: &further
+    adapt:
+      method: distillation
       <<: &schedule
-        steps: 240
-        batch_size: 9
-        learning_rate: 3e-4
+        steps: 1000
         encoder_rate_scale: 0.4
         schedule: one_cycle
         max_class_weight: 2
         loss_stride: 2
-      method: distillation
-      temperature: 0.1
-      weights: {doubt: 1}
-
-protocol/self_training:
-  base: source.yaml
-  stages:
-    adapt:
-      <<: &on_the_targets
-        batch_size: 4
-        target: &targets
-          - idd_lite/unlabelled
-          - {name: kitti, split: train, weight: 5}
-          - {name: camvid, split: dusk_unlabelled, weight: 8}
-          - {name: wide, weight: 0.5}
-        zoom: [0.6, 0.9]
-        warm_up_steps: 25
-      method: self_training
+      augment: {strong_colours: 1}
 
 protocol/gamma_ssl:
   base: source.yaml
   stages:
-    adapt: &gamma_ssl
-      <<: [*on_the_targets, *further]
-      method: gamma_ssl
-      detach_head_view: true
-      uniformity_form: log_mean
-      prototype_momentum: 0.9
-      weights: {consistency: 1, uniformity: 0, prototype_supervised: 1, doubt: 1}
+    adapt: {method: gamma_ssl, batch_size: 4, target: [cityscapes/train]}
 
-# §6.6.2: the near targets first.
-protocol/curriculum:
+protocol/self_training:
   base: gamma_ssl.yaml
   stages:
-    adapt: {steps: 90, target: [kitti/train, {name: camvid, split: dusk_unlabelled, weight: 1.6}]}
-    far: {<<: *gamma_ssl, steps: 150, warm_up_steps: 0}
+    adapt: {method: self_training}
 
-# Chapter 6's losses, weights, views and class means.
-protocol/as_published:
+# As the authors' code runs it, after the pretraining with uniformity of §6.6.1.
+protocol/authors:
   base: source.yaml
   network: {learnt_prototypes: false}
   stages:
-    adapt: {method: gamma_ssl, batch_size: 4, target: *targets, temperature: null, weights: null}
+    adapt: null
+    spread:
+      <<: &authors_on_the_target
+        <<:
+          - *schedule
+          - &authors
+            <<: &chapter_6
+              temperature: 0.07
+              zoom: [0.3333333333333333, 0.5]
+              teacher_momentum: 0
+              class_mix: 0
+              warm_up_steps: 0
+            sharpening: 0.07
+            augment: {strong_colours: 1, strong_student_colours: 1, strong_teacher_colours: 1}
+        method: gamma_ssl
+        batch_size: 4
+        target: [cityscapes/train]
+      steps: 250
+      weights: &pretraining
+        {uniformity: 1, consistency: 0, spread: 0, agreement: 0, prototype_supervised: 0, doubt: 0}
+    consistency:
+      <<: *authors_on_the_target
+      steps: 750
+      weights: &four_losses {<<: *pretraining, consistency: 1, spread: 1}
 
 protocol/oodcon:
   base: source.yaml
   stages:
-    adapt: {method: oodcon, target: [outliers], outlier_share: 0.25, sampled_pixels: 768, weights: null}
+    adapt: {method: oodcon, steps: 250, target: [outliers], outlier_share: 0.25, sampled_pixels: 768}
 
 # A head on the frozen encoder, from which fine-tuning needs far fewer steps.
 protocol/dino_head:
@@ -161,12 +71,13 @@ protocol/dino_head:
 
 protocol/dino_start:
   base: start.yaml
-  data: {held_out: [], size: 168, crop: 140}
+  data: {source: [cityscapes/train], size: 168, crop: 140}
   network: {name: dinov2, width: 64, learnt_prototypes: false}
+  trainer: {validate_every: null}
   stages:
     source:
       {method: supervised, steps: 220, batch_size: 6, learning_rate: 5e-4, encoder_rate_scale: 0.03,
-       temperature: null}
+       augment: null}
 
 protocol/dino_source:
   base: dino_start.yaml
@@ -177,11 +88,11 @@ protocol/masked_ssl:
   base: dino_source.yaml
   stages:
     source:
-      {method: masked_ssl, batch_size: 3, target_batch_size: 2, target: *targets, restart: false,
-       warm_up_steps: 10}
+      {method: masked_ssl, batch_size: 3, target_batch_size: 2, restart: false, warm_up_steps: 10,
+       target: [idd_lite/unlabelled, {name: kitti, weight: 5},
+                {name: camvid, split: dusk_unlabelled, weight: 8}, {name: wide, weight: 0.5}]}
 
 sampling/carla:
-  format_version: 1
   description: the simulated streets of IDDA
   terms: research and evaluation only, as the training data's terms require
   classes: street
@@ -200,24 +111,31 @@ sampling/carla_dropout:
 # It costs as much as `carla`, and sees Cityscapes' training images without their labels.
 sampling/carla_gamma_ssl:
   base: carla.yaml
-  network: {learnt_prototypes: true}
   stages:
-    source: {method: distillation, steps: 180, temperature: 0.1, weights: {doubt: 1}}
+    source: {method: distillation, steps: 180}
     adapt:
-      <<: *gamma_ssl
+      <<: *schedule
+      method: gamma_ssl
       steps: 80
+      batch_size: 4
       learning_rate: 1e-3
       encoder_rate_scale: 0.1
       target: [cityscapes/train]
-      weights: {consistency: 1, agreement: 2, uniformity: 0, prototype_supervised: 1, doubt: 1}
+      warm_up_steps: 25
+      teacher_momentum: 0
+      class_mix: 0
+      augment: {strong_student_colours: 0}
 
 sampling/quick:
-  base: rendered.yaml
+  base: light/plain
+  description: rendered clear-weather streets
+  terms: ""
   data:
     source: [{name: rendered, split: train, frames: 12}]
     held_out: []
     size: 80
     crop: 64
+    jitter: 0.5
   network: {pretrained: false, frozen: nothing, width: 32}
   stages:
     source: {steps: 50, batch_size: 4, learning_rate: 5e-3}
@@ -233,39 +151,10 @@ sampling/quick_gamma_ssl:
       method: gamma_ssl
       target: [{name: rendered, split: target, frames: 6, weather: dirt}]
       target_batch_size: 2
-      temperature: 0.2
-      warm_up_steps: 50
-      weights: {consistency: 0.1, uniformity: 0, spread: 0.3, prototype_supervised: 1}
-
-sampling/rendered:
-  base: light/plain
-  description: rendered clear-weather streets
-  terms: ""
-  data:
-    source: [{name: rendered, split: train, frames: 120}]
-    held_out: [{name: rendered, split: val, frames: 12}]
-    jitter: 0.5
-  stages:
-    source: {steps: 200}
-
-sampling/rendered_dropout:
-  base: rendered.yaml
-  network: {dropout: 0.2}
-
-sampling/rendered_gamma_ssl:
-  base: light/gamma_ssl_direct
-  description: rendered clear-weather streets, with CamVid's images as the unlabelled target
-  data:
-    source: [{name: rendered, split: train, frames: 120}]
-    held_out: [{name: rendered, split: val, frames: 12}]
-    jitter: 0.5
-  stages:
-    pretrain: {steps: 130}
-    far: {steps: 70, target: [camvid/train], warm_up_steps: 20}
+      weights: {consistency: 0.1, spread: 0.3}
 
 # DeepLabV3 on ResNet-101. The schedule is ours.
 sampling/synscapes:
-  format_version: 1
   description: the synthetic streets of Synscapes
   classes: cityscapes
   data: {source: [synscapes/train], held_out: [synscapes/val], size: 1024, crop: 512}
@@ -281,77 +170,27 @@ sampling/synscapes_dropout:
 sampling/synscapes_gamma_ssl:
   base: synscapes.yaml
   stages:
-    source: {method: gamma_ssl, steps: 20000, weights: {consistency: 0, spread: 0}}
+    source: {method: distillation, steps: 20000}
     adapt: {method: gamma_ssl, steps: 20000, learning_rate: 1e-4, target: [cityscapes/train]}
 
-# A short source-only run of the light network, for trying its shapes.
-street_search:
-  base: street_data
-  data: {size: 224, crop: 160}
-  network: {name: pyramid, width: 64, blocks: [1, 1, 1], frozen: stem}
+# Chapter 6 as its authors' code runs it.
+thesis/gamma_ssl_authors:
+  base: gamma_ssl.yaml
+  network: {learnt_prototypes: false}
   stages:
-    source:
-      method: supervised
-      steps: 700
-      learning_rate: 2e-3
-      schedule: one_cycle
-      max_class_weight: 3
-      overlap_weight: 0.5
-      loss_stride: 2
+    source: {<<: *authors, weights: *pretraining}
+    adapt: {<<: *authors, weights: *four_losses}
 
-# The shipped network, on the source alone.
-street_source_only:
-  base: street
-  teacher: null
-  description: daytime streets of Cityscapes, CamVid and KITTI, and simulated and rendered ones
-  network: {unknown_head: false}
-  stages:
-    distil: null
-    adapt: null
-    source:
-      method: supervised
-      steps: 8600
-      learning_rate: 2e-3
-      weight_decay: 0.05
-      schedule: one_cycle
-      max_class_weight: 3
-      overlap_weight: 0.5
-      loss_stride: 2
-
-# Frozen DINOv2 under a small head, sized for a CPU.
-street_teacher:
-  base: street_data
-  description: daytime streets of CamVid and KITTI, and a few rendered clear-weather frames
-  data: {size: 322, crop: 210, scales: [0.85, 1.2]}
-  network: {name: dinov2, width: 64, frozen: encoder, query_decoder: false}
-  stages:
-    task:
-      method: supervised
-      steps: 800
-      batch_size: 6
-      learning_rate: 5e-3
-      schedule: one_cycle
-      max_class_weight: 3
-      overlap_weight: 0.3
-      loss_stride: 2
-
-# Chapter 6's own losses and weights, which are the defaults of a gamma_ssl stage.
+# Chapter 6 as it is printed: the uniformity loss is a sum, and the head's view has a gradient.
 thesis/gamma_ssl_as_published:
   base: gamma_ssl.yaml
+  network: {learnt_prototypes: false}
   stages:
-    source: &published {uniformity_form: null, weights: {uniformity: null, prototype_supervised: null}}
-    adapt: *published
-
-# §6.6.2: a near target, then a far one.
-thesis/gamma_ssl_curriculum:
-  base: gamma_ssl.yaml
-  stages:
-    source: {target: [kitti/testing]}
-    adapt: {target: [kitti/testing]}
-    far:
-      method: gamma_ssl
-      steps: 160000
-      batch_size: 12
-      target: [bdd100k/train]
-      uniformity_form: log_mean
-      weights: {uniformity: 0.03, prototype_supervised: 1}
+    source:
+      <<: &printed
+        <<: *chapter_6
+        uniformity_form: sum
+        detach_head_view: false
+        augment: {strong_student_colours: 0}
+      weights: *pretraining
+    adapt: {<<: *printed, weights: *four_losses}

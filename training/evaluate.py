@@ -16,7 +16,9 @@ def main(argv: Sequence[str] | None = None) -> int:
     parser = argparse.ArgumentParser("python -m training.evaluate", description=__doc__)
     parser.add_argument("run", type=Path, help="a run's folder, a checkpoint or an .onnx file")
     parser.add_argument("--sets", nargs="+", default=[], help="default: the recipe's held_out")
-    parser.add_argument("--void", choices=list(VOID_WORDS), default="left_out")
+    parser.add_argument(
+        "--void", choices=list(VOID_WORDS), default="left_out", help="how void pixels count"
+    )
     parser.add_argument("--input-size", type=int, help="the shorter side (default: the model's)")
     parser.add_argument("--json", type=Path, help="also write the figures here")
     args = parser.parse_args(argv)

@@ -14,7 +14,9 @@ from uncert_seg_ros.support.errors import exit_status
 def main(argv: Sequence[str] | None = None) -> int:
     parser = argparse.ArgumentParser("python -m training.table", description=__doc__)
     parser.add_argument("overrides", nargs="*", metavar="key=value", help="for every recipe")
-    parser.add_argument("--plan", default="light", help="a YAML file, or a name in config/tables")
+    parser.add_argument(
+        "--plan", default="protocol", help="a YAML file, or a name in config/tables"
+    )
     parser.add_argument("--out", type=Path, default=Path("runs/table"), help="runs and tables")
     parser.add_argument("--jobs", type=int, default=1, help="runs at once, on a core each")
     parser.add_argument("--minutes", type=float, help="stop then, and report the finished rows")

@@ -1,4 +1,4 @@
-# Rendered depth, measured as a lidar beside the camera would: see docs/studies.md.
+# Rendered depth, measured as a lidar beside the camera would.
 format_version: 1
 network: blending
 train_on: rendered

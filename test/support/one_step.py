@@ -29,7 +29,7 @@ def method_and_batch(recipe, rank=0, world_size=1, raw=False):
 
 
 def step(rank=0, world_size=1):
-    recipe = tiny.recipe("gamma_ssl", options="weights: {uniformity: 0}")
+    recipe = tiny.recipe("gamma_ssl", tiny.CLASS_MEANS, options=tiny.PLAIN_VIEWS)
     method, batch = method_and_batch(recipe, rank, world_size)
     network = method.network
     with torch.no_grad():  # so that the branches agree on some pixels and not on all

@@ -1,5 +1,7 @@
 """Each ablation's switch does what its name says, and reaches every stage that it should."""
 
+from types import SimpleNamespace
+
 import numpy as np
 import pytest
 import tiny
@@ -13,7 +15,8 @@ from training.networks.build import build_network
 from training.recipes.reading import load_recipe
 from uncert_seg_ros.support.files import read_yaml, shipped
 
-GAMMA_SSL = {"supervised", "consistency", "uniformity", "spread"}
+GAMMA_SSL = {"supervised", "consistency", "uniformity", "spread", "prototype_supervised"}
+ABLATIONS = read_yaml(shipped("config/ablations.yaml"))
 
 
 @pytest.fixture
@@ -41,11 +44,34 @@ def step(monkeypatch):
     return run
 
 
-def test_every_ablation_is_tested_here():
-    with open(__file__, encoding="utf-8") as file:
-        source = file.read()
-    names = [n for group in read_yaml(shipped("config/ablations.yaml")).values() for n in group]
-    assert not [name for name in names if f'"@{name}"' not in source]
+@pytest.mark.parametrize("name", ABLATIONS)
+def test_every_ablation_changes_what_a_step_learns(name, small_dino):
+    network = [small_dino] * (name == "masked_ssl")
+    options = {
+        "gamma_ssl": "augment: {turned: 1}, weights: {uniformity: 1}, teacher: labels",
+        "self_training": "threshold: 0",
+    }
+
+    def step_of(*ablation):
+        recipe = tiny.recipe(name, *network, *ablation, options=options.get(name, ""))
+        beside_the_step = recipe.network.encoder, recipe.last_stage.pseudo_labels.sets
+        if network:
+            recipe.network.encoder = tiny.recipe(name, *network).network.encoder
+        method, batch = method_and_batch(recipe)
+        with torch.no_grad():  # as after some steps, in which the student has left its teacher
+            method.network.branch.projection[1].bias += 0.1
+            next(method.network.head.parameters()).mul_(-1)
+        sum(method.train().losses(batch).values()).backward()
+        method.optimizer_step(0, 0, SimpleNamespace(step=lambda closure: None))
+        weights = list(method.parameters())
+        gradients = (x.grad for x in weights if x.grad is not None)
+        return beside_the_step, [
+            float(x.detach().nansum()) for x in (*weights, *gradients, *method.buffers())
+        ]
+
+    whole = step_of()
+    assert step_of() == whole
+    assert [x for x in ABLATIONS[name] if step_of(f"@{x}") == whole] == []
 
 
 def test_oodcon_and_the_objectives_it_is_compared_with(step):
@@ -88,7 +114,7 @@ def test_no_rejection_and_few_outliers(step):
     ],
 )
 def test_the_losses_that_are_cut(step, ablation, cut):
-    calls = step("gamma_ssl", ablation, options="weights: {agreement: 1, doubt: 1}")
+    calls = step("gamma_ssl", ablation, options="weights: {uniformity: 1}")
     assert calls["names"] == (GAMMA_SSL | {"agreement", "doubt"}) - cut
     assert ("target" in calls["batch"]) == (ablation != "@no_target")
 
@@ -133,7 +159,8 @@ def test_like_branches(step):
 
 def test_dropout_in_place_of_zoom(step):
     def views_are_equal(*ablation):
-        calls = step("gamma_ssl", *ablation, spies=[(gamma_ssl.GammaSsl, "_view")])
+        spies = [(gamma_ssl.GammaSsl, "_view")]
+        calls = step("gamma_ssl", *ablation, options="class_mix: 0", spies=spies)
         drops = any(isinstance(x, torch.nn.Dropout2d) and x.p for x in calls["network"].modules())
         return torch.equal(calls["_view"][0][1], calls["_view"][1][1]), drops
 
@@ -148,18 +175,17 @@ def test_where_the_prototypes_come_from(step):
         calls = step("gamma_ssl", *changes, spies=spies)[name]
         return calls[-1][0][1] if calls else None
 
-    assert last("updated_prototypes").any() and not last("updated_prototypes", "@no_history").any()
+    assert last("updated_prototypes", "@class_means").any()
+    assert not last("updated_prototypes", "@no_history").any()
     labels = last("class_sums", "@few_prototype_images")
     assert (labels < 11).any(dim=2).any(dim=1).tolist() == [True, False, False, False]
-    learnt = "network.learnt_prototypes=true"
-    assert last("class_sums", learnt) is None
-    assert last("class_sums", learnt, "@class_means") is not None
+    assert last("class_sums") is None
 
 
 def test_self_training_learns_only_from_its_confident_pixels(step):
     def labelled_share(threshold):
         spies = [(self_training, "supervised_loss")]
-        calls = step("self_training", options=f"threshold: {threshold}", spies=spies)
+        calls = step("self_training", options=f"class_mix: 0, threshold: {threshold}", spies=spies)
         return (calls["supervised_loss"][0][0][1] != 255).float().mean()
 
     assert (labelled_share(0), labelled_share(0.999)) == (1, 0)

@@ -28,8 +28,8 @@ def test_the_mean_of_the_last_steps_and_the_teacher_that_follows(stage_state, dr
     first, second, third = (stage_state(steps, slow) for steps in (1, 2, 3))
     teacher = 0.75 * start + 0.25 * first[f"network.{WEIGHT}"]
     teacher = 0.75 * teacher + 0.25 * second[f"network.{WEIGHT}"]
-    torch.testing.assert_close(second[f"slow_copy.{WEIGHT}"], teacher)
-    assert stage_state(2, "teacher_momentum: 1")[f"slow_copy.{WEIGHT}"].equal(start)
+    torch.testing.assert_close(second[f"slow_copy.network.{WEIGHT}"], teacher)
+    assert stage_state(2, "teacher_momentum: 1")[f"slow_copy.network.{WEIGHT}"].equal(start)
 
     averaged = stage_state(3, f"{slow}, average_last: 0.6")
     for name in (f"network.{WEIGHT}", "network.branch.projection.0.1.running_mean"):

@@ -11,7 +11,9 @@ from training.losses.consistency import consistency_loss
 
 def reached_by(loss, options=""):
     """What the loss has a gradient for."""
-    method, batch = method_and_batch(tiny.recipe("gamma_ssl", options=options))
+    method, batch = method_and_batch(
+        tiny.recipe("gamma_ssl", tiny.CLASS_MEANS, options=f"class_mix: 0, {options}")
+    )
     images = {
         name: batch[name].float().requires_grad_()
         for name in ("source", "teacher_view", "student_view")
@@ -31,12 +33,12 @@ def reached_by(loss, options=""):
 
 def test_consistency_trains_neither_the_head_nor_the_prototypes():
     # Source images reach it only through the prototypes.
-    found = reached_by("consistency", "certainty_mask: none")
+    found = reached_by("consistency", "certainty_mask: none, detach_head_view: false")
     assert found == {"backbone", "branch", "student_view", "teacher_view"}
 
 
-def test_the_heads_view_can_be_detached():
-    found = reached_by("consistency", "certainty_mask: none, detach_head_view: true")
+def test_the_heads_view_is_detached_by_default():
+    found = reached_by("consistency", "certainty_mask: none")
     assert found == {"backbone", "branch", "student_view"}
 
 
@@ -57,7 +59,11 @@ def test_agreement_is_least_where_the_confidence_is_the_other_branchs_chance():
 
 def test_the_other_losses_reach_what_they_should():
     assert reached_by("spread") == {"backbone", "branch", "source"}
-    assert reached_by("uniformity") == {"backbone", "branch", "student_view"}
+    assert reached_by("uniformity", "weights: {uniformity: 1}") == {
+        "backbone",
+        "branch",
+        "student_view",
+    }
     assert reached_by("supervised") == {"backbone", "head", "source"}
 
 
@@ -88,7 +94,7 @@ def test_the_two_branches_scores_align_pixel_for_pixel(monkeypatch):
     from training.methods import gamma_ssl
     from training.networks.backbone import Encoded
 
-    options = "weights: {supervised: 0, uniformity: 0, spread: 0}"
+    options = f"{tiny.PLAIN_VIEWS}, weights: {{prototype_supervised: 0, doubt: 0, spread: 0}}"
     method, batch = method_and_batch(tiny.recipe("gamma_ssl", "data.jitter=0", options=options))
     compared = []
     monkeypatch.setattr(

@@ -132,7 +132,7 @@ def test_a_graph_that_differs_from_pytorch_is_refused(tmp_path, dropout_run, mon
 @pytest.mark.parametrize("name", ["deeplabv3plus", "deeplabv3"])
 def test_the_published_networks_train_and_trace(tmp_path, caplog, name):
     network = f"network={{name: {name}, blocks: null}}"
-    recipe = tiny.recipe("gamma_ssl", network, steps=1)
+    recipe = tiny.recipe("gamma_ssl", network, tiny.CLASS_MEANS, steps=1)
     trained = load_checkpoint(train(recipe, tmp_path)).network()
     graph = graphs.onnx_graph(trained, torch.zeros(1, 64, 96, 3, dtype=torch.uint8))
     info = Segmenter.load(backend="cpu").model.changed(input_size=80).info
@@ -148,7 +148,7 @@ def test_the_published_networks_train_and_trace(tmp_path, caplog, name):
 
 
 def test_a_class_too_small_for_a_prototype_is_named(caplog):
-    recipe = tiny.recipe("gamma_ssl")
+    recipe = tiny.recipe("gamma_ssl", tiny.CLASS_MEANS)
     network, labels = build_network(recipe, download=False), np.zeros((80, 128), np.uint8)
     labels[0, : len(recipe.classes)] = range(len(recipe.classes))
     labels[40:] = 1

@@ -1,4 +1,4 @@
-"""The recipes, runs and teacher's labels of both releases still serve."""
+"""The recipes, runs and teacher's labels of every release still serve."""
 
 import shutil
 
@@ -11,47 +11,31 @@ from training import train as command
 from training.engine.checkpoints import load_checkpoint
 from training.engine.run import train
 from training.methods.registry import METHODS
-from training.recipes.reading import load_recipe
+from training.recipes.reading import ShippedBase, load_recipe
 from training.recipes.stages import STAGES
 from uncert_seg_ros import InputError, Segmenter
 from uncert_seg_ros.support.files import read_yaml, shipped
 
-BOTH = pytest.mark.parametrize("commit", ["7571518", "4f8b21d"])
-# Each released name: its network, its stages' names, and the method that it ends with.
+EACH = pytest.mark.parametrize("commit", ["7571518", "4f8b21d", "f0c5384"])
+# Each released name that is still shipped: its network, its stages, and its last method.
 RELEASED = {
     "few_labels": "mobile distil,adapt gamma_ssl",
-    "light/dino": "dinov2 task supervised",
-    "light/dino_longer": "dinov2 first,task supervised",
-    "light/dropout": "pyramid source supervised",
-    "light/dropout_distilled": "pyramid first,source dropout_distillation",
     "light/gamma_ssl": "pyramid pretrain,near,far gamma_ssl",
-    "light/gamma_ssl_direct": "pyramid pretrain,far gamma_ssl",
-    "light/gamma_ssl_published": "pyramid pretrain,far gamma_ssl",
-    "light/kl_uniform": "pyramid source oodcon",
     "light/masked_ssl": "dinov2 first,task masked_ssl",
     "light/oodcon": "pyramid source oodcon",
     "light/plain": "pyramid source supervised",
-    "light/spectral": "pyramid source supervised",
-    "light/void_class": "pyramid source oodcon",
     "own_robot": "pyramid pretrain,adapt gamma_ssl",
     "rendered": "pyramid pretrain,adapt gamma_ssl",
     "sampling/quick": "pyramid source supervised",
     "sampling/quick_dropout": "pyramid source supervised",
     "sampling/quick_gamma_ssl": "pyramid source gamma_ssl",
-    "sampling/rendered": "pyramid source supervised",
-    "sampling/rendered_dropout": "pyramid source supervised",
-    "sampling/rendered_gamma_ssl": "pyramid pretrain,far gamma_ssl",
     "sampling/synscapes": "deeplabv3 source supervised",
     "sampling/synscapes_dropout": "deeplabv3 source supervised",
     "sampling/synscapes_gamma_ssl": "deeplabv3 source,adapt gamma_ssl",
     "street": "mobile distil,adapt gamma_ssl",
     "street_data": "pyramid only supervised",
-    "street_search": "pyramid source supervised",
-    "street_source_only": "mobile source supervised",
-    "street_teacher": "dinov2 task supervised",
     "thesis/gamma_ssl": "deeplabv3plus source,adapt gamma_ssl",
     "thesis/gamma_ssl_as_published": "deeplabv3plus source,adapt gamma_ssl",
-    "thesis/gamma_ssl_curriculum": "deeplabv3plus source,adapt,far gamma_ssl",
     "thesis/masked_ssl": "dinov2 source,masked masked_ssl",
     "thesis/oodcon": "deeplabv3plus source oodcon",
     "thesis/plain": "deeplabv3plus source supervised",
@@ -79,11 +63,7 @@ def test_every_released_name_is_the_recipe_that_it_was(tmp_path):
         for name, recipe in recipes.items()
     }
     assert {name: found[name] for name in RELEASED} == RELEASED
-    assert recipes["light/void_class"].last_stage.scoring == "void"
-    assert recipes["light/kl_uniform"].last_stage.objective == "kl_uniform"
-    assert recipes["light/spectral"].network.spectral_norm
     assert all(r.network.dropout for name, r in recipes.items() if "dropout" in name)
-    assert recipes["street_source_only"].teacher is None
     assert STAGES.keys() == METHODS.keys()
 
 
@@ -92,23 +72,30 @@ def test_earlier_keys_change_a_base_that_has_the_present_ones(tmp_path):
 stages: {distil: {taught: [wide], augment: {hardships: 0.11, things: null}}}
 with_gpu: {stages: {distil: {taught_batch_size: 3}}, teacher: {augment: {obstacles: 0.12}}}
 """
-    recipe = as_base(tmp_path, "street", "stages.adapt.taught=[]", text=text)
+    recipe = as_base(tmp_path, "street", "stages.adapt.pseudo_labelled=[]", text=text)
     distil, adapt = recipe.stages.values()
     assert [s.name for s in distil.pseudo_labelled] == ["wide"] and not adapt.pseudo_labelled
     assert (distil.augment.corruptions, distil.augment.large_outliers) == (0.11, 0)
     assert (distil.pseudo_labelled_batch_size, recipe.teacher.augment.small_outliers) == (3, 0.12)
     with pytest.raises(InputError, match="give only 'pseudo_labelled'"):
-        load_recipe("street", ["stages.adapt={taught: [], pseudo_labelled: []}"])
+        as_base(tmp_path, "street", text="stages: {adapt: {taught: [], pseudo_labelled: []}}")
 
 
-def test_the_distil_stage_still_takes_gamma_ssls_keys():
-    changes = ["stages.distil={target: [wide], weights: {uniformity: 0.1}}"]
-    distil = load_recipe("street", changes).stages["distil"]
+@pytest.mark.parametrize("key", ["taught=[]", "augment.hardships=0", "warm_up_steps=10"])
+def test_the_command_line_takes_only_the_present_keys(key):
+    with pytest.raises(InputError, match="unknown key"):
+        load_recipe("street", [f"stages.distil.{key}"])
+
+
+def test_a_files_distil_stage_still_takes_gamma_ssls_keys_and_says_so(tmp_path, caplog):
+    text = "stages: {distil: {target: [wide], weights: {uniformity: 0.1}}}"
+    distil = as_base(tmp_path, "street", text=text).stages["distil"]
+    assert "trains as gamma_ssl" in caplog.text
     assert (distil.method, distil.weights.uniformity) == ("gamma_ssl", 0.1)
     assert not distil.learns_gamma and distil.weights.prototype_supervised
 
 
-@BOTH
+@EACH
 def test_its_recipe_trains_from_its_run(tmp_path, released, commit):
     stored = released.with_name(commit)
     brief = ["stages={pretrain: {steps: 1}, adapt: {steps: 1}}", tiny.DATA, f"init={stored}/run"]
@@ -118,7 +105,7 @@ def test_its_recipe_trains_from_its_run(tmp_path, released, commit):
     assert load_recipe(stored / "run/recipe.yaml") == load_checkpoint(stored / "run").recipe
 
 
-@BOTH
+@EACH
 def test_its_run_is_finished_under_its_own_command(tmp_path, released, commit):
     stored = released.with_name(commit)
     run = shutil.copytree(stored / "run", tmp_path / "run")
@@ -127,21 +114,60 @@ def test_its_run_is_finished_under_its_own_command(tmp_path, released, commit):
     assert (run / "final.ckpt").read_bytes() == before
 
 
+@EACH
+def test_a_stored_recipe_keeps_the_form_of_its_release(released, commit):
+    recipe = load_checkpoint(released.with_name(commit) / "run").recipe
+    adapt = recipe.last_stage
+    assert (adapt.teacher_momentum, adapt.class_mix, adapt.augment.strong_student_colours) == (
+        0,
+        0,
+        0,
+    )
+    assert (adapt.weights.doubt, adapt.weights.agreement) == (0, commit == "f0c5384")
+    assert recipe.network.learnt_prototypes == (commit != "7571518")
+
+
+@pytest.mark.parametrize("base", [None, "a_deleted_recipe"])
+def test_a_run_that_began_under_the_earlier_defaults_goes_on_with_them(tmp_path, caplog, base):
+    content = {
+        "classes": "street",
+        "data": {"source": [{"name": "rendered", "frames": 12}], "size": 80, "crop": 64},
+        "network": {"pretrained": False, "width": 16, "blocks": [1, 1, 1]},
+        "stages": {
+            "only": {
+                "method": "gamma_ssl",
+                "steps": 1,
+                "target": [{"name": "rendered", "frames": 2}],
+            }
+        },
+    }
+    mine, run = tmp_path / "mine.yaml", tmp_path / "run"
+    YAML().dump({"base": base} if base else content, mine)
+    kept = ShippedBase(base, content) if base else None
+    then = load_recipe(mine, base=kept, earlier_defaults=True)
+    assert (then.last_stage.uniformity_form, then.last_stage.weights.uniformity) == ("sum", 1)
+    (train(then, run, base=kept)).unlink()
+    assert command.main([str(mine), "--out", str(run)]) == 0
+    assert load_checkpoint(run).recipe == then != load_recipe(mine, base=kept)
+    assert "keeps its saved recipe" in caplog.text
+
+
 def test_a_released_run_resumes_although_its_shipped_recipe_has_changed(tmp_path, caplog):
     """Those releases left a stage's checkpoint and recipe.yaml, and no record of the base."""
     then = tiny.recipe("gamma_ssl")
     train(then, tmp_path)
     saved = then.model_dump(mode="json", exclude_none=True)
     saved["stages"]["only"]["taught"] = saved["stages"]["only"].pop("pseudo_labelled")
-    YAML().dump(saved, tmp_path / "recipe.yaml")
+    YAML().dump(saved | {"format_version": 1}, tmp_path / "recipe.yaml")
     (tmp_path / "final.ckpt").unlink()
     assert command.main(["street", "stages.only.steps=3", "--out", str(tmp_path)]) == 0
     assert load_checkpoint(tmp_path).recipe == then
     assert "'street' has changed since the run" in caplog.text
 
 
-def test_the_second_releases_run_exports(tmp_path, released):
-    run = released.with_name("4f8b21d") / "run"
+@pytest.mark.parametrize("commit", ["4f8b21d", "f0c5384"])
+def test_a_later_releases_run_exports(tmp_path, released, commit):
+    run = released.with_name(commit) / "run"
     assert export.main([str(run), "--out", str(tmp_path / "new.onnx"), "--onnx-only"]) == 0
     of_run, of_file = (evaluate.evaluate(p)["results"] for p in (run, tmp_path / "new.onnx"))
     assert min(abs(x["accuracy"] - of_file[0]["accuracy"]) for x in of_run) < 0.01

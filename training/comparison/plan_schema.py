@@ -65,6 +65,6 @@ class Plan(Section):
 
 def load_plans(name: str) -> dict[str, Plan]:
     """The file's plan under the name '', or else that plan as each of its `parts` changes it."""
-    content = recipe_content(name, [], "config/tables")
+    content = recipe_content(name, "config/tables")
     parts = content.pop("parts", {"": {}})
     return {part: validated(Plan, merged(content, own), name) for part, own in parts.items()}

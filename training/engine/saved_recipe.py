@@ -10,8 +10,8 @@ from pathlib import Path
 
 from ruamel.yaml import YAML
 
+from training.engine.checkpoints import load_checkpoint
 from training.networks.frames import device_for
-from training.recipes.earlier_keys import with_present_keys
 from training.recipes.reading import ShippedBase, load_recipe, shipped_base
 from training.recipes.schema import Recipe
 from uncert_seg_ros.support.errors import InputError
@@ -20,12 +20,6 @@ from uncert_seg_ros.support.files import read_yaml, write_json, write_text
 log = logging.getLogger(__name__)
 BASE_FILE, BASE_FORMAT_VERSION = "shipped_base.json", 1
 _RECIPE_FILES = ("recipe.yaml", "resolved_recipe.yaml")
-# Runs of the first two releases have no BASE_FILE. These recipes have changed since either.
-_CHANGED_RECIPES = (
-    *("street", "street_source_only", "few_labels", "thesis/gamma_ssl"),
-    *("thesis/gamma_ssl_curriculum", "light/gamma_ssl_published", "light/masked_ssl"),
-    *("light/dino_longer", "light/dropout_distilled"),
-)
 
 
 def _signed(text: str) -> str:
@@ -61,37 +55,45 @@ def _base_at_the_start(name: str, out: Path) -> ShippedBase | None:
         record = json.loads(path.read_bytes())
         if record["format_version"] > BASE_FORMAT_VERSION:
             raise InputError(f"{path} was written by a newer release: upgrade uncert_seg_ros")
-        return ShippedBase(name, record["content"]) if record["name"] == name else None
-    if name in _CHANGED_RECIPES and (path := out / _RECIPE_FILES[0]).exists():
+        return ShippedBase(record["name"], record["content"])
+    # The first two releases kept only the whole recipe.
+    if (path := out / _RECIPE_FILES[0]).exists() and (today := shipped_base(name)):
         saved = read_yaml(path)
         if "base" not in saved:  # else it is the user's own
-            return ShippedBase(name, with_present_keys(saved))
+            return ShippedBase(today.name, saved)
     return None
 
 
 def _loaded(
-    name: str, overrides: Sequence[str], base: ShippedBase | None = None
+    name: str, overrides: Sequence[str], base: ShippedBase | None = None, earlier: bool = False
 ) -> tuple[Recipe, ShippedBase | None]:
-    on_gpu = device_for(load_recipe(name, overrides, base=base)).type == "cuda"
-    return load_recipe(name, overrides, on_gpu, base), base or shipped_base(name, on_gpu)
+    on_gpu = device_for(load_recipe(name, overrides, False, base, earlier)).type == "cuda"
+    return load_recipe(name, overrides, on_gpu, base, earlier), shipped_base(name, on_gpu, base)
+
+
+def _likeness(recipe: Recipe, stored: Recipe) -> int:
+    stages = (stage == stored.stages.get(name) for name, stage in recipe.stages.items())
+    return sum((recipe.network == stored.network, *stages))
 
 
 def recipe_for_run(
     name: str, overrides: Sequence[str], out: Path
 ) -> tuple[Recipe, ShippedBase | None]:
-    """The user's files and overrides, on the shipped recipe as it was when the run began."""
-    today = shipped_base(name)
-    then = _base_at_the_start(today.name, out) if today and has_begun(out) else None
-    if then is None:
+    """The user's files and overrides, on the base and the defaults that the run began with."""
+    if not has_begun(out):
         return _loaded(name, overrides)
-    recipe = _loaded(name, overrides, then)[0]
-    with suppress(InputError):  # today's may not take the same overrides
+    then = _base_at_the_start(name, out)
+    recipe, base = _loaded(name, overrides, then)
+    if path := next(out.glob("*.ckpt"), None):
+        stored, earlier = load_checkpoint(path).recipe, _loaded(name, overrides, then, True)[0]
+        recipe = max(recipe, earlier, key=lambda candidate: _likeness(candidate, stored))
+    with suppress(InputError):  # today's may be gone, or may not take the same overrides
         if _loaded(name, overrides)[0] == recipe:
-            return recipe, then
+            return recipe, base
     log.warning(
-        "the shipped recipe '%s' has changed since the run in %s began, so the run keeps its saved "
-        "recipe. To train today's, choose another --out",
-        then.name,
+        "'%s' has changed since the run in %s began, in its shipped base or its defaults, so the "
+        "run keeps its saved recipe. To train today's, choose another --out",
+        base.name if base else name,
         out,
     )
-    return recipe, then
+    return recipe, base

@@ -3,7 +3,6 @@
 import math
 from collections.abc import Iterator
 from contextlib import contextmanager
-from copy import deepcopy
 from functools import partial
 from typing import Any
 
@@ -22,7 +21,7 @@ from training.losses.outlier_exposure import kl_uniform_loss
 from training.losses.overlap import overlap_loss
 from training.losses.supervised import supervised_loss
 from training.losses.unknown import unknown_loss
-from training.methods.averaging import averaged_tensors, move_towards
+from training.methods.averaging import RunningMean
 from training.methods.collapse import CollapseWatch
 from training.networks.backbone import resize
 from training.networks.segmentation import SegmentationNetwork, channels_first
@@ -45,13 +44,14 @@ def one_cycle(step: int, steps: int) -> float:
 @contextmanager
 def as_deployed(network: nn.Module) -> Iterator[None]:
     """No gradient, no dropout, and running batch statistics."""
-    was_training = network.training
-    network.eval()
+    if was_training := network.training:  # else there is no need to visit every layer
+        network.eval()
     try:
         with torch.no_grad():
             yield
     finally:
-        network.train(was_training)
+        if was_training:
+            network.train()
 
 
 @contextmanager
@@ -84,7 +84,7 @@ class Method(lightning.LightningModule):
         self.register_buffer("class_weights", torch.ones(network.classes))
         self.register_buffer("total_loss", torch.zeros(()), persistent=False)
         self.augmentation = Augmentation(stage.augment, recipe.class_names)
-        self.mean = deepcopy(network).requires_grad_(False) if stage.average_last else None
+        self.mean = RunningMean(network) if stage.average_last else None
 
     def batch_parts(
         self, source: ImagePool, target: ImagePool | None
@@ -179,10 +179,9 @@ class Method(lightning.LightningModule):
         super().optimizer_step(*arguments, **named)
         averaged = math.ceil(self.stage.average_last * self.stage.steps) - left
         if self.mean and averaged > 0:
-            mean, newest = averaged_tensors(self.mean), averaged_tensors(self.network)
-            move_towards(mean, newest, 1 / averaged)
+            self.mean.follow(1 / averaged)
             if not left:
-                move_towards(newest, mean, 1)
+                self.mean.copy_back()
 
     def refuse_divergence(self) -> None:
         """This waits for the device, so it is asked now and then, and before each checkpoint."""

@@ -1,6 +1,5 @@
 """What γ-SSL and self-training share: a teacher's view of the target, and a student's."""
 
-from copy import deepcopy
 from typing import Any
 
 import torch
@@ -9,7 +8,7 @@ from torch.nn import functional
 
 from training.data.batches import Batch
 from training.data.views import zoom
-from training.methods.averaging import averaged_tensors, move_towards
+from training.methods.averaging import RunningMean
 from training.methods.distillation import Distillation
 from training.networks.segmentation import SegmentationNetwork, channels_first
 from training.recipes.schema import Recipe
@@ -22,16 +21,16 @@ class TargetTeaching(Distillation):
 
     def __init__(self, network: SegmentationNetwork, recipe: Recipe, stage: TeachingStage) -> None:
         super().__init__(network, recipe, stage)
-        self.slow_copy = deepcopy(network).requires_grad_(False) if stage.has_slow_copy else None
+        self.slow_copy = RunningMean(network) if stage.has_slow_copy else None
 
     @property
     def teacher(self) -> SegmentationNetwork:
-        return self.slow_copy or self.network
+        return self.slow_copy.network if self.slow_copy else self.network
 
     def optimizer_step(self, *arguments: Any, **named: Any) -> None:
         super().optimizer_step(*arguments, **named)
         if self.slow_copy and (rate := 1 - self.stage.teacher_momentum):
-            move_towards(averaged_tensors(self.slow_copy), averaged_tensors(self.network), rate)
+            self.slow_copy.follow(rate)
 
     def mixed_rows(self, batch: Batch) -> int:
         """The first so many of the student's views have labelled pixels pasted in."""

@@ -9,7 +9,7 @@ from pydantic import BaseModel, ValidationError
 from ruamel.yaml import YAML, YAMLError
 
 from training.recipes.data_schema import SetSpec
-from training.recipes.earlier_keys import with_present_keys
+from training.recipes.migration import migrated, with_earlier_defaults, with_present_methods
 from training.recipes.schema import RECIPE_FORMAT_VERSION, Recipe
 from training.recipes.stages import STAGES, BranchStage
 from uncert_seg_ros.support.errors import InputError
@@ -17,12 +17,19 @@ from uncert_seg_ros.support.files import read_yaml, shipped
 
 Model = TypeVar("Model", bound=BaseModel)
 _RECIPES = "config/training"
+_FILE_KEYS = ("format_version", "base", "with_gpu")
 
 
 class ShippedBase(NamedTuple):
     """The shipped recipe that a command or a user's file starts from, merged with its own bases."""
 
     name: str
+    content: dict[str, Any]
+
+
+class _Layer(NamedTuple):
+    path: Path
+    version: int
     content: dict[str, Any]
 
 
@@ -33,15 +40,20 @@ def _variants(folder: Path) -> dict[Path, dict[str, Any]]:
     return {(folder / f"{name}.yaml").resolve(): content for name, content in variants.items()}
 
 
-def _find(name: str, beside: Path, folder: Path) -> tuple[Path, dict[str, Any]]:
+def _find(
+    name: str, beside: Path, folder: Path, kept: ShippedBase | None
+) -> tuple[Path, dict[str, Any]]:
     """Where the recipe is, and what it says. A variant counts as a file in the shipped folder."""
     for path in (beside / name, folder / f"{name}.yaml"):
         path = path.resolve()
+        if kept and path == folder / f"{kept.name}.yaml":
+            return path, dict(kept.content)
         if path.is_file():
             return path, read_yaml(path)
         if path in _variants(folder):
             return path, dict(_variants(folder)[path])
-    known = ", ".join(sorted(p.relative_to(folder).as_posix()[:-5] for p in folder.rglob("*.yaml")))
+    shipped_files = (*folder.rglob("*.yaml"), *_variants(folder))
+    known = ", ".join(sorted(p.relative_to(folder).as_posix()[:-5] for p in shipped_files))
     raise InputError(f"no recipe '{name}': give a YAML file or one of {known}")
 
 
@@ -59,34 +71,54 @@ def merged(base: dict[str, Any], changes: dict[str, Any]) -> dict[str, Any]:
     return result
 
 
-def _layers(
-    name: str, beside: Path, folder: Path, on_gpu: bool, children: tuple[Path, ...] = ()
-) -> list[tuple[Path, dict[str, Any]]]:
-    """What each file says, from the first base on."""
-    path, content = _find(name, beside, folder)
-    if path in children:
-        raise InputError(f"{path} is its own base")
-    version = content.get("format_version", RECIPE_FORMAT_VERSION)
-    if version != RECIPE_FORMAT_VERSION:
+def _version(content: dict[str, Any], origin: object) -> int:
+    version = content.get("format_version", 1)
+    if version not in range(1, RECIPE_FORMAT_VERSION + 1):
         raise InputError(
-            f"{path} has format_version {version!r} and this release reads "
+            f"{origin} has format_version {version!r} and this release reads up to "
             f"{RECIPE_FORMAT_VERSION}: upgrade uncert_seg_ros"
         )
-    base, with_gpu = content.pop("base", None), content.pop("with_gpu", {})
+    return int(version)
+
+
+def _layers(
+    name: str,
+    beside: Path,
+    folder: Path,
+    on_gpu: bool = False,
+    kept: ShippedBase | None = None,
+    children: tuple[Path, ...] = (),
+) -> list[_Layer]:
+    """What each file says, from the first base on."""
+    path, content = _find(name, beside, folder, kept)
+    if path in children:
+        raise InputError(f"{path} is its own base")
+    version, base, with_gpu = (
+        _version(content, path),
+        content.get("base"),
+        content.get("with_gpu", {}),
+    )
     if not isinstance(with_gpu, dict):
         raise InputError(f"{path}: with_gpu must hold 'key: value' lines")
-    inherited = _layers(str(base), path.parent, folder, on_gpu, (*children, path)) if base else []
-    own = [content, with_gpu] if on_gpu else [content]
-    return inherited + [(path, with_present_keys(section)) for section in own]
+    inherited = (
+        _layers(str(base), path.parent, folder, on_gpu, kept, (*children, path)) if base else []
+    )
+    sections = [content, with_gpu] if on_gpu else [content]
+    return inherited + [
+        _Layer(path, version, {k: x for k, x in section.items() if k not in _FILE_KEYS})
+        for section in (map(migrated, sections) if version == 1 else sections)
+    ]
 
 
-def shipped_base(name: str | Path, on_gpu: bool = False) -> ShippedBase | None:
+def shipped_base(
+    name: str | Path, on_gpu: bool = False, kept: ShippedBase | None = None
+) -> ShippedBase | None:
     folder = shipped(_RECIPES).resolve()
-    ours = [x for x in _layers(str(name), Path.cwd(), folder, on_gpu) if folder in x[0].parents]
-    if not ours:
+    layers = _layers(str(name), Path.cwd(), folder, on_gpu, kept)
+    if not (ours := [layer for layer in layers if folder in layer.path.parents]):
         return None
-    title = ours[-1][0].relative_to(folder).with_suffix("").as_posix()
-    return ShippedBase(title, reduce(merged, (content for _, content in ours), {}))
+    title = ours[-1].path.relative_to(folder).with_suffix("").as_posix()
+    return ShippedBase(title, reduce(merged, (layer.content for layer in ours), {}))
 
 
 def _parse_override(text: str) -> dict[str, Any]:
@@ -99,7 +131,7 @@ def _parse_override(text: str) -> dict[str, Any]:
         raise InputError(f"the value of '{keys}' is not valid YAML: {error}") from error
     for key in reversed(keys.split(".")):
         nested = {key: nested}
-    return with_present_keys(nested)
+    return dict(nested)
 
 
 def _ablation(name: str, content: dict[str, Any]) -> dict[str, Any]:
@@ -123,6 +155,13 @@ def _ablation(name: str, content: dict[str, Any]) -> dict[str, Any]:
     alike = {method, "distillation"} if issubclass(STAGES[method], BranchStage) else {method}
     changed = {key: for_stage(s) for key, s in stages.items() if s.get("method") in alike}
     return changes | {"stages": changed}
+
+
+def overridden(content: dict[str, Any], overrides: Sequence[str]) -> dict[str, Any]:
+    for text in overrides:
+        changes = _ablation(text[1:], content) if text[:1] == "@" else _parse_override(text)
+        content = merged(content, changes)
+    return content
 
 
 def _own_keys(kind: Any, changes: dict[str, Any]) -> dict[str, Any]:
@@ -149,7 +188,9 @@ def validated(kind: type[Model], content: dict[str, Any], origin: str) -> Model:
 
 
 def parse_recipe(content: dict[str, Any], origin: str) -> Recipe:
-    return validated(Recipe, with_present_keys(content), origin)
+    """A whole recipe, as a checkpoint or a model file of any release holds it."""
+    content = migrated(content) if _version(content, origin) == 1 else content
+    return validated(Recipe, content | {"format_version": RECIPE_FORMAT_VERSION}, origin)
 
 
 def parse_set(text: str) -> SetSpec:
@@ -158,23 +199,10 @@ def parse_set(text: str) -> SetSpec:
     return parse_recipe(content | _parse_override(f"data.source=[{text}]"), text).data.source[0]
 
 
-def recipe_content(
-    name: str | Path,
-    overrides: Sequence[str],
-    shipped_folder: str,
-    on_gpu: bool = False,
-    base: ShippedBase | None = None,
-) -> dict[str, Any]:
-    folder = shipped(shipped_folder).resolve()
-    content = base.content if base else {}
-    for path, layer in _layers(str(name), Path.cwd(), folder, on_gpu):
-        if not (base and folder in path.parents):
-            content = merged(content, layer)
-    for text in overrides:
-        content = merged(
-            content, _ablation(text[1:], content) if text[:1] == "@" else _parse_override(text)
-        )
-    return content
+def recipe_content(name: str | Path, shipped_folder: str) -> dict[str, Any]:
+    """For plans and studies, whose files have a `base` as recipes do."""
+    layers = _layers(str(name), Path.cwd(), shipped(shipped_folder).resolve())
+    return reduce(merged, (layer.content for layer in layers), {})
 
 
 def load_recipe(
@@ -182,6 +210,14 @@ def load_recipe(
     overrides: Sequence[str] = (),
     on_gpu: bool = False,
     base: ShippedBase | None = None,
+    earlier_defaults: bool = False,
 ) -> Recipe:
-    """`on_gpu` also applies each file's `with_gpu` section. `base` replaces the shipped files."""
-    return parse_recipe(recipe_content(name, overrides, _RECIPES, on_gpu, base), str(name))
+    """`on_gpu` also applies each file's `with_gpu` section. `base` replaces a shipped recipe."""
+    content: dict[str, Any] = {}
+    for layer in _layers(str(name), Path.cwd(), shipped(_RECIPES).resolve(), on_gpu, base):
+        content = merged(content, layer.content)
+        content = with_present_methods(content) if layer.version == 1 else content
+    content = overridden(content, overrides)
+    return validated(
+        Recipe, with_earlier_defaults(content) if earlier_defaults else content, str(name)
+    )

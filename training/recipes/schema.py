@@ -1,4 +1,4 @@
-"""What a recipe may say. docs/recipes.md explains each key."""
+"""What a recipe may say. docs/reference.md lists the keys."""
 
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any, Literal, Union
@@ -12,13 +12,13 @@ from training.recipes.data_schema import (
     NetworkSpec,
     Section,
     TeacherSpec,
+    key,
 )
-from training.recipes.earlier_keys import with_present_method
 from training.recipes.stages import STAGES, StageSpec
 from training.recipes.vocabularies import CLASS_PRESETS
 from uncert_seg_ros.perception.classes import UNCERTAIN_ID
 
-RECIPE_FORMAT_VERSION = 1
+RECIPE_FORMAT_VERSION = 2
 
 if TYPE_CHECKING:
     Stage = StageSpec
@@ -26,19 +26,18 @@ else:
     Stage = Annotated[
         Union[tuple(STAGES.values())],  # noqa: UP007
         Field(discriminator="method"),
-        BeforeValidator(with_present_method),
     ]
 
 
 class TrainerSpec(Section):
-    accelerator: Literal["auto", "cpu", "gpu"] = "auto"
-    devices: Count = 1
-    num_nodes: Count = 1
-    precision: Literal["32-true", "16-mixed", "bf16-mixed"] = "32-true"
-    workers: Annotated[int, Field(ge=0)] = 0
-    checkpoint_every: Count = 100
-    log_every: Count = 10
-    validate_every: Count | None = None
+    accelerator: Literal["auto", "cpu", "gpu"] = key("auto", "`auto` takes a GPU if there is one")
+    devices: Count = key(1, "GPUs or processes on each node")
+    num_nodes: Count = key(1, "machines")
+    precision: Literal["32-true", "16-mixed", "bf16-mixed"] = key("32-true", "of the arithmetic")
+    workers: Annotated[int, Field(ge=0)] = key(0, "processes that draw crops")
+    checkpoint_every: Count = key(100, "steps")
+    log_every: Count = key(10, "steps")
+    validate_every: Count | None = key(None, "steps between scores on `data.held_out`")
 
 
 def _expand_preset(value: Any) -> Any:
@@ -50,21 +49,25 @@ def _expand_preset(value: Any) -> Any:
 
 
 class Recipe(Section):
-    format_version: Literal[1] = 1
-    seed: Annotated[int, Field(ge=0)] = 0
-    description: str = ""
-    terms: str = ""
+    format_version: Literal[2] = key(2, "files of version 1 open too")
+    seed: Annotated[int, Field(ge=0)] = key(0, "of every random choice")
+    description: str = key("", "of the training data, for the model file")
+    terms: str = key("", "of use, for the model file")
     classes: Annotated[
         list[ClassSpec],
         BeforeValidator(_expand_preset),
         Field(min_length=2, max_length=UNCERTAIN_ID),
-    ]
-    init: Path | None = None
-    data: DataSpec
-    network: NetworkSpec = NetworkSpec()
-    teacher: TeacherSpec | Path | None = None
-    stages: Annotated[dict[Annotated[str, Field(pattern=r"^\w+$")], Stage], Field(min_length=1)]
-    trainer: TrainerSpec = TrainerSpec()
+    ] = Field(description="a list, or `street`, `cityscapes`, `idd_lite` or `suim`")
+    init: Path | None = key(None, "start from a run, a model file or `street`")
+    data: DataSpec = Field(description="the sets, and how they are cropped")
+    network: NetworkSpec = key(NetworkSpec(), "the architecture")
+    teacher: TeacherSpec | Path | None = key(
+        None, "a run or its labels, or a DINOv2 to train first"
+    )
+    stages: Annotated[dict[Annotated[str, Field(pattern=r"^\w+$")], Stage], Field(min_length=1)] = (
+        Field(description="run in order")
+    )
+    trainer: TrainerSpec = key(TrainerSpec(), "the hardware")
 
     @property
     def class_names(self) -> list[str]:

@@ -1,9 +1,9 @@
 """The keys of each method's stage, and all that the engine needs to know about that method."""
 
 from pathlib import Path
-from typing import Annotated, Literal, NamedTuple, get_args
+from typing import Annotated, Any, Literal, NamedTuple, get_args
 
-from pydantic import Field, model_validator
+from pydantic import Field, field_validator, model_validator
 
 from training.recipes.data_schema import (
     AugmentSpec,
@@ -14,10 +14,12 @@ from training.recipes.data_schema import (
     SetSpec,
     Share,
     Weight,
+    key,
 )
 
 Steps = Annotated[int, Field(ge=0)]
 BelowOne = Annotated[float, Field(ge=0, lt=1)]
+Zoom = tuple[Annotated[float, Field(gt=0, le=1)], Share]
 
 
 class PseudoLabels(NamedTuple):
@@ -30,24 +32,26 @@ class PseudoLabels(NamedTuple):
 class StageSpec(Section):
     """A subclass with a literal `method` is a method that recipes can name."""
 
-    method: str
-    steps: Count
-    batch_size: Count = 8
-    learning_rate: Positive = 5e-4
-    encoder_rate_scale: Positive = 1
-    weight_decay: Weight = 0.01
-    schedule: Literal["constant", "one_cycle"] = "constant"
-    max_class_weight: Annotated[float, Field(ge=1)] = 1
-    overlap_weight: Weight = 0
-    loss_stride: Count = 1
-    max_gradient_norm: Positive | None = None
-    exposure_weight: Weight = 0.5
-    unknown_weight: Weight = 3
-    augment: AugmentSpec = AugmentSpec()
-    pseudo_labelled: list[SetSpec] = []
-    pseudo_labelled_batch_size: Count | None = None
-    unless_init: bool = False
-    average_last: Share = 0
+    method: str = Field(description="the training method")
+    steps: Count = Field(description="steps of AdamW")
+    batch_size: Count = key(8, "source crops in a step")
+    learning_rate: Positive = key(5e-4, "the highest rate")
+    encoder_rate_scale: Positive = key(1, "the encoder's rate, as a share of that")
+    weight_decay: Weight = key(0.01, "AdamW's")
+    schedule: Literal["constant", "one_cycle"] = key("constant", "of the learning rate")
+    max_class_weight: Annotated[float, Field(ge=1)] = key(
+        1, "the most that a rare class is weighted"
+    )
+    overlap_weight: Weight = key(0, "of a soft-IoU loss")
+    loss_stride: Count = key(1, "take losses at every nth pixel")
+    max_gradient_norm: Positive | None = key(None, "clip the gradient to this")
+    exposure_weight: Weight = key(0.5, "of a flat softmax on unknown pixels")
+    unknown_weight: Weight = key(3, "of the unknown head's loss")
+    augment: AugmentSpec = key(AugmentSpec(), "changes to the crops")
+    pseudo_labelled: list[SetSpec] = key([], "unlabelled sets that the `teacher` labels")
+    pseudo_labelled_batch_size: Count | None = key(None, "their crops in a step")
+    unless_init: bool = key(False, "skip this stage if there is an `init`")
+    average_last: Share = key(0, "keep the mean weights of this last share of steps")
 
     @property
     def scoring(self) -> Literal["prototypes", "softmax", "void"]:
@@ -90,10 +94,10 @@ class StageSpec(Section):
 
 
 class TargetStage(StageSpec):
-    target: list[SetSpec] = []
-    target_limit: Count | None = None
-    target_batch_size: Count | None = None
-    zoom: tuple[Annotated[float, Field(gt=0, le=1)], Share] = (1 / 3, 1 / 2)
+    target: list[SetSpec] = key([], "unlabelled sets")
+    target_limit: Count | None = key(None, "use this many images of each")
+    target_batch_size: Count | None = key(None, "their crops in a step")
+    zoom: Zoom = key((1 / 3, 1 / 2), "the zoomed view's side, as shares of the crop's")
 
     @property
     def target_sets(self) -> list[SetSpec]:
@@ -106,21 +110,21 @@ class TargetStage(StageSpec):
 
 
 class BranchWeights(Section):
-    supervised: Weight = 1
-    prototype_supervised: Weight = 1
-    spread: Weight = 1
-    doubt: Weight = 0
-    distillation: Weight = 1
+    supervised: Weight = key(1, "labels, for the head")
+    prototype_supervised: Weight = key(1, "labels, for the prototype branch")
+    spread: Weight = key(1, "keeps prototypes apart")
+    doubt: Weight = key(1, "the best cosine learns whether its label is right")
+    distillation: Weight = key(1, "the pseudo-labelled crops")
 
 
 class BranchStage(StageSpec):
     """It trains the prototype branch beside the head."""
 
-    weights: BranchWeights = BranchWeights()
-    temperature: Positive = 0.07
-    prototype_momentum: BelowOne = 0
-    prototype_history: bool = True
-    prototype_images: Count | None = None
+    weights: BranchWeights = key(BranchWeights(), "of the losses")
+    temperature: Positive = key(0.1, "of the cosines")
+    prototype_momentum: BelowOne = key(0, "class means: the earlier mean's share")
+    prototype_history: bool = key(True, "class means: an absent class keeps its last")
+    prototype_images: Count | None = key(None, "class means: from this many crops")
 
     @property
     def scoring(self) -> Literal["prototypes", "softmax"]:
@@ -134,9 +138,20 @@ class BranchStage(StageSpec):
 class TeachingStage(BranchStage, TargetStage):
     """A teacher's view of the target teaches a student's."""
 
-    teacher_momentum: Share = 0
-    class_mix: BelowOne = 0
-    warm_up_steps: Steps = 0
+    zoom: Zoom = key((0.6, 0.9), "the zoomed view's side, as shares of the crop's")
+    augment: AugmentSpec = key(
+        AugmentSpec(strong_student_colours=1), "`strong_student_colours` is 1 here"
+    )
+    teacher_momentum: Share = key(
+        0.99, "the teacher's weights: 0 the student's, 1 frozen, else averaged"
+    )
+    class_mix: BelowOne = key(0.5, "share of target crops with source classes pasted in")
+    warm_up_steps: Steps = key(100, "the target's losses rise over these steps")
+
+    @field_validator("augment", mode="before")
+    @classmethod
+    def _strong_student_colours(cls, given: Any) -> Any:
+        return {"strong_student_colours": 1} | given if isinstance(given, dict) else given
 
     @property
     def has_slow_copy(self) -> bool:
@@ -164,22 +179,33 @@ class DistillationStage(BranchStage):
 
 
 class GammaSslWeights(BranchWeights):
-    prototype_supervised: Weight = 0
-    consistency: Weight = 1
-    agreement: Weight = 0
-    uniformity: Weight = 1
+    consistency: Weight = key(1, "the branch follows the head on certain pixels")
+    agreement: Weight = key(
+        2, "the best cosine learns whether the head agrees; twice `consistency`"
+    )
+    uniformity: Weight = key(0, "spreads the target's features")
+
+    @model_validator(mode="after")
+    def _agreement_follows(self) -> "GammaSslWeights":
+        if "agreement" not in self.model_fields_set:
+            self.agreement = 2 * self.consistency
+        return self
 
 
 class GammaSslStage(TeachingStage):
     method: Literal["gamma_ssl"]
-    weights: GammaSslWeights = GammaSslWeights()
-    teacher: Path | None = None
-    detach_head_view: bool = False
-    uniformity_form: Literal["sum", "log_mean"] = "sum"
-    sharpening: Positive = 1
-    certainty_mask: Literal["hard", "soft", "none", "per_class"] = "hard"
-    branches: Literal["unlike", "heads", "prototypes"] = "unlike"
-    perturbation: Literal["zoom", "dropout"] = "zoom"
+    weights: GammaSslWeights = key(GammaSslWeights(), "of the losses")
+    teacher: Path | None = key(None, "a run that pseudo-labels the target")
+    detach_head_view: bool = key(
+        True, "false: the head's view trains the encoder, and is the student's own"
+    )
+    uniformity_form: Literal["sum", "log_mean"] = key("log_mean", "`sum` is the printed equation")
+    sharpening: Positive = key(1, "the temperature of the head's softmax")
+    certainty_mask: Literal["hard", "soft", "none", "per_class"] = key(
+        "hard", "which pixels the consistency loss takes"
+    )
+    branches: Literal["unlike", "heads", "prototypes"] = key("unlike", "the two that are compared")
+    perturbation: Literal["zoom", "dropout"] = key("zoom", "how the two views differ")
 
     @property
     def scoring(self) -> Literal["prototypes", "softmax"]:
@@ -216,14 +242,14 @@ class GammaSslStage(TeachingStage):
 
 
 class SelfTrainingWeights(BranchWeights):
-    self_training: Weight = 1
+    self_training: Weight = key(1, "the teacher's confident labels")
 
 
 class SelfTrainingStage(TeachingStage):
     method: Literal["self_training"]
-    target: Annotated[list[SetSpec], Field(min_length=1)]
-    weights: SelfTrainingWeights = SelfTrainingWeights()
-    threshold: BelowOne = 0.9
+    target: Annotated[list[SetSpec], Field(min_length=1)] = Field(description="unlabelled sets")
+    weights: SelfTrainingWeights = key(SelfTrainingWeights(), "of the losses")
+    threshold: BelowOne = key(0.9, "the softmax from which a label is used")
 
     @property
     def needs_trained_network(self) -> bool:
@@ -232,14 +258,16 @@ class SelfTrainingStage(TeachingStage):
 
 class OodConStage(TargetStage):
     method: Literal["oodcon"]
-    target: Annotated[list[SetSpec], Field(min_length=1)]
-    objective: Literal["contrastive", "kl_uniform", "void_class"] = "contrastive"
-    mixing: Literal["oodmix", "cutmix", "whole_images"] = "oodmix"
-    outlier_share: Share = 0.5
-    weight: Weight = 0.1
-    temperature: Positive = 0.1
-    rejection: BelowOne = 0.2
-    sampled_pixels: Annotated[int, Field(ge=4)] = 2048
+    target: Annotated[list[SetSpec], Field(min_length=1)] = Field(description="outlier photos")
+    objective: Literal["contrastive", "kl_uniform", "void_class"] = key(
+        "contrastive", "the loss on outliers"
+    )
+    mixing: Literal["oodmix", "cutmix", "whole_images"] = key("oodmix", "how outliers are pasted")
+    outlier_share: Share = key(0.5, "the chance that a crop is an outlier's")
+    weight: Weight = key(0.1, "of the objective")
+    temperature: Positive = key(0.1, "of the contrastive loss")
+    rejection: BelowOne = key(0.2, "share of outliers dropped as label noise")
+    sampled_pixels: Annotated[int, Field(ge=4)] = key(2048, "for the contrastive loss")
 
     @property
     def scoring(self) -> Literal["softmax", "void"]:
@@ -256,14 +284,14 @@ class OodConStage(TargetStage):
 
 class MaskedSslStage(TargetStage):
     method: Literal["masked_ssl"]
-    target: Annotated[list[SetSpec], Field(min_length=1)]
-    weight: Weight = 1
-    mask_share: Share = 0.5
-    sharpening: Positive = 0.5
-    perturbation: Literal["mask", "zoom"] = "mask"
-    train_teacher: bool = False
-    restart: bool = True
-    warm_up_steps: Steps = 0
+    target: Annotated[list[SetSpec], Field(min_length=1)] = Field(description="unlabelled sets")
+    weight: Weight = key(1, "of the consistency loss")
+    mask_share: Share = key(0.5, "of the patches")
+    sharpening: Positive = key(0.5, "the temperature of the teacher's softmax")
+    perturbation: Literal["mask", "zoom"] = key("mask", "how the student's view differs")
+    train_teacher: bool = key(False, "false: the teacher is frozen")
+    restart: bool = key(True, "the student begins from the foundation weights")
+    warm_up_steps: Steps = key(0, "the consistency loss rises over these steps")
 
     @property
     def learns_gamma(self) -> bool:
@@ -276,7 +304,7 @@ class MaskedSslStage(TargetStage):
 
 class DropoutDistillationStage(StageSpec):
     method: Literal["dropout_distillation"]
-    samples: Count = 8
+    samples: Count = key(8, "dropout samples in the mean")
 
     @property
     def needs_trained_network(self) -> bool:

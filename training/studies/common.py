@@ -102,11 +102,11 @@ def study_main(
         "--out", type=Path, default=Path("runs/studies"), help="resumes what is there"
     )
     parser.add_argument("--quick", action="store_true", help="a minute's version")
-    parser.add_argument("--seed", type=int, default=0)
+    parser.add_argument("--seed", type=int, default=0, help="of every random choice")
     if recipe:
         parser.add_argument("--jobs", type=int, default=1, help="runs at once, on a core each")
-        parser.add_argument("--recipe", default=recipe)
-        parser.add_argument("overrides", nargs="*", metavar="key=value")
+        parser.add_argument("--recipe", default=recipe, help="a YAML file or a shipped name")
+        parser.add_argument("overrides", nargs="*", metavar="key=value", help="for the recipe")
     args = parser.parse_intermixed_args(argv)
 
     def command() -> None:

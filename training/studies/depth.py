@@ -14,7 +14,7 @@ from training.comparison.plots import panels
 from training.engine.jobs import Job, run_jobs
 from training.networks.dropout import set_dropout
 from training.networks.frames import best_device
-from training.recipes.reading import recipe_content, validated
+from training.recipes.reading import overridden, recipe_content, validated
 from training.studies.common import (
     FULL,
     QUICK,
@@ -88,7 +88,9 @@ def _train_only(training: Callable[[], object]) -> None:
 
 
 def run(args: Namespace) -> None:
-    content = recipe_content(args.recipe, _QUICK * args.quick + args.overrides, "config/depth")
+    content = overridden(
+        recipe_content(args.recipe, "config/depth"), _QUICK * args.quick + args.overrides
+    )
     recipe, setting = validated(DepthRecipe, content, args.recipe), QUICK if args.quick else FULL
     folder = args.out / f"depth_{Path(args.recipe).stem}{'_quick' * args.quick}_seed{args.seed}"
     frames, first_seed = recipe.open(training=False), 1000 * args.seed

@@ -135,7 +135,7 @@ def _plot_curves(rows: Sequence[Row], path: Path) -> None:
 def run(args: Namespace) -> None:
     name = "quick" if args.quick else args.recipe
     plan, setting = (
-        validated(Plan, recipe_content(name, [], "config/sampling"), name),
+        validated(Plan, recipe_content(name, "config/sampling"), name),
         QUICK if args.quick else FULL,
     )
     folder = args.out / f"segmentation_{Path(name).stem}_seed{args.seed}"
@@ -187,7 +187,7 @@ def run(args: Namespace) -> None:
 
 
 def main(argv: Sequence[str] | None = None) -> int:
-    return study_main("segmentation", __doc__, run, "rendered_to_camvid", argv)
+    return study_main("segmentation", __doc__, run, "carla_to_cityscapes", argv)
 
 
 if __name__ == "__main__":

@@ -1,5 +1,4 @@
 # The thesis's network and source. It needs Cityscapes and a GPU.
-format_version: 1
 description: Cityscapes
 terms: research and evaluation only, as the training data's terms require
 classes: cityscapes
