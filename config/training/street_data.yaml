@@ -1,5 +1,4 @@
 # A base for other recipes: the real sets of docs/training.md, with the eleven street classes.
-format_version: 1
 terms: research and evaluation only, as the training data's terms require
 classes: street
 data:

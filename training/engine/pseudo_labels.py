@@ -64,6 +64,7 @@ def teacher_recipe(recipe: Recipe, spec: TeacherSpec) -> Recipe:
         "pretrained": spec.pretrained,
         "frozen": "stem" if spec.fine_tune else "encoder",
         "query_decoder": False,
+        "learnt_prototypes": False,
         "dropout": 0.1,
         "width": spec.width,
         "unknown_head": spec.augment.has_unknown,

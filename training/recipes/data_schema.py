@@ -5,14 +5,6 @@ from typing import Annotated, Any, Literal
 
 from pydantic import BaseModel, ConfigDict, Field, model_validator
 
-# Keys of `augment` in the first releases, which recipes and checkpoints may still hold.
-RENAMED_AUGMENT_KEYS = {
-    "hardships": "corruptions",
-    "things": "large_outliers",
-    "obstacles": "small_outliers",
-    "strangers": "whole_image_outliers",
-}
-
 Count = Annotated[int, Field(ge=1)]
 Positive = Annotated[float, Field(gt=0)]
 Weight = Annotated[float, Field(ge=0)]
@@ -121,7 +113,7 @@ class NetworkSpec(Section):
     frozen: Literal["nothing", "stem", "encoder"] = key("nothing", "the part that is not trained")
     dropout: Annotated[float, Field(ge=0, lt=1)] = key(0, "share of channels dropped")
     spectral_norm: bool = key(False, "normalise the encoder's weights")
-    learnt_prototypes: bool = key(False, "learn the prototypes, in place of class means")
+    learnt_prototypes: bool = key(True, "learn the prototypes, in place of class means")
     unknown_head: bool = key(False, "add a head for the chance of an unknown thing")
 
 
@@ -152,13 +144,6 @@ class AugmentSpec(Section):
     whole_image_outliers: Share = key(0, "replace the crop by an outlier's photo")
     blanks: Share = key(0, "cover or garble a part, which is unknown")
     turned: Share = key(0, "turn the crop over, which makes it unknown")
-
-    @model_validator(mode="before")
-    @classmethod
-    def _with_present_names(cls, value: Any) -> Any:
-        if isinstance(value, dict):
-            return {RENAMED_AUGMENT_KEYS.get(name, name): item for name, item in value.items()}
-        return value
 
     @model_validator(mode="after")
     def _has_what_it_needs(self) -> "AugmentSpec":
