@@ -13,7 +13,7 @@ from uncert_seg_ros.synthetic.scene_parameters import at_most
 from uncert_seg_ros.synthetic.scenes import Obstacle, Scene, basic_scene
 from uncert_seg_ros.synthetic.world import World
 
-DRIVE = {"hit_at": None, "could_brake": True, "gap": None, "mean_speed": 5.0, "stood": 0.0}
+DRIVE = {"hit_at": None, "could_brake": True, "gap": None, "mean_speed": 5.0}
 
 
 @pytest.fixture
@@ -126,6 +126,11 @@ def test_it_says_which_scenes_it_leaves_out_and_what_its_robot_cannot_do(simulat
     text = simulated("--suite", "hard", "--seed", 5, scenes=2, max_speed=1.0, braking=5.0)
     assert "1 of 2 scenes are left out, since max_speed is too low to follow" in text
     assert "braking is higher" in text and asked == [5]
+
+
+def test_a_run_that_fails_before_its_first_result_does_not_claim_the_file(simulated):
+    assert "unicorn" in simulated(status=2, drivable_classes=["road", "unicorn"])
+    simulated()
 
 
 def test_a_slow_robot_still_reaches_the_obstacle():

@@ -70,7 +70,8 @@ class GroundMap:
         warp = np.column_stack([turn, shift])
         picture = cv2.warpAffine(colours, warp, (side, side), flags=flags, borderValue=_UNSEEN)
         body = np.array([(-Robot.width / 2, -Robot.front), (Robot.width / 2, Robot.rear)])
-        return cv2.rectangle(picture, *np.rint(at + body / step).astype(int).tolist(), _ROBOT, -1)
+        front_left, rear_right = np.rint(at + body / step).astype(int).tolist()
+        return cv2.rectangle(picture, front_left, rear_right, _ROBOT, -1)
 
 
 class Show:

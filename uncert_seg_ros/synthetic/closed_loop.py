@@ -46,6 +46,7 @@ class Drive:
     gap: float  # to the obstacle at the end
     mean_speed: float
     stood: float  # seconds
+    after_stop: float  # metres that it drove after it first stood
     limit_reason: str  # at the end
 
 
@@ -123,8 +124,15 @@ class _Driver:
 
     def result(self) -> Drive:
         world, referee = self.world, self.world.referee
-        pace, reason = world.travelled / world.time, self._limit_reason
-        return Drive(referee.hit_at, referee.could_brake, referee.gap, pace, world.stood, reason)
+        return Drive(
+            referee.hit_at,
+            referee.could_brake,
+            referee.gap,
+            world.travelled / world.time,
+            world.stood,
+            world.after_stop,
+            self._limit_reason,
+        )
 
     def _send_odometry(self) -> None:
         now, faults = self.world.time, self.world.scene.robot.odometry

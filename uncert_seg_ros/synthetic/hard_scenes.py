@@ -45,8 +45,8 @@ def _shuttle(rng: Generator, speed: float) -> Robot:
 def _cart(rng: Generator, speed: float) -> Robot:
     """Small, with a low camera that looks down."""
     camera = CameraMount(*rng.uniform((0.8, 0.15, 0.1, -0.1), (1.0, 0.3, 0.3, 0.1)))
-    body = {"width": 0.5, "room": 0.15, "front": 0.35, "rear": 0.2, "height": 1.1}
-    return replace(_shuttle(rng, speed), top_speed=2.5, camera=camera, **body)
+    robot = replace(_shuttle(rng, speed), top_speed=2.5, camera=camera)
+    return replace(robot, width=0.5, room=0.15, front=0.35, rear=0.2, height=1.1)
 
 
 def _with_depth(rng: Generator, robot: Robot) -> Robot:

@@ -109,7 +109,7 @@ def _gains(patches: Sequence[Patch], terrain: Terrain, eye: Eye) -> np.ndarray:
     x, z = np.concatenate([patch.corners for patch in patches]).T
     ends = np.cumsum([len(patch.corners) for patch in patches[:-1]], dtype=int)
     polygons = _Polygons(np.split(np.column_stack([x, terrain.height(x, z), z]), ends), eye)
-    gains = np.full((SIZE[0] * _SUBROWS, SIZE[1], 3), 100, np.uint8)
+    gains: np.ndarray = np.full((SIZE[0] * _SUBROWS, SIZE[1], 3), 100, np.uint8)
     for index, outline in polygons.outlines(_SUBROWS):
         cv2.fillConvexPoly(gains, outline, (100 * patches[index].gain).tolist(), 8, _SUBPIXEL_BITS)
     for _ in range(_SUBROWS // 2):
@@ -140,7 +140,7 @@ def render_posed(
     rays = cv2.split(cv2.transform(_RAYS, eye.axes))
     x, y, z = (ray * depth + np.float32(at) for ray, at in zip(rays, eye.place, strict=True))
 
-    strips = 1 + sum((np.abs(x) > edge).view(np.uint8) for edge in STRIP_EDGES)
+    strips = np.asarray(1 + sum((np.abs(x) > edge).view(np.uint8) for edge in STRIP_EDGES))
     strips[(strips == PAINT) & (z - 6 * np.floor(z / 6) > 3)] = ASPHALT
     surfaces = np.where(upright, indices + (len(BACKDROP) - 1), strips * ~sky)
     looks = [*BACKDROP, *((face.class_name, face.colour, face.roughness) for face in faces)]

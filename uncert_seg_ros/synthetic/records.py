@@ -10,6 +10,7 @@ from typing import Any
 
 from uncert_seg_ros.support.errors import InputError, one_line
 from uncert_seg_ros.support.files import drafting, write_json
+from uncert_seg_ros.synthetic.hard_scenes import KINDS as HARD_KINDS
 
 FORMAT_VERSION = 2
 _REMEDY = "name another file, or give --overwrite"
@@ -21,6 +22,7 @@ _DRIVE_FIELDS = {
     "gap": (*_NUMBER, type(None)),
     "mean_speed": _NUMBER,
 }
+_HARD_FIELDS = {"stood": _NUMBER, "after_stop": _NUMBER}
 
 Record = dict[str, Any]  # a scene, and each driver's drive through it
 Records = dict[tuple[str, int], Record]  # by suite and seed
@@ -33,19 +35,19 @@ def _check(entry: Mapping[str, Any], fields: Mapping[str, Any]) -> None:
 
 
 def _upgrade_and_check(content: dict[str, Any]) -> None:
-    version, extra = content["setup"]["format_version"], {"stood": _NUMBER}
+    version = content["setup"]["format_version"]
     if version > FORMAT_VERSION:
         raise ValueError("a later release wrote it")
     if version == 1:
         basic = {"suite": "basic", "speed": 5.0}
-        content["scenes"], extra = [basic | record for record in content["scenes"]], {}
+        content["scenes"] = [basic | record for record in content["scenes"]]
     _check(content, {"scenes": list})
     for record in content["scenes"]:
         _check(record, _SCENE_FIELDS | {"drives": dict})
         if not record["speed"] > 0:
             raise ValueError(f"'speed' is {record['speed']}")
         for drive in record["drives"].values():
-            _check(drive, _DRIVE_FIELDS | extra)
+            _check(drive, _DRIVE_FIELDS | (_HARD_FIELDS if record["kind"] in HARD_KINDS else {}))
 
 
 def _read(path: Path) -> dict[str, Any]:
@@ -117,6 +119,8 @@ class RecordFile:
                 f"{self._path} holds the drives of an earlier release, which --show prints. "
                 f"To drive, {_REMEDY}"
             )
+        if not content["scenes"]:  # as after a run whose settings failed in the first scene
+            return content | {"setup": content["setup"] | self._setup}
         if others := [name for name, x in self._setup.items() if content["setup"].get(name) != x]:
             raise InputError(
                 f"{self._path} was driven with other {' and '.join(others)}: {_REMEDY}"

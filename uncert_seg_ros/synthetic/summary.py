@@ -16,7 +16,7 @@ _HITS = {
     "dark": "Hits in the dark",
 }
 _FAR_SHORT = 6.0  # metres
-_GOT_AWAY = 0.6  # of the planned speed; one that stays at the box has under half
+_GOT_AWAY = 1.0  # metres
 
 Drive = dict[str, Any]
 Figure = Callable[[list[tuple[Record, Drive]]], str]
@@ -26,16 +26,12 @@ def could_have_braked(drive: Drive) -> bool:
     return drive["hit_at"] is not None and bool(drive["could_brake"])
 
 
-def _share(record: Record, drive: Drive) -> float:
-    return float(drive["mean_speed"] / record["speed"])
-
-
 def _count(holds: Callable[[Record, Drive], object]) -> Figure:
     return lambda pairs: str(sum(bool(holds(*pair)) for pair in pairs))
 
 
 def _speed_kept(pairs: list[tuple[Record, Drive]]) -> str:
-    return f"{fmean(_share(*pair) for pair in pairs):.1%}"
+    return f"{fmean(drive['mean_speed'] / record['speed'] for record, drive in pairs):.1%}"
 
 
 def _rows(kinds: list[str]) -> Iterator[tuple[str, Sequence[str], Figure]]:
@@ -50,7 +46,8 @@ def _rows(kinds: list[str]) -> Iterator[tuple[str, Sequence[str], Figure]]:
     short = _count(lambda _, drive: _FAR_SHORT < (drive["gap"] or 0) < float("inf"))
     yield f"Ended over {_FAR_SHORT:g} m before the obstacle", blocked, short
     yield "Stopped behind a walker", ["follow"], _count(lambda _, drive: drive["stood"])
-    yield "Did not take a free detour", ["detour"], _count(lambda *x: _share(*x) < _GOT_AWAY)
+    stuck = _count(lambda _, drive: drive["after_stop"] < _GOT_AWAY)
+    yield "Did not take a free detour", ["detour"], stuck
     yield "Speed kept on clear road", _CLEAR_KINDS, _speed_kept
     for kind in _CLEAR_KINDS:
         yield f"… {kind}", [kind], _speed_kept

@@ -17,7 +17,8 @@ class Terrain:
     kerb: float = 0.0  # the pavement's height over the road
 
     def height(self, x: float | np.ndarray, z: float | np.ndarray) -> np.ndarray:
-        return np.interp(z, *zip(*self.profile, strict=True)) + self.kerb * (np.abs(x) >= KERB)
+        along, heights = np.transpose(self.profile)
+        return np.asarray(np.interp(z, along, heights) + self.kerb * (np.abs(x) >= KERB))
 
     def polygons(self) -> Iterator[np.ndarray]:
         """Corners of (x, y, z), in an order in which no polygon hides a later one."""

@@ -41,6 +41,7 @@ class World:
         self.scene, self.speed, self.route = scene, speed, scene.route
         self.time = self.travelled = 0.0
         self.stood = 0.0  # seconds in all
+        self.after_stop = 0.0  # metres that it drove after it first stood
         self.referee = Referee(scene.robot)
         self._commands = deque([(-math.inf, speed)])
         self._triggered, self._dive = math.inf, 0.0
@@ -131,6 +132,7 @@ class World:
         )
         self.time += seconds
         self.travelled += seconds * (before + self.speed) / 2
+        self.after_stop += seconds * self.speed * (self.stood > 0)
         self.stood += seconds * (self.speed < STANDSTILL)
         dive = scene.robot.dive * (before - self.speed) / (BRAKING * seconds)
         self._dive += (dive - self._dive) * seconds / _SPRING_LAG
