@@ -1,4 +1,4 @@
-# The shipped model: a mobile student of a DINOv2 teacher, which ends with γ-SSL.
+# A model of the shipped kind: a mobile student of a DINOv2 teacher, which ends with γ-SSL.
 base: street_data
 description: >-
   streets of Cityscapes, CamVid (Cambridge) and KITTI (Karlsruhe), simulated and rendered ones, and
@@ -21,7 +21,7 @@ data:
   crop: 224
   scales: [0.8, 1.35]
   class_centred_crops: 0.5
-network: {name: mobile, width: 48, learnt_prototypes: true, unknown_head: true}
+network: {name: mobile, width: 48, unknown_head: true}
 teacher: {size: 308, steps: 1500}
 stages:
   distil: &distil
@@ -43,7 +43,6 @@ stages:
     max_class_weight: 2.5
     overlap_weight: 0.7
     loss_stride: 2
-    temperature: 0.1
     exposure_weight: 1
     augment:
       <<: &things_on_the_ground
@@ -69,19 +68,14 @@ stages:
       blanks: 0.03
       whole_image_outliers: 0.025
       turned: 0.015
-    weights: &weights
-      {supervised: 0.5, prototype_supervised: 1, doubt: 2, spread: 0.3}
+    weights: {supervised: 0.5, doubt: 2, spread: 0.3}
   adapt:
     <<: *distil
     method: gamma_ssl
     steps: 4000
     target: [idd_lite/unlabelled, {name: wide, weight: 0.5}, {name: camvid, split: dusk_unlabelled, weight: 3}]
     target_batch_size: 2
-    zoom: [0.6, 0.9]
     learning_rate: 5e-4
-    detach_head_view: true
-    warm_up_steps: 200
-    weights: {<<: *weights, consistency: 1, agreement: 2, uniformity: 0}
 with_gpu:
   data: {crop: 256, scales: [0.88, 1.4]}
   teacher:
