@@ -10,6 +10,7 @@ from pathlib import Path
 from playwright.sync_api import sync_playwright
 
 from benchmarks.odd_footage import STEP, pictures
+from uncert_seg_ros.odd.status import State
 from uncert_seg_ros.pipeline.frame import Frame
 from uncert_seg_ros.pipeline.parameters import Parameters
 from uncert_seg_ros.recordings.options import ReplayOptions, open_segmenter
@@ -30,7 +31,7 @@ def _write(path: Path) -> None:
     drive = DriveSummary(segmenter.model.info, "left_out", parameters)
     for index in range(round(3600 / STEP)):
         one, now = real[index % len(real)], index * STEP
-        state = "out_of_odd" if now % 60 > 57 else "in_odd"
+        state: State = "out_of_odd" if now % 60 > 57 else "in_odd"
         cause = "odd" if state != "in_odd" else "obstacle" if now % 12 < 1.5 else "clear"
         limit, driven = 2.0 * (cause == "clear"), 1 + math.sin(now)
         speed = replace(one.speed, speed_limit=limit, limit_reason=cause, driven_speed=driven)

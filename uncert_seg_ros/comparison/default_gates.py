@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Callable, Iterator
+from typing import Any
 
 from uncert_seg_ros.comparison.changes import Comparison
 from uncert_seg_ros.comparison.gates import Finding
@@ -17,7 +18,7 @@ Trial = tuple[bool, str]  # whether it fails, and what was found as a sentence
 
 def _time_lost(comparison: Comparison, figure: str, words: str) -> Iterator[Trial]:
     """Over all drives, and on each one, since a sum can hide a site that no longer works."""
-    drives = [
+    drives: list[Any] = [
         (title, *(d.summary["figures"].get(figure) for d in (x.old, x.new)), x.new.duration)
         for title, x in zip(comparison.titles, comparison.changes, strict=True)
     ]

@@ -102,7 +102,7 @@ def drive_change(old: StoredDrive, new: StoredDrive) -> DriveChange:
     lengths = [
         (x["figures"]["frames"], x["figures"]["duration"], x["start"]) for x in (before, after)
     ]
-    if not np.allclose(*lengths, rtol=0, atol=1e-3):
+    if not np.allclose(lengths[0], lengths[1], rtol=0, atol=1e-3):
         return change
     rows = _paired_rows(change)
     if (old_samples := old.samples()) and (new_samples := new.samples()):

@@ -50,7 +50,8 @@ def _compared(old: Sequence[Sequence[float]], new: Sequence[Sequence[float]]) ->
 
     before, after = (float(_mean_ratio(x)) for x in np.split(terms.sum(axis=0), [split]))
     found = before, after, after - before, *interval(terms, change)
-    return Compared(*(round(value, 9) + 0.0 for value in found))
+    before, after, difference, low, high = (round(value, 9) + 0.0 for value in found)
+    return Compared(before, after, difference, low, high)
 
 
 def _terms(value: float | None, over: str, figures: Mapping[str, Any], drives: int) -> list[float]:

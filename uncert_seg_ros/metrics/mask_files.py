@@ -263,7 +263,10 @@ def _from_folder(folder: Path, frames: Sequence[Path]) -> list[StoredMask]:
             and (x := _mask_name(file.relative_to(folder).as_posix()))
         ):
             named[file] = x
-    readers = {".json": _from_json, ".txt": partial(_from_text, names_in=cache(_yolo_names))}
+    readers: dict[str, Callable[[Path, str], Iterator[StoredMask]]] = {
+        ".json": _from_json,
+        ".txt": partial(_from_text, names_in=cache(_yolo_names)),
+    }
     masks = [StoredMask(x, file) for file, x in named.items() if file.suffix.lower() not in readers]
     drawn = {mask_key(mask.name) for mask in masks if not mask.is_lossy}
     shapes = [

@@ -52,7 +52,8 @@ _FLEET = {"drives": [{"name": str, "folder": str, "error": str}]}
 
 
 def _check(value: Any, shape: Any, name: str) -> None:
-    if not isinstance(value, type(shape) if isinstance(shape, dict | list) else shape):
+    kind: Any = type(shape) if isinstance(shape, dict | list) else shape
+    if not isinstance(value, kind):
         raise ValueError(f"'{name}' is missing or of the wrong kind")
     if isinstance(shape, dict):
         for key, inner in shape.items():
@@ -107,7 +108,7 @@ def read_summary(path: Path) -> Summary:
     path = path / SUMMARY_FILE if path.is_dir() else path
     summary: Summary = _read(path, RESULT_FORMAT_VERSION, _SUMMARY)
     for name, value in summary["figures"].items():
-        if not isinstance(value, _NUMBER | _NONE) or (name == "frames" and value < 1):
+        if not isinstance(value, _NUMBER | _NONE) or (name == "frames" and not value):
             raise InputError(f"{path} is damaged ('{name}' is no valid number): replay again")
     return summary
 

@@ -1,7 +1,7 @@
 """The stops of a drive: when the speed limit was 0, why, and whether the robot drove on."""
 
 import math
-from collections import Counter, defaultdict
+from collections import defaultdict
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field, replace
 from typing import Any
@@ -34,22 +34,26 @@ class Stop:
     travelled: float  # metres since the first frame; NaN without odometry
     shown: FrameRow  # the first frame of its longest run of one cause
     longest_run: float = 0.0
-    causes: Counter[str] = field(default_factory=Counter)  # seconds
+    causes: dict[str, float] = field(default_factory=dict)  # seconds
     driven: float = 0.0  # metres, while the limit was 0
     needless: bool | None = None  # None without odometry, or if the recording ends too soon
+
+    @property
+    def seconds(self) -> float:
+        return round(sum(self.causes.values()), 6)
 
     def stored(self) -> dict[str, Any]:
         shown, has_odometry = self.shown, not math.isnan(self.travelled)
         return {
             "start": self.start,
             "end": self.end,
-            "seconds": round(self.causes.total(), 6),
+            "seconds": self.seconds,
             "frames": self.frames,
             "frame": shown.frame,
             "time": shown.time,
             "limit_reason": shown.limit_reason,
             "reason": shown.limit_text,
-            "causes": {name: round(seconds, 6) for name, seconds in self.causes.most_common()},
+            "causes": {name: round(seconds, 6) for name, seconds in self.causes.items()},
             "travelled": self.travelled,
             "driven": self.driven if has_odometry else math.nan,
             "needless": False if shown.is_blind else self.needless,
@@ -76,9 +80,9 @@ class Stops:
     def add(self, row: FrameRow) -> None:
         if (last := self._last) and row.time - last.time > self._timeout:
             limit = last.speed_limit * 0  # and NaN where the drive has no limit
-            silence = replace(last, time=last.time + self._timeout, speed_limit=limit, reason="")
-            why = {"limit_reason": "stale", "limit_text": "the camera is silent"}
-            self._step(replace(silence, driven_speed=math.nan, **why))
+            why, since = "the camera is silent", last.time + self._timeout
+            silence = FrameRow(last.frame, since, "unknown", why, limit)
+            self._step(replace(silence, limit_reason="stale", limit_text=why))
         self._step(row)
 
     def _step(self, row: FrameRow) -> None:
@@ -106,7 +110,7 @@ class Stops:
         if run := self._run:
             stop = self.found[-1]
             stop.end, stop.driven = until, stop.driven + metres
-            stop.causes[row.limit_reason] += seconds
+            stop.causes[row.limit_reason] = stop.causes.get(row.limit_reason, 0) + seconds
             self._while_driven += seconds * is_driven
             if until - run.time > stop.longest_run + 1e-6:
                 stop.shown, stop.longest_run = run, until - run.time
@@ -129,7 +133,7 @@ class Stops:
 
     def figures(self) -> dict[str, float]:
         """Empty without a speed limit."""
-        seconds = sum(stop.causes.total() for stop in self.found)
+        seconds = sum(stop.seconds for stop in self.found)
         figures = {"stops": len(self.found), "standstill_seconds": round(seconds, 6)}
         if self._has_odometry:
             figures["needless_stops"] = sum(bool(stop.stored()["needless"]) for stop in self.found)

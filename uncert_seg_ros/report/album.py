@@ -13,6 +13,7 @@ import numpy as np
 from uncert_seg_ros.perception.prediction import Prediction
 from uncert_seg_ros.perception.scaling import scale_nearest
 from uncert_seg_ros.pipeline.outcome import Outcome
+from uncert_seg_ros.pipeline.sensors import Readings
 from uncert_seg_ros.replay.frame_rows import FrameRow
 from uncert_seg_ros.replay.samples import encoded_pictures
 from uncert_seg_ros.report.lanes import values_of
@@ -72,9 +73,9 @@ class _Shot:
         if found and outcome.truth is not None:
             truth = scale_nearest(outcome.truth, found.coarse_labels.shape)
         frame = replace(outcome.frame, read=np.empty(0).copy)
-        kept = {"prediction": found, "truth": truth, "ground": outcome.ground}
-        scores = {"accuracy": outcome.accuracy, "certain_errors": outcome.certain_errors}
-        self.outcome = Outcome(frame, outcome.status, outcome.speed, **kept, **scores)
+        self.outcome = replace(
+            outcome, frame=frame, rgb=None, prediction=found, truth=truth, readings=Readings()
+        )
 
 
 def _badness(outcome: Outcome, found: Prediction) -> tuple[bool, float]:
