@@ -3,11 +3,17 @@ from types import SimpleNamespace
 import cv2
 import numpy as np
 import pytest
+from ground import INSIDE
 from messages import camera_info, depth_image, stamped, write_bag
 
 from uncert_seg_ros import InputError, Prediction
+from uncert_seg_ros.driving.limiter import SpeedLimiter
+from uncert_seg_ros.driving.settings import DrivingSettings
 from uncert_seg_ros.geometry.clouds import POINT, Clouds
-from uncert_seg_ros.geometry.settings import CloudSettings
+from uncert_seg_ros.geometry.depth import Depth
+from uncert_seg_ros.geometry.lens import Lens
+from uncert_seg_ros.geometry.settings import CloudSettings, FreeSpaceSettings
+from uncert_seg_ros.geometry.sight import Sight
 from uncert_seg_ros.perception.classes import STREET_CLASSES
 from uncert_seg_ros.recordings.bag_writer import message
 from uncert_seg_ros.recordings.bags import Bag
@@ -22,13 +28,22 @@ def lens(size=SIZE, focal=FOCAL, *more):
     return SimpleNamespace(roi=SimpleNamespace(**WHOLE), **camera_info(size, focal, *more))
 
 
+def clouds_of(found, depth, info, in_odd=True, **settings):
+    clouds = CloudSettings(**settings)
+    sight = Sight(0, 0, 0, Lens.of(info, clouds.rectified), None, depth and Depth.of(depth, info))
+    limiter = SpeedLimiter(clouds, FreeSpaceSettings(), DrivingSettings(), found.info)
+    ground = limiter.observe(found, sight, INSIDE)
+    return Clouds(clouds, list(STREET_CLASSES), None)(found, sight, ground and ground.view, in_odd)
+
+
 @pytest.fixture
 def clouds(segmenter):
     def of(labels, depth=None, info=None, score=1.0, in_odd=True, **settings):
         scores = np.broadcast_to(np.float32(score), labels.shape)
-        found = Prediction(None, labels, scores, None, segmenter.model.info, labels.shape)
-        build = Clouds(CloudSettings(**settings), list(STREET_CLASSES), None)
-        return build(found, info or lens(), depth, in_odd)
+        chances = np.float32([(labels == kind) & (scores > 0) for kind in range(11)])
+        picture = np.zeros((*labels.shape, 3), np.uint8)
+        found = Prediction(picture, labels, scores, None, segmenter.model.info, labels.shape, chances)
+        return clouds_of(found, depth, info or lens(), in_odd, **settings)
 
     return of
 
@@ -39,17 +54,29 @@ def test_the_rendered_road_lies_flat_at_the_cameras_height(clouds, encoding, eve
     found = clouds(STREET.labels, depth_image(depth, encoding))
     road = found["points"][found["points"]["label"] == ROAD]
     assert len(road) > 300 and np.abs(road["y"] - CAMERA_HEIGHT).max() < 0.02
-    assert len(road) + len(found["obstacle_points"]) == len(found["points"])
-    assert np.array_equal(found["drivable_points"], road)
+    drivable = found["drivable_points"]
+    assert len(drivable) + len(found["obstacle_points"]) == len(found["points"])
+    assert len(drivable) == pytest.approx(len(road), 0.07) and (drivable["label"] == ROAD).mean() > 0.99
 
 
-def test_uncertain_road_is_an_obstacle_and_invalid_depth_no_point(clouds):
+def test_uncertain_road_has_its_own_label_and_invalid_depth_no_point(clouds):
     depth, score = np.full(SIZE, 5.0), np.ones(SIZE)
     depth[0, :5], score[100:110, :10] = [np.nan, np.inf, -1, 0, 21], -1
     found = clouds(np.full(SIZE, ROAD, np.uint8), depth_image(depth), score=score, point_stride=1)
     assert len(found["points"]) == depth.size - 5
-    assert found["obstacle_points"]["label"].tolist() == [254] * 100
-    assert found["obstacle_points"]["confidence"].max() < 128
+    doubted = found["obstacle_points"][found["obstacle_points"]["label"] == 254]
+    assert len(doubted) == 100 and doubted["confidence"].max() < 128
+
+
+def test_what_the_map_blocks_is_an_obstacle_in_the_clouds_whatever_its_label(clouds):
+    depth = np.minimum(CAMERA_HEIGHT * FOCAL / np.maximum(np.arange(360) - 179.75, 1), 19)[:, None].repeat(640, 1)
+    score = np.ones(SIZE)
+    depth[230:299, 280:360], score[300:330, :100] = 5.0, -1
+    found = clouds(np.full(SIZE, ROAD, np.uint8), depth_image(depth), score=score)
+    obstacles, drivable = found["obstacle_points"], found["drivable_points"]
+    assert (obstacles["z"] == 5).sum() > 0.75 * 69 * 80 / 4
+    assert (drivable["y"][drivable["z"] < 15] > CAMERA_HEIGHT - 0.25).all()
+    assert (drivable["label"] == 254).sum() < 0.1 * (obstacles["label"] == 254).sum()
 
 
 @pytest.mark.parametrize("rectified", [False, True])
@@ -82,7 +109,9 @@ def test_flat_ground_gives_the_renderers_depth(clouds):
     flat = clouds(STREET.labels, camera_height=CAMERA_HEIGHT)["points"]
     true = clouds(STREET.labels, depth_image(STREET.depth))["points"]
     flat, true = (points[points["label"] == ROAD] for points in (flat, true))
-    assert all(flat[axis] == pytest.approx(true[axis], abs=0.02) for axis in "xyz")
+    flat, true = ({(round(FOCAL * x / z + 0.25), round(FOCAL * y / z)): z for x, y, z, *_ in each.tolist()} for each in (flat, true))
+    errors = [flat[ray] - true[ray] for ray in flat.keys() & true.keys()]
+    assert len(errors) > 0.9 * len(true) and np.abs(errors).max() < 0.02
 
 
 @pytest.mark.parametrize("pitch", [0, 0.2])
@@ -92,7 +121,7 @@ def test_an_obstacle_on_flat_ground_is_marked_at_its_foot(clouds, pitch):
     labels[foot - 40 : foot + 1, 300:340] = 8
     marks = clouds(labels, camera_height=1.5, camera_pitch=pitch)["obstacle_points"]
     ahead = marks["z"] * np.cos(pitch) - marks["y"] * np.sin(pitch)
-    assert ahead == pytest.approx([10] * 20, rel=0.02)
+    assert 19 <= len(ahead) <= 23 and ahead == pytest.approx(10, rel=0.04)
 
 
 @pytest.mark.parametrize(
@@ -105,7 +134,8 @@ def test_an_obstacle_on_flat_ground_is_marked_at_its_foot(clouds, pitch):
         ({"drivable_classes": ("lawn",)}, "names 'lawn', which the model lacks"),
         ({"depth": depth_image(np.full(SIZE, np.nan))}, "the depth is empty"),
         ({"depth": depth_image(np.zeros(SIZE), "16UC1")}, "the depth is empty"),
-        ({"depth": depth_image(np.full(SIZE, 2000.0))}, "in metres if 32FC1"),
+        ({"depth": depth_image(np.full(SIZE, 2000.0))}, "32FC1 must be metres"),
+        ({"depth": depth_image(np.full(SIZE, 50.0))}, "between min_range and max_range"),
     ],
 )
 def test_what_does_not_fit_is_named(clouds, changes, words):
@@ -129,7 +159,4 @@ def test_replay_writes_the_clouds_and_counts_frames_without_depth(cli, tmp_path,
     options = ("--bag", "--depth", "/depth", "--camera-info", "/info")
     assert "1 frames have no cloud" in cli("replay", bag, "--out", tmp_path / "out", *options)
     (cloud,) = Bag(tmp_path / "out/bag").sound_messages("/uncert_seg/points")
-    build = Clouds(CloudSettings(), list(STREET_CLASSES), None)
-    assert np.array_equal(
-        cloud.data.view(POINT), build(segmenter(STREET.rgb), info, depth)["points"]
-    )
+    assert np.array_equal(cloud.data.view(POINT), clouds_of(segmenter(STREET.rgb), depth, info)["points"])

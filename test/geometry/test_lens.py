@@ -7,8 +7,8 @@ import pytest
 from messages import camera_info, depth_image
 
 from uncert_seg_ros import InputError
-from uncert_seg_ros.geometry.depth import in_metres, misfit, registered_depth, stored_depth
-from uncert_seg_ros.geometry.lens import Lens, rays
+from uncert_seg_ros.geometry.depth import Depth, in_metres, stored_depth
+from uncert_seg_ros.geometry.lens import Lens, rays, same_pixels
 
 SIZE = 360, 640
 PIXELS = np.mgrid[:640:8, :360:8].T
@@ -67,7 +67,9 @@ def test_each_pixel_of_a_distorted_image_gets_the_depth_on_its_own_ray():
     info = info_of(396, [-0.25, 0.08, 0, 0, 0])
     slope = (np.arange(640) - 319.5) / 396
     wall = np.tile(4 / (1 - 0.5 * slope), (360, 1))  # the plane z = 4 + x / 2
-    z = registered_depth(depth_image(wall), info, (90, 160), (1, 2), rectified=False)
+    depth = Depth.of(depth_image(wall), info)
+    places, scale = same_pixels(Lens.of(info, False), (90, 160), (1, 2), depth.lens, SIZE)
+    z = depth.metres.take(places) * scale
     x, _ = rays(Lens.of(info, False), (90, 160), (1, 2))
     assert np.nanmax(np.abs(z - (4 + x * z / 2))) < 0.01
     assert np.isnan(z[np.abs(x) > 0.81]).all() and np.isfinite(z[45, 10:70]).all()
@@ -100,6 +102,6 @@ def test_compressed_depth_in_millimetres_and_as_inverse_metres():
 def test_a_crop_is_no_misfit_but_the_numbers_of_another_size_are():
     info = info_of()
     info.k[5], info.roi.x_offset, info.roi.width = 20, 300, 340
-    assert not misfit(info, None)
+    assert not Lens.of(info, False).doubt
     info.k[:6] *= 1.5
-    assert "(479.25, 30), is far from the middle" in misfit(info, None)
+    assert "(479.25, 30), is far from the middle" in Lens.of(info, False).doubt

@@ -2,8 +2,6 @@ import numpy as np
 import pytest
 from ground import Box, Camera
 
-from uncert_seg_ros.driving.path import Path
-from uncert_seg_ros.driving.speed_limit import SpeedLimit
 from uncert_seg_ros.perception.drawing import overlay
 
 
@@ -18,9 +16,9 @@ def test_doubt_is_striped_on_any_ground_and_the_picture_shows_between_the_stripe
 
 def test_the_free_space_and_the_clear_path_are_drawn_where_they_lie():
     camera, rgb = Camera(), np.zeros((288, 512, 3), np.uint8)
-    seen, free = camera.sees(), camera.free_space(Box(5, width=100, top=3))
+    seen, free = camera.sees(), camera.ground(Box(5, width=100, top=3))
     seen.coarse_score[:] = 1
-    path = SpeedLimit(1.0, 3.0, np.inf, "", Path(0.0, 1.0), front=1.0).outline(free)
+    path = free.in_picture([(2.09, 0.5), (4, 0.5), (4, -0.5), (2.09, -0.5)])
     green = overlay(rgb, seen, free.outline, path)[..., 1] > 100
     assert np.abs(np.flatnonzero(green[:, 100]) - (144 + 300 / 5)).max() < 4
     assert np.abs(np.flatnonzero(green[:, 256])[-2:].max() - 287) < 4

@@ -3,7 +3,7 @@
 import cmath
 import math
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, lru_cache
 from typing import Any
 
 import numpy as np
@@ -50,7 +50,8 @@ class Motion:
         """Times × points: where points of the robot will be."""
         half = self.turn * seconds / 2
         turned = np.exp(1j * half)
-        places = self.velocity * seconds * turned * np.sinc(half / np.pi)
+        chords = turned.imag * (2 / self.turn) if abs(self.turn) > 1e-12 else seconds
+        places = self.velocity * chords * turned
         return np.asarray(places[:, None] + (turned**2)[:, None] * points)
 
 
@@ -104,14 +105,9 @@ class Footprint:
 
     def leading_edge(self, motion: Motion, spacing: float) -> np.ndarray:
         """Points just inside the outline, where the motion takes it onto new ground."""
-        corners, points = self.corners(-min(spacing, self.width / 4)), []
-        for start, end, outwards in zip(
-            corners, np.roll(corners, -1), (1j, -1, -1j, 1), strict=True
-        ):
-            side = np.linspace(start, end, int(abs(end - start) / spacing) + 2)
-            velocity = motion.velocity + 1j * motion.turn * side
-            points.append(side[(velocity / outwards).real > 0.3 * np.abs(velocity)])
-        return np.concatenate(points)
+        points, turns = _outline(self, spacing)
+        velocity = motion.velocity + 1j * motion.turn * points
+        return np.asarray(points[(velocity * turns).real > 0.3 * np.abs(velocity)])
 
     def contact(self, points: np.ndarray, motion: Motion) -> np.ndarray:
         """Seconds until the outline meets each point; infinite if not within half a turn.
@@ -124,6 +120,8 @@ class Footprint:
         seconds, radii = np.full(len(points), np.inf), np.abs(points - centre)
         beside = np.maximum(-self.depths(np.array([centre]))[0], 0)
         is_swept = (radii >= math.hypot(*beside)) & (radii <= np.abs(self.corners() - centre).max())
+        if not is_swept.any():
+            return seconds
         points, radii = points[is_swept], radii[is_swept, None]
 
         # Of the two places where a circle cuts a side's line, it goes inwards at one.
@@ -142,3 +140,12 @@ class Footprint:
         deeper = (velocity * _OUTWARDS.conj()[depths.argmin(axis=1)]).real > 0.02 * np.abs(velocity)
         seconds[is_swept] = np.where((depths.min(axis=1) >= 0) & deeper, 0.0, found)
         return seconds
+
+
+@lru_cache(maxsize=8)
+def _outline(footprint: Footprint, spacing: float) -> tuple[np.ndarray, np.ndarray]:
+    """Points along each side, and the turn that makes a velocity out of that side real."""
+    corners = footprint.corners(-min(spacing / 2, footprint.width / 4))
+    ends = zip(corners, np.roll(corners, -1), strict=True)
+    sides = [np.linspace(a, b, int(abs(b - a) / spacing) + 2) for a, b in ends]
+    return np.concatenate(sides), np.repeat([-1j, -1, 1j, 1], [len(side) for side in sides])

@@ -34,7 +34,7 @@ _RANGE_MIN = 0.01  # Nav2 passes over anything nearer
 
 
 def _solid(obstacles: np.ndarray) -> np.ndarray:
-    return obstacles.compress(obstacles["why"] != Why.UNSEEN)
+    return obstacles.compress(obstacles["why"] != Why.UNSEEN.value)
 
 
 def _as_complex(points: Any) -> np.ndarray:
@@ -78,7 +78,9 @@ class Ground:
     @cached_property
     def person_distance(self) -> float:
         """Also of one who is too near for the feet to show."""
-        people = self.ground_map.obstacles.compress(self.ground_map.obstacles["why"] == Why.PERSON)
+        people = self.ground_map.obstacles.compress(
+            self.ground_map.obstacles["why"] == Why.PERSON.value
+        )
         shown = people["place"][people["last_seen"] == self.ground_map.time]
         near = float(np.abs(shown - self._camera.place).min(initial=np.inf))
         return min(near, self.view.person_distance)
@@ -91,24 +93,21 @@ class Ground:
         view, grid, reach = self.view, self.view.camera.grid, self.view.camera.reach
         ranges = np.where(view.blocked, view.ranges, np.inf)
         everything = self.ground_map.obstacles
-        looming = everything["place"][everything["source"] == Source.NEAREST]
+        looming = everything["place"][everything["source"] == Source.NEAREST.value]
         points = self._camera.inwards(np.r_[_solid(self.obstacles)["place"], looming])
         points = points[np.abs(points) < reach]
         # Each is as wide as its cell, so that a near one leaves no gaps between the bearings.
-        sideways = np.exp(
-            1j
-            * np.linspace(-0.4, 0.4, 5)
-            * self.ground_map.cell
-            / np.maximum(np.abs(points), 0.1)[:, None]
-        )
-        points = (points[:, None] * sideways).ravel()
-        columns, inside = grid.column(points)
-        np.minimum.at(ranges, columns[inside], np.abs(points[inside]))
+        (columns, inside), distances = grid.column(points), np.abs(points)
+        columns, distances = columns[inside], distances[inside]
+        spreads = (np.arctan2(self.ground_map.cell / 2, distances) / grid.step).astype(int)
+        counts = 2 * spreads + 1
+        columns = np.arange(counts.sum()) + np.repeat(columns + spreads + 1 - counts.cumsum(), counts)
+        np.minimum.at(ranges, columns.clip(0, len(ranges) - 1), np.repeat(distances, counts))
         ranges[np.isinf(ranges) & (view.ranges < reach)] = np.nan
-        holes = self.obstacles["place"][self.obstacles["why"] == Why.UNSEEN]
-        columns, inside = grid.column(points := self._camera.inwards(holes))
-        is_before = inside & (np.abs(points) + 1 < np.minimum(ranges[columns], reach))
-        ranges[columns[is_before]] = np.nan
+        if view.hole_starts is not None:  # a ray must not clear ground that has no depth
+            inside_hole = np.minimum(view.hole_starts + 2 * self.ground_map.cell, reach)
+            was_seen = self.ground_map.is_free(self._camera.outwards(inside_hole * grid.directions))
+            ranges[~was_seen & (view.hole_starts + 1 < np.minimum(ranges, reach))] = np.nan
         if blank:
             ranges = np.fmin(ranges, self.bumper)
         return {

@@ -10,27 +10,24 @@ from typing import Any
 import cv2
 import numpy as np
 
+from uncert_seg_ros.driving.evidence import Look, updated
 from uncert_seg_ros.driving.footprint import Footprint
-from uncert_seg_ros.driving.obstacles import (
-    LONGEST_FRAME,
-    OBSTACLE,
-    Look,
-    Source,
-    is_confirmed,
-    updated,
-)
+from uncert_seg_ros.driving.obstacles import CONFIRMED, OBSTACLE, Source, is_confirmed
 from uncert_seg_ros.geometry.ground_finder import MAX_REACH
 from uncert_seg_ros.geometry.ground_view import GroundView
+from uncert_seg_ros.geometry.middle import middle
 from uncert_seg_ros.geometry.pose import Placement
 from uncert_seg_ros.geometry.sure_ground import Why
 
 SIDE = 440  # cells
 MOST_OBSTACLES = 6000
 _TICK = 0.1  # seconds, in which a free cell's life is counted
-_HIDDEN_LIFE, _BLIND_LIFE = 10, 4  # ticks: in view but not sure; and without odometry
+_HIDDEN_LIFE, _BLIND_LIFE = 10, 3  # ticks: in view but not sure; and past the next frame without odometry
+_LONGEST_FRAME, _PAUSE = 0.1, 0.6  # seconds: that one frame counts at most; of a gap in the frames
 _RIM = 2.0  # metres of the window beyond the camera's reach
 _ROOM = 0.3  # metres beside the robot that are taken as free when it starts
 _RUN_OVER = 0.15  # metres inside the footprint, where no obstacle can be
+_SMOOTH = 8  # bearings
 _SHIFT = 4  # bits of a polygon's corners that are parts of a cell
 
 
@@ -83,8 +80,9 @@ class GroundMap:
 
     def cells_of(self, points: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """Rows and columns. A point outside gets the window's rim, which is never free."""
-        cells = points / self.cell - self.corner
-        return cells.imag.clip(0, SIDE - 1).astype(int), cells.real.clip(0, SIDE - 1).astype(int)
+        cells = (points * (1 / self.cell) - self.corner).view(float)
+        cells = np.minimum(np.maximum(cells, 0), SIDE - 1).astype(int)
+        return cells[..., 1::2], cells[..., ::2]
 
     def is_free(self, points: np.ndarray) -> np.ndarray:
         """Whether the ground there was seen. An obstacle may have come since."""
@@ -93,17 +91,24 @@ class GroundMap:
     def blocking(self) -> np.ndarray:
         """The obstacles that count. One frame is enough on ground that no other has seen free."""
         obstacles = self.obstacles
-        return obstacles.compress(
-            is_confirmed(obstacles) | ~self.is_free(obstacles["place"]) | self._unanswered()
-        )
+        return obstacles.compress(is_confirmed(obstacles) | ~self.is_free(obstacles["place"]))
 
-    def _unanswered(self) -> np.ndarray:
-        return np.zeros(len(self.obstacles), bool)
+    def _fill(
+        self, layer: np.ndarray, polygons: list[np.ndarray], value: int, first: complex = 0j
+    ) -> None:
+        """`layer` begins at the cell `first` of the window."""
+        for polygon in polygons:
+            corners = (polygon / self.cell - (self.corner + first + 0.5 + 0.5j)) * 2**_SHIFT
+            corners = corners.view(float).astype(np.int32).reshape(-1, 2)
+            cv2.fillPoly(layer, [corners], (value,), shift=_SHIFT)
 
-    def fill(self, layer: np.ndarray, polygon: np.ndarray, value: int) -> np.ndarray:
-        corners = (polygon / self.cell - self.corner - (0.5 + 0.5j)) * 2**_SHIFT
-        corners = np.rint(corners.view(float).reshape(-1, 2)).astype(np.int32)
-        return cv2.fillPoly(layer, [corners], value, shift=_SHIFT)  # type: ignore[call-overload]
+    def _part(self, polygons: list[np.ndarray]) -> tuple[np.ndarray, np.ndarray]:
+        """The part of `life` round these polygons, and a mask that is 255 inside them."""
+        rows, columns = self.cells_of(np.concatenate(polygons))
+        top, left = rows.min(), columns.min()
+        part = self.life[top : rows.max() + 1, left : columns.max() + 1]
+        self._fill(mask := np.zeros_like(part), polygons, 255, complex(left, top))
+        return part, mask
 
     def after(
         self,
@@ -119,13 +124,12 @@ class GroundMap:
         Without odometry, `assumed` is the way that the robot may have driven since the last.
         """
         camera = robot.then(view.camera.on_robot)
-        elapsed = LONGEST_FRAME if self.time is None else max(0.0, time - self.time)
+        elapsed = math.inf if self.time is None else max(0.0, time - self.time)
         moved = self._centred(camera.place, time)
         # The ground under the picture is taken as free where the robot cannot know better.
         takes_lane = self.time is None or assumed is not None
-        life = (
-            _BLIND_LIFE if assumed is not None else int(np.clip(memory / _TICK, _BLIND_LIFE, 255))
-        )
+        least = _BLIND_LIFE + min(elapsed, _PAUSE) / _TICK
+        life = int(least if assumed is not None else min(max(memory / _TICK, least), 255))
         moved._free(view, robot, footprint, life, takes_lane)
 
         corners, rays = _along_lane(view, footprint)
@@ -134,90 +138,91 @@ class GroundMap:
             view,
             camera,
             time,
-            min(max(elapsed, 0.01), LONGEST_FRAME),
+            # With no recent frame to contradict it, one is enough.
+            CONFIRMED if elapsed > _PAUSE else min(max(elapsed, 0.01), _LONGEST_FRAME),
             0.0 if assumed is not None else abs(moved.corner - self.corner) * self.cell,
-            0.0 if assumed is None else assumed + 1e-6,
+            assumed,
             bumper=bumper_ranges(view, footprint),
             in_lane=(beside > corners.imag.min()) & (beside < corners.imag.max()) & (rays.real > 0),
+            is_first=self.time is None,
         )
-        obstacles = updated(self.obstacles, look, unseen_lane=self.time is None)
+        obstacles = updated(self.obstacles, look)
         return replace(moved, obstacles=moved._tidied(obstacles, robot, footprint))
 
     def _centred(self, place: complex, time: float) -> "GroundMap":
         """Moved by whole cells, so that nothing is blurred, and aged."""
-        middle = place / self.cell
-        corner = complex(round(middle.real) - SIDE // 2, round(middle.imag) - SIDE // 2)
+        centre = place / self.cell
+        corner = complex(round(centre.real) - SIDE // 2, round(centre.imag) - SIDE // 2)
         shift, life = corner - self.corner, np.zeros_like(self.life)
         x, y = int(shift.real), int(shift.imag)
         if self.time is not None and max(abs(x), abs(y)) < SIDE:
             ticks = min(max(math.floor(time / _TICK) - math.floor(self.time / _TICK), 0), 255)
             kept = self.life[max(y, 0) : SIDE + min(y, 0), max(x, 0) : SIDE + min(x, 0)]
-            aged = cv2.subtract(kept, np.full_like(kept, ticks))
-            life[max(-y, 0) : SIDE + min(-y, 0), max(-x, 0) : SIDE + min(-x, 0)] = aged
+            aged = life[max(-y, 0) : SIDE + min(-y, 0), max(-x, 0) : SIDE + min(-x, 0)]
+            aged[:] = cv2.subtract(kept, (ticks, 0, 0, 0))  # type: ignore[call-overload]
         return replace(self, corner=corner, life=life, time=time)
 
     def _free(
         self, view: GroundView, robot: Placement, footprint: Footprint, life: int, takes_lane: bool
     ) -> None:
         camera, reach = robot.then(view.camera.on_robot), view.camera.reach
-        in_view = view.starts < reach
-        directions, starts = view.camera.grid.directions[in_view], view.starts[in_view]
-        near = camera.outwards(starts * directions)
-        far = camera.outwards(reach * directions[::-1])
-        seen = self.fill(np.full_like(self.life, 255), np.r_[near, far], _HIDDEN_LIFE)
-        np.minimum(self.life, seen, out=self.life)
+        in_view = np.flatnonzero(view.starts < reach)
+        self._fill(self.life, [robot.outwards(footprint.corners())], life)
+        if not len(in_view):
+            return
+        directions = view.camera.grid.directions[in_view] * cmath.exp(1j * camera.heading)
+        starts, ends = view.starts[in_view], np.maximum(view.ranges, view.starts)[in_view]
+        edge = camera.place + ends * directions
+        # The rims of the view are smooth, so a few of their points are enough.
+        few = np.minimum(np.arange(0, len(in_view) + _SMOOTH - 1, _SMOOTH), len(in_view) - 1)[::-1]
+        near = camera.place + (starts * directions)[few]
+        if view.blocked.any():
+            far = camera.place + (np.where(view.blocked[in_view], reach, ends) * directions)[few]
+            part, hidden = self._part([np.concatenate([far[::-1], near])])
+            np.minimum(part, ~hidden | _HIDDEN_LIFE, out=part)
 
         # What came under the picture would show if it were tall, so that ground does not age.
         ahead = facing(view.camera.mount.yaw)
-        corners = footprint.corners(_ROOM)
-        length = (
-            float(np.median(starts)) + ((view.camera.on_robot.place - corners) / ahead).real.min()
-        )
+        corners = footprint.corners() / ahead
+        start = corners.real.max() - self.cell
+        end = max(start, float(middle(starts)) + (view.camera.on_robot.place / ahead).real + _ROOM)
+        left, right = 1j * (corners.imag.max() + _ROOM), 1j * (corners.imag.min() - _ROOM)
         lane = robot.outwards(
-            corners + ahead * max(length + _ROOM, 0) * ((corners / ahead).real > 0)
+            ahead * np.array([start + left, end + left, end + right, start + right])
         )
-        blind = self.fill(np.zeros_like(self.life), np.r_[camera.place, near], life)
-        self.fill(blind, lane, life)
-        if not takes_lane:
-            blind *= self.life > 0
-        np.maximum(self.life, blind, out=self.life)
+        part, blind = self._part([np.append(near, camera.place), lane])
+        np.maximum(part, (blind & life) * (True if takes_lane else part > 0), out=part)
 
-        ends = np.maximum(view.ranges[in_view], starts)
-        is_free, free = ends > starts, np.zeros_like(self.life)
-        for start, end in np.flatnonzero(np.diff(is_free, prepend=False, append=False)).reshape(
-            -1, 2
-        ):
-            edge = camera.outwards(ends[start:end] * directions[start:end])
-            self.fill(free, np.r_[near[start:end], edge[::-1]], life)
-        if holes := view.hole_outlines():  # a hole frees nothing, and takes nothing back
-            is_hole = np.zeros_like(free)
-            for hole in holes:
-                self.fill(is_hole, camera.outwards(hole), 255)
-            free &= ~is_hole | cv2.compare(self.life, 0, cv2.CMP_GT)
-        np.maximum(self.life, free, out=self.life)
-        self.fill(self.life, robot.outwards(footprint.corners()), life)
-        self.life[[0, -1]] = self.life[:, [0, -1]] = 0
+        holes = [camera.outwards(hole) for hole in view.hole_outlines()]
+        if holes:  # a hole frees nothing, and takes nothing back
+            part, kept = self._part(holes)
+            kept = ~kept | cv2.compare(part, 0, cv2.CMP_GT)  # type: ignore[call-overload]
+        self._fill(self.life, [np.concatenate([edge, near])], life)
+        if holes:
+            part &= kept
+        self.life[0] = self.life[-1] = self.life[:, 0] = self.life[:, -1] = 0
 
     def _tidied(self, obstacles: np.ndarray, robot: Placement, footprint: Footprint) -> np.ndarray:
         """Only the best known of each quarter of a cell, and none that cannot matter."""
-        places, age = obstacles["place"], self.time - obstacles["last_seen"]
-        cells = 2 * (places / self.cell - self.corner)
-        kept = (np.abs(cells.real - SIDE) < SIDE) & (np.abs(cells.imag - SIDE) < SIDE)
-        points = robot.inwards(places)
+        places, age = obstacles["place"].copy(), self.time - obstacles["last_seen"]
+        cells = (places * (2 / self.cell) - 2 * self.corner).view(float).astype(int)
+        x, y, points = cells[::2], cells[1::2], robot.inwards(places)
+        kept = (np.minimum(x, y) > 0) & (np.maximum(x, y) < 2 * SIDE)
         kept &= (
             (np.abs(points.imag) > footprint.width / 2 - _RUN_OVER)
             | (points.real > footprint.front - _RUN_OVER)
             | (points.real < _RUN_OVER - footprint.rear)
         )
-        is_hole, is_free = obstacles["why"] == Why.UNSEEN, self.is_free(places)
-        kept &= ~(is_free & (is_hole | (~is_confirmed(obstacles) & (age > 0.35))))
-        kept &= (obstacles["source"] != Source.NEAREST) | (age < 0.5)
-        index = np.flatnonzero(kept)[::-1]  # the newest first
-        keys = (cells.imag.astype(int) * 2 * SIDE + cells.real.astype(int)) * 3 + obstacles[
-            "source"
-        ]
-        index = index[np.lexsort((-obstacles["shown"][index], keys[index]))]
-        index = index[np.diff(keys[index], prepend=-1) > 0]
+        is_free = self.life.take((y >> 1) * SIDE + (x >> 1), mode="clip") > 0
+        is_weak = (obstacles["why"] == Why.UNSEEN.value) | (~is_confirmed(obstacles) & (age > 0.35))
+        kept &= ~(is_free & is_weak) & ((obstacles["source"] != Source.NEAREST.value) | (age < 0.5))
+        index = np.flatnonzero(kept)
+        keys = ((y * 2 * SIDE + x) * len(Source) + obstacles["source"])[index]
+        # One sort puts the longest shown of each last, and of these the newest.
+        order = ((keys * 256 + (obstacles["shown"][index] * 20).astype(int)) << 20) + index
+        order.sort()
+        is_best = np.append((order[1:] ^ order[:-1]) >> 28 > 0, True)[: len(order)]
+        index = order[is_best] & (2**20 - 1)
         if len(index) > MOST_OBSTACLES:
             index = index[np.abs(points[index]).argpartition(MOST_OBSTACLES)[:MOST_OBSTACLES]]
         return obstacles.take(index)

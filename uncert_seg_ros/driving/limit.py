@@ -76,7 +76,8 @@ class Sweep:
         """Distances and speeds are those of a point that `motion` moves at `pace`."""
         motion, settings = motion.times(1 / pace), self.settings
         seen, unseen_place = self._seen(motion)
-        speed = max(self._speed(seen - settings.stop_margin), settings.creep_speed)
+        margin = 0 if settings.creep_speed else settings.stop_margin
+        speed = max(self._speed(seen - margin), settings.creep_speed)
         way = Way(motion, speed, seen, Why.UNSEEN, unseen_place, seen)
         gaps = self.footprint.contact(self.robot.inwards(self.obstacles["place"]), motion)
         is_met = gaps < self.view.camera.reach
@@ -86,12 +87,12 @@ class Sweep:
         speeds, nearest = self._speeds(met, gaps, motion), float(gaps.min())
         first = np.lexsort((gaps, speeds))[0]
         # The free cells end a little before each obstacle, which is the cause then.
-        if speeds[first] > speed and nearest > seen + 0.5:
+        if speeds[first] > speed and nearest > seen + 0.6:
             return replace(way, last_room=nearest, past_unseen=float(speeds[first]))
         return Way(
             motion,
             min(speed, float(speeds[first])),
-            nearest if nearest < seen + 0.5 else seen,
+            nearest if nearest < seen + 0.6 else seen,
             Why(met["why"][first]),
             complex(met["place"][first]),
             float(gaps[first]),
@@ -126,7 +127,7 @@ class Sweep:
 
     def _seen(self, motion: Motion) -> tuple[float, complex | None]:
         """How far the footprint stays on ground that was seen, and the first place that was not."""
-        cell, reach = self.ground_map.cell, self.view.camera.reach
+        cell, reach = 1.5 * self.ground_map.cell, self.view.camera.reach
         length = min(reach, math.pi / max(abs(motion.turn), 1e-9))
         along = np.arange(0, length + cell, cell)
         points = self.robot.outwards(motion.carry(self.footprint.leading_edge(motion, cell), along))
@@ -134,7 +135,7 @@ class Sweep:
         if is_free.all():
             return reach, None
         step, point = np.unravel_index(is_free.argmin(), is_free.shape)
-        return max(0.0, float(along[step]) - 1.5 * cell), complex(points[step, point])
+        return max(0.0, float(along[step]) - 1.2 * cell), complex(points[step, point])
 
     def _speeds(self, obstacles: np.ndarray, gaps: np.ndarray, motion: Motion) -> np.ndarray:
         """A thing that stays in view can be seen to leave, so the robot stops in time for that."""
@@ -145,17 +146,23 @@ class Sweep:
         bumper = ((self.footprint.corners() - camera.on_robot.place) / ahead).real.max()
         column = camera.grid.column(np.array([ahead * np.exp(-1j * camera.mount.yaw)]))[0][0]
         blind = view.starts[column] if view.starts[column] < camera.reach else view.starts.min()
-        may_leave = (obstacles["why"] != Why.EDGE) & (obstacles["why"] != Why.DROP)
-        may_leave |= (obstacles["source"] != Source.FOOT) | (not self.has_odometry)
+        may_leave = (obstacles["why"] != Why.EDGE.value) & (obstacles["why"] != Why.DROP.value)
+        may_leave |= (obstacles["source"] != Source.FOOT.value) | (not self.has_odometry)
+        points = self.robot.then(camera.on_robot).inwards(obstacles["place"])
+        may_leave &= camera.grid.column(points)[1] | (
+            np.abs(points.imag) < self.footprint.width / 2
+        )
         with_foot = self._speed(gaps - np.maximum(margin, (_IN_VIEW * blind - bumper) * may_leave))
         top_leaves = blind * (1 - TRUSTED_HEIGHT * obstacles["height"] / camera.height)
         with_top = self._speed(gaps - np.maximum(margin, _IN_VIEW * top_leaves - bumper))
-        is_foot = obstacles["source"] == Source.FOOT
+        is_foot = obstacles["source"] == Source.FOOT.value
         if view.holes is not None and self.has_odometry:  # depth goes on measuring it
             return np.asarray(np.maximum(with_foot, with_top * is_foot))
         # Once its foot is out of view, only the odometry or its width tells its range.
         is_ranged = (obstacles["width"] > 0) | (is_foot & self.has_odometry)
-        is_ranged &= (obstacles["why"] == Why.PERSON) | (obstacles["why"] == Why.OBSTACLE)
+        is_ranged &= (obstacles["why"] == Why.PERSON.value) | (
+            obstacles["why"] == Why.OBSTACLE.value
+        )
         return np.asarray(
             np.maximum(with_foot, np.minimum(with_top, settings.creep_speed) * is_ranged)
         )

@@ -4,7 +4,6 @@ import math
 from bisect import bisect
 from dataclasses import asdict, dataclass, field
 from itertools import pairwise
-from statistics import median
 from typing import Any
 
 from uncert_seg_ros.driving.footprint import Motion
@@ -12,6 +11,7 @@ from uncert_seg_ros.geometry.pose import Placement, Pose
 
 STANDING, TURNING = 0.05, 0.1  # m/s and rad/s
 _SILENT = 0.5  # seconds after which odometry is missing
+_MEASURED_EVERY = 0.045  # seconds, since odometry may come at hundreds of hertz
 _KEPT = 3.0  # seconds
 _SAME_CLOCK = 1.0  # seconds by which the stamps of two sensors can differ on arrival
 _SPAN, _LONGEST_SPAN, _SPAN_METRES = 0.1, 0.3, 0.1  # of each of three parts that give the motion
@@ -49,6 +49,7 @@ class PoseHistory:
     samples: list[Sample] = field(default_factory=list)
     newest: Pose | None = None
     motion: Motion = field(default_factory=Motion)
+    measured_at: float = 0.0
     doubted: Motion | None = None  # what the last step claimed, if it was bridged
     start: tuple[float, float, float] | None = None  # where the next sample goes, after a gap
     slope: tuple[float, float] = (0.0, 0.0)  # the ground's pitch and roll
@@ -100,7 +101,9 @@ class PoseHistory:
         samples.append((time, place.real, place.imag, heading, *tilt))
         while samples[1][0] < time - _KEPT:
             del samples[0]
-        self.newest, self.motion = pose, self._measured_motion()
+        self.newest = pose
+        if not 0 <= time - self.measured_at < _MEASURED_EVERY or len(samples) < 4:
+            self.motion, self.measured_at = self._measured_motion(), time
 
     def _measured_motion(self) -> Motion:
         """The median of three parts, so that one small jump does not bend the path."""
@@ -109,7 +112,9 @@ class PoseHistory:
         span = min(span, (end - self.samples[0][0]) / 3)
         places = [self.at(end - span * part) for part in (3, 2, 1, 0)]
         parts = [Motion.along(a.step_to(b), span) for a, b in pairwise(places)]
-        return Motion(*(median(getattr(x, axis) for x in parts) for axis in vars(parts[0])))
+        return Motion(
+            *(sorted(axis)[1] for axis in zip(*(vars(x).values() for x in parts), strict=True))
+        )
 
     def is_live(self, now: float) -> bool:
         if self.newest is None or not self.samples or self.stuck_for > _SILENT:
@@ -142,6 +147,8 @@ class PoseHistory:
     def at(self, time: float) -> Placement:
         """Also a little before the first sample, or after the last."""
         sample = self._between(time)
+        if abs(time - sample[0]) < 1e-9:
+            return _placement(sample)
         return _placement(sample).then(self.motion.step(min(max(time - sample[0], -1.0), 1.0)))
 
     def tilt(self, time: float) -> tuple[float, float]:

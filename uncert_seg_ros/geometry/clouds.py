@@ -5,6 +5,7 @@ from dataclasses import replace
 from functools import lru_cache
 from typing import Any
 
+import cv2
 import numpy as np
 
 from uncert_seg_ros.geometry.depth import Depth
@@ -106,7 +107,9 @@ class Clouds:
         if view is None:
             return points, np.zeros(len(kept), bool)
         cells = _polar_cells(view.camera.grid, *grid).take(kept)
-        return points, view.sure.take(cells, mode="clip") & (cells >= 0)
+        # A cell spans several pixels, and the rim of a thing must not pass for the ground behind it.
+        sure = ~cv2.dilate(view.doubted.view(np.uint8), np.ones((3, 3), np.uint8)).view(bool)
+        return points, (sure & view.sure).take(cells, mode="clip") & (cells >= 0)
 
     def _on_ground(
         self, prediction: Prediction, view: GroundView, in_odd: bool
@@ -116,7 +119,7 @@ class Clouds:
         step = settings.point_stride  # a skipped row would be metres, far away
         grid = camera.grid.lens, size, (1, step)
         (x, y), cells = rays(*grid), _polar_cells(camera.grid, *grid)
-        watched = camera.watched.take(cells, mode="clip") & (cells >= 0)
+        watched = camera.watched.cells.take(cells, mode="clip") & (cells >= 0)
         ground = watched & view.sure.take(cells, mode="clip") & in_odd
         wanted = watched & ~ground
         wanted[:-1] &= ~wanted[1:]

@@ -6,10 +6,10 @@ from typing import Any
 
 import numpy as np
 
-from uncert_seg_ros.geometry.lens import Lens, frame_of, same_pixels
+from uncert_seg_ros.geometry.lens import Lens, frame_of
 from uncert_seg_ros.perception.decoding import spare_rows, stored_rows
 from uncert_seg_ros.perception.image_files import open_image
-from uncert_seg_ros.perception.scaling import Size, check_size
+from uncert_seg_ros.perception.scaling import check_size
 from uncert_seg_ros.support.errors import InputError
 
 _KINDS = {"16UC1": "u2", "mono16": "u2", "32FC1": "f4"}
@@ -17,7 +17,6 @@ _PNG = b"\x89PNG"
 _CONFIG = struct.Struct("<iff")  # compressed_depth_image_transport's, before the picture
 _MIN_VALID_SHARE = 0.01
 _NEAREST_SCENE, _FARTHEST_SCENE = 0.1, 200.0  # metres, between which most of a real scene lies
-_MAX_OFF_CENTRE = 0.12  # of the width; rows are often cropped, so the height says nothing
 
 
 def _raw(depth: Any) -> np.ndarray:
@@ -101,35 +100,3 @@ class Depth:
                 "the points are wrong unless it is registered to this camera"
             )
         return cls(metres, lens, doubt)
-
-
-def registered_depth(
-    depth: Any, info: Any, size: Size, stride: tuple[int, int], rectified: bool
-) -> np.ndarray:
-    """z, or NaN, for each of `rays(Lens.of(info, rectified), size, stride)`."""
-    stored, depth_lens = stored_depth(depth), Lens.of(info, rectified=True)
-    depth_lens.check_shape(stored.shape, "the depth")
-    places, scale = same_pixels(Lens.of(info, rectified), size, stride, depth_lens, stored.shape)
-    return in_metres(stored.take(places)) * scale
-
-
-def _frame_of(message: Any) -> str:
-    return str(message.header.frame_id) if hasattr(message, "header") else ""
-
-
-def misfit(info: Any, depth: Any, frame_id: str = "") -> str:
-    """What looks wrong, though it could be right. `frame_id` is the image's, or camera_info's."""
-    found = []
-    across, down = (info.k if hasattr(info, "k") else info.K)[2:6:3]
-    if across and info.width and abs(across / info.width - 0.5) > _MAX_OFF_CENTRE:
-        found.append(
-            f"camera_info's principal point, ({across:g}, {down:g}), is far from the middle of "
-            f"its {info.width}x{info.height}: the points are wrong if it is for another size"
-        )
-    ours, theirs = (name.lstrip("/") for name in (frame_id or _frame_of(info), _frame_of(depth)))
-    if ours and theirs and ours != theirs:
-        found.append(
-            f"depth is in frame {theirs} and the image in {ours}: "
-            "the points are wrong unless it is registered to this camera"
-        )
-    return "; ".join(found)

@@ -1,12 +1,14 @@
 """Which doubt is only a speck, or a mark on the ground. Never a person, never without evidence."""
 
+import math
 from dataclasses import dataclass
+from itertools import islice
 
 import cv2
 import numpy as np
 
+from uncert_seg_ros.geometry.camera import Camera
 from uncert_seg_ros.geometry.ground_motion import Picture
-from uncert_seg_ros.geometry.ground_view import Camera
 from uncert_seg_ros.geometry.parallax import Parallax
 from uncert_seg_ros.geometry.patches import Patch, patches_of
 from uncert_seg_ros.geometry.pose import Placement
@@ -14,8 +16,10 @@ from uncert_seg_ros.geometry.relief import Relief
 from uncert_seg_ros.geometry.sure_ground import Why
 
 _MOST_TRIED = 3  # patches in one frame, since parallax takes time
+_LAST_ROWS, _BESIDE = 8, 1.3  # rows of the polar grid, and heights of the camera
 _LIKELY = 0.4  # the mean chance of drivable ground, in doubt that sure ground does not surround
-_REMEMBERED, _SLACK = 0.5, 0.2  # seconds, and metres
+_RETRIED, _REMEMBERED = 0.25, 0.6  # seconds after a mark was shown to be flat
+_SLACK, _MOST_REMEMBERED = 0.2, 40  # metres by which it may be off; patches
 
 
 @dataclass(frozen=True)
@@ -27,12 +31,22 @@ class _Excused:
     width: float
     time: float
 
+    @classmethod
+    def of(cls, patch: Patch, camera: Placement, time: float) -> "_Excused":
+        middle = camera.outwards((patch.foot + patch.far_end) / 2)
+        return cls(middle, max(patch.length, patch.width) / 2, patch.width, time)
+
+    def covers(self, patch: Patch, camera: Placement) -> bool:
+        ends = camera.outwards(patch.foot), camera.outwards(patch.far_end)
+        is_inside = all(abs(end - self.place) < self.radius + _SLACK for end in ends)
+        return is_inside and patch.width < self.width + _SLACK / 2
+
 
 def _way_cells(camera: Camera, way: np.ndarray) -> np.ndarray:
     """The polar grid's cells within a polygon on the ground, which is in the robot's frame."""
     grid, points = camera.grid, camera.on_robot.inwards(way)
     points = points[points.real > 0.05]
-    cells = np.zeros(camera.watched.shape, np.uint8)
+    cells = np.zeros(camera.watched.cells.shape, np.uint8)
     if len(points) > 2:
         bearings = np.angle(points)
         dips = np.arctan2(camera.height, np.abs(points)) - np.interp(
@@ -43,6 +57,11 @@ def _way_cells(camera: Camera, way: np.ndarray) -> np.ndarray:
         )
         cv2.fillPoly(cells, [np.rint(corners).astype(np.int32)], (1,))
     return cells.view(bool)
+
+
+def _is_last_chance(patch: Patch, camera: Camera) -> bool:
+    """It is about to go under the picture, and a turn could take the robot there."""
+    return patch.box[0].start < _LAST_ROWS and abs(patch.foot.imag) < _BESIDE * camera.height
 
 
 class FlatMarks:
@@ -59,68 +78,76 @@ class FlatMarks:
         relief: Relief | None,
         way: np.ndarray,
         smallest: float,
-    ) -> tuple[np.ndarray, np.ndarray]:
-        """The cells of specks that are under `smallest` metres in size, and of flat marks.
+    ) -> tuple[np.ndarray, np.ndarray | None]:
+        """The doubt that is left, and the cells of flat marks. A speck is under `smallest` metres.
 
-        Only marks on the `way` are tried, from the nearest on.
+        Marks on the `way` are tried first, from the nearest on.
         """
         camera, time = picture.camera, picture.time
         self.parallax.look(picture, robot)
-        place = (robot or Placement()).then(camera.on_robot)
-        known = [old for old in self._excused if robot and 0 <= time - old.time < _REMEMBERED]
-        self._excused = list(known)
+        place = robot and robot.then(camera.on_robot)
+        known = [old for old in self._excused if place and 0 <= time - old.time < _REMEMBERED]
+        self._excused = known[-_MOST_REMEMBERED:]
+
+        def excused_for(patch: Patch) -> float:
+            """Seconds since it last was."""
+            ages = (time - old.time for old in known if place and old.covers(patch, place))
+            return min(ages, default=math.inf)
 
         def excuse(patch: Patch) -> None:
-            middle = place.outwards(patch.foot * (1 + patch.length / 2 / abs(patch.foot)))
-            self._excused.append(
-                _Excused(middle, max(patch.length, patch.width) / 2, patch.width, time)
-            )
+            if place:
+                self._excused.append(_Excused.of(patch, place, time))
 
-        def was_excused(patch: Patch) -> bool:
-            ends = (
-                place.outwards(patch.foot),
-                place.outwards(patch.foot * (1 + patch.length / abs(patch.foot))),
-            )
-            return any(
-                patch.width < old.width + _SLACK / 2
-                and all(abs(end - old.place) < old.radius + _SLACK for end in ends)
-                for old in known
-            )
-
-        doubted, on_way = camera.watched & ~picture.sure, _way_cells(camera, way)
-        specks, flat, marks = np.zeros_like(doubted), np.zeros_like(doubted), []
-        open_doubt = doubted & on_way & (kinds == Why.UNKNOWN_THING)
+        doubted, patches, flat = camera.watched.cells & ~picture.sure, [], None
         for patch in patches_of(camera, doubted):
-            if patch.size < smallest and (patch.is_whole or was_excused(patch)):
-                specks[patch.box] |= patch.cells
-                if patch.is_whole and robot:
+            if patch.size < smallest and (patch.is_whole or excused_for(patch) < _REMEMBERED):
+                doubted[patch.box] &= ~patch.cells
+                if patch.is_whole:
                     excuse(patch)
-            elif patch.touches(on_way) and not (kinds[patch.box][patch.cells] == Why.PERSON).any():
-                marks.append(patch)
-            open_doubt[patch.box] &= ~patch.cells
-        # The shadow of a parked car joins the doubt at the side, but may reach into the way.
-        for patch in patches_of(camera, open_doubt):
-            is_likely = chance[patch.box][patch.cells].mean() > _LIKELY
-            if is_likely and not (kinds[patch.box] == Why.PERSON).any():
-                marks.append(patch)
-        if relief is not None:
-            holes = relief.holes & picture.sure & on_way
-            marks += patches_of(
-                camera,
-                cv2.dilate(holes.view(np.uint8), np.ones((3, 15), np.uint8)).view(bool)
-                & on_way
-                & picture.sure,
-            )
-            uneven = relief.raised | relief.sunken
-            marks = [patch for patch in marks if not patch.touches(uneven)]
-
-        for patch in sorted(marks, key=lambda patch: abs(patch.foot))[:_MOST_TRIED]:
-            by_depth = relief is not None and relief.is_flat(
-                patch.box, patch.cells, picture.sure[patch.box]
-            )
-            is_flat = by_depth or self.parallax.is_flat(patch)
-            if is_flat and robot:
-                excuse(patch)
-            if is_flat or (is_flat is None and was_excused(patch)):
+            else:
+                patches.append(patch)
+        for patch in _candidates(picture, patches, doubted, chance, kinds, relief, way):
+            age, is_flat = excused_for(patch), None
+            if age >= _RETRIED:
+                by_depth = relief and relief.is_flat(
+                    patch.box, patch.cells, picture.sure[patch.box]
+                )
+                if is_flat := by_depth or self.parallax.is_flat(patch):
+                    excuse(patch)
+            if is_flat or (is_flat is None and age < _REMEMBERED):
+                flat = np.zeros_like(doubted) if flat is None else flat
                 flat[patch.box] |= patch.cells
-        return specks, flat
+        return (doubted if flat is None else doubted & ~flat), flat
+
+
+def _candidates(
+    picture: Picture,
+    patches: list[Patch],
+    doubted: np.ndarray,
+    chance: np.ndarray,
+    kinds: np.ndarray,
+    relief: Relief | None,
+    way: np.ndarray,
+) -> list[Patch]:
+    """What may be a flat mark, with the most urgent first."""
+    camera = picture.camera
+    on_way = _way_cells(camera, way)
+    open_doubt = doubted & on_way & (kinds == Why.UNKNOWN_THING.value)
+    marks, others = list[Patch](), list[Patch]()
+    for patch in patches:
+        if patch.touches(on_way):
+            marks.append(patch)
+            open_doubt[patch.box] &= ~patch.cells
+        elif _is_last_chance(patch, camera):
+            others.append(patch)
+    # The shadow of a parked car joins the doubt at the side, but may reach into the way.
+    marks += (x for x in patches_of(camera, open_doubt) if chance[x.box][x.cells].mean() > _LIKELY)
+    if relief is not None:
+        marks += patches_of(camera, relief.holes & picture.sure & on_way)
+
+    def may_be_flat(patch: Patch) -> bool:
+        is_uneven = relief and (patch.touches(relief.raised) or patch.touches(relief.sunken))
+        return not (is_uneven or (kinds[patch.box] == Why.PERSON.value).any())
+
+    marks.sort(key=lambda patch: abs(patch.foot))
+    return list(islice(filter(may_be_flat, marks + others), _MOST_TRIED))

@@ -1,20 +1,21 @@
 """From a prediction, and what is known of the camera, to what the frame says of the ground."""
 
+import cmath
 import math
-from dataclasses import replace
 from functools import lru_cache
 from typing import Any
 
 import cv2
 import numpy as np
 
+from uncert_seg_ros.geometry.camera import Camera, Watched
 from uncert_seg_ros.geometry.depth import Depth
+from uncert_seg_ros.geometry.flat_marks import FlatMarks
 from uncert_seg_ros.geometry.ground_motion import Picture
-from uncert_seg_ros.geometry.ground_view import Camera, GroundView, view_of
+from uncert_seg_ros.geometry.ground_view import GroundView, view_of
 from uncert_seg_ros.geometry.lens import Lens
 from uncert_seg_ros.geometry.mount import Mount
 from uncert_seg_ros.geometry.parallax import Parallax
-from uncert_seg_ros.geometry.flat_marks import FlatMarks
 from uncert_seg_ros.geometry.polar_grid import PolarGrid, polar_grid, shares_of
 from uncert_seg_ros.geometry.pose import Placement
 from uncert_seg_ros.geometry.relief import Relief, near_ground, relief_of
@@ -37,6 +38,7 @@ MAX_REACH = 50.0  # metres
 _SMALL_THING, _RESOLVED = 0.3, 4  # metres, which must span this many pixels of the network's input
 _UNDER_HORIZON = 8  # pixels; nearer to it, one pixel changes a range by over an eighth
 _HEIGHT_DIFFERS, _PITCH_DIFFERS = 0.1, math.radians(1)  # a share, and radians
+_LOWEST = 0.02  # metres over the ground
 _NO_WAY = np.zeros(0, complex)
 
 
@@ -65,7 +67,7 @@ class GroundFinder:
         self.clouds, self.settings, self._info = clouds, settings, model_info
         self._ignored = None if ignored is None else ignored.astype(np.uint8)
         self._yaw = math.pi * rear_camera
-        self._watched: tuple[PolarGrid, np.ndarray] | None = None
+        self._watched: tuple[object, Watched] | None = None
         self._marks = FlatMarks(Parallax())
         self.measured_height = math.nan  # by depth
         self.notes: dict[str, str] = {}
@@ -90,34 +92,32 @@ class GroundFinder:
         check_classes("drivable_classes", clouds.drivable_classes, list(self._info.class_names))
         people, depth = people_of(settings, self._info), sight.depth
         grid = polar_grid(lens, prediction.coarse_labels.shape, *mount.angles[:2], bool(depth))
-        watched = self._watched_cells(grid)
+        watched = self._watched_cells(grid, depth)
         chance = ground_chance(prediction, clouds.drivable_classes, settings.max_unknown_chance)
         chance = grid.sample(chance)
-        sure = watched & (chance >= least_chance(clouds, settings, self._info))
+        sure = watched.cells & (chance >= least_chance(clouds, settings, self._info))
 
-        bearings = grid.bearings + mount.yaw
-        lean = tilt[0] * np.cos(bearings) - tilt[1] * np.sin(bearings)
-        lean += self._pitch_correction(mount) * np.cos(grid.bearings)
+        aside = grid.directions * cmath.exp(1j * mount.yaw)
+        lean = (aside * complex(*tilt)).real + self._pitch_correction(mount) * grid.directions.real
         relief = None
         if depth is not None:
-            mount, watched, relief = self._measure(depth, prediction, grid, mount, sure, lean)
+            mount, relief = self._measure(depth, prediction, grid, mount, watched, sure, lean)
         camera = Camera(grid, mount, watched, lean, self._reach(grid, mount, watched, depth))
 
         labels = grid.sample(prediction.coarse_labels, cv2.INTER_NEAREST)
-        kinds = cv2.LUT(labels, why_by_label(clouds.drivable_classes, people, self._info))
+        kinds = cv2.LUT(
+            labels, why_by_label(clouds.drivable_classes + people, tuple(self._info.class_names))
+        )
+        flags = np.uint8(Why.PERSON) * (prediction.grid_chance_of(*people) > 0.5)
         if (unknown := prediction.grid_unknown) is not None:
-            is_strange = (unknown > settings.max_unknown_chance).view(np.uint8)
-            kinds[grid.sample(is_strange, cv2.INTER_NEAREST).view(bool)] = Why.UNKNOWN_THING
-        is_person = (prediction.grid_chance_of(*people) > 0.5).view(np.uint8)
-        is_person = grid.sample(is_person, cv2.INTER_NEAREST).view(bool) & watched
-        kinds[is_person] = Why.PERSON
+            flags[(unknown > settings.max_unknown_chance) & (flags == 0)] = Why.UNKNOWN_THING
+        flags = grid.sample(flags, cv2.INTER_NEAREST) * watched.cells
+        cv2.copyTo(flags, flags, kinds)
 
         picture = Picture(prediction.coarse_image, camera, sure, sight.arrival)
-        specks, flat = self._marks(
-            picture, robot, chance, kinds, relief, way, settings.min_obstacle_size
-        )
-        view = view_of(camera, watched & ~(sure | specks | flat), flat, kinds, labels, relief)
-        return replace(view, person_distance=_nearest_person(is_person, view, relief))
+        smallest = settings.min_obstacle_size
+        doubted, flat = self._marks(picture, robot, chance, kinds, relief, way, smallest)
+        return view_of(camera, doubted, flat, kinds, labels, relief)
 
     @property
     def parallax(self) -> Parallax:
@@ -151,7 +151,7 @@ class GroundFinder:
                     f"{self.clouds.base_frame} to the image's frame, or set camera_height"
                 )
             return Mount.looking(height, pitch, yaw=self._yaw)
-        if not height and known.height < 0.02 and sight.depth is None:
+        if not height and known.height < _LOWEST and sight.depth is None:
             raise InputError(
                 f"/tf_static puts the camera {known.height:.2f} m over {self.clouds.base_frame}, "
                 "which cannot be on the ground: publish base_footprint, or set camera_height"
@@ -170,7 +170,11 @@ class GroundFinder:
             )
         if doubts:
             self.notes["mount"] = "; ".join(doubts)
-        return known.changed(height or max(known.height, 0), pitch or known.pitch)
+        if not (height or pitch) and known.height >= _LOWEST:
+            return known
+        return known.changed(
+            height or known.height * (known.height >= _LOWEST), pitch or known.pitch
+        )
 
     def _pitch_correction(self, mount: Mount) -> float:
         """The pictures may bring things nearer, and never move them away."""
@@ -183,12 +187,15 @@ class GroundFinder:
         )
         return max(error, 0.0)
 
-    def _watched_cells(self, grid: PolarGrid) -> np.ndarray:
-        if self._watched is None or self._watched[0] is not grid:
-            watched = grid.visible()
+    def _watched_cells(self, grid: PolarGrid, depth: Depth | None) -> Watched:
+        key = grid, depth and (depth.lens, depth.metres.shape)
+        if self._watched is None or self._watched[0] != key:
+            cells = grid.visible()
             if self._ignored is not None:
-                watched &= grid.sample(self._ignored, cv2.INTER_NEAREST) == 0
-            self._watched = grid, watched
+                cells &= grid.sample(self._ignored, cv2.INTER_NEAREST) == 0
+            if depth is not None:
+                cells &= _depth_cells(grid, depth.lens, depth.metres.shape)[1] > 0
+            self._watched = key, Watched(cells)
         return self._watched[1]
 
     def _measure(
@@ -197,13 +204,13 @@ class GroundFinder:
         prediction: Prediction,
         grid: PolarGrid,
         mount: Mount,
+        watched: Watched,
         sure: np.ndarray,
         lean: np.ndarray,
-    ) -> tuple[Mount, np.ndarray, Relief]:
+    ) -> tuple[Mount, Relief]:
         pixels, per_depth = _depth_cells(grid, depth.lens, depth.metres.shape)
-        watched = self._watched_cells(grid) & (per_depth > 0)
         metres = cv2.patchNaNs(cv2.remap(depth.metres, pixels, None, cv2.INTER_NEAREST), 0)
-        ranges = metres * per_depth * watched
+        ranges = metres * per_depth * watched.cells
         slopes = np.tan(grid.dips, dtype=np.float32)[:, None]
         slopes = slopes + (1 + slopes**2) * lean.astype(np.float32)
         near = near_ground(ranges, slopes, grid.bearings, sure)
@@ -222,23 +229,18 @@ class GroundFinder:
             )
         green = grid.sample(prediction.coarse_image, cv2.INTER_NEAREST)[..., 1]
         headroom = self.clouds.robot_height or mount.height
-        return (
-            mount,
-            watched,
-            relief_of(
-                ranges, slopes, grid.bearings, watched, sure, green, mount.height, headroom, near
-            ),
+        relief = relief_of(
+            ranges, slopes, grid.bearings, watched.cells, sure, green, mount.height, headroom, near
         )
+        return mount, relief
 
-    def _reach(
-        self, grid: PolarGrid, mount: Mount, watched: np.ndarray, depth: Depth | None
-    ) -> float:
+    def _reach(self, grid: PolarGrid, mount: Mount, watched: Watched, depth: Depth | None) -> float:
         resolved = _SMALL_THING / _RESOLVED
         if depth is None:
             resolved = min(resolved, mount.height / _UNDER_HORIZON)
         reach = min(self.clouds.max_range, resolved / grid.pixel, MAX_REACH)
-        lowest = math.tan(grid.dips[watched.any(axis=1).argmax()])
-        if mount.height >= reach * lowest or not watched.any():
+        lowest = watched.first.min()
+        if lowest == len(grid.dips) or mount.height >= reach * math.tan(grid.dips[lowest]):
             raise InputError(
                 f"from {mount.height:g} m high, with a pitch of {mount.pitch:.2f} rad, the camera "
                 f"sees no ground within {reach:.0f} m: check camera_height, which is in metres, "
@@ -250,15 +252,3 @@ class GroundFinder:
                 "farther away, this camera cannot resolve a small obstacle"
             )
         return reach
-
-
-def _nearest_person(cells: np.ndarray, view: GroundView, relief: Relief | None) -> float:
-    if not cells.any():
-        return math.inf
-    camera = view.camera
-    ranges = camera.flat_range(cells.argmax(axis=0))
-    if relief is not None:
-        measured = np.where(cells & (relief.ranges > 0), relief.ranges, np.inf).min(axis=0)
-        # Where depth misses a person, they are no nearer than the end of the ground.
-        ranges = np.where(measured < np.inf, measured, view.ranges)
-    return float(ranges.min(where=cells.any(axis=0) & (ranges < 1e3), initial=np.inf))

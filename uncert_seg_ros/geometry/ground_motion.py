@@ -4,14 +4,15 @@ Each plane under the camera carries its points from one picture to another by a 
 Odometry gives the first guess. It misses the robot's pitching, and the mount may be a little off.
 """
 
+import cmath
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, field, replace
 from functools import cached_property, lru_cache
 
 import cv2
 import numpy as np
 
-from uncert_seg_ros.geometry.ground_view import Camera
+from uncert_seg_ros.geometry.camera import Camera
 from uncert_seg_ros.geometry.lens import Lens
 from uncert_seg_ros.geometry.middle import middle
 from uncert_seg_ros.geometry.mount import rotation_of
@@ -22,12 +23,15 @@ from uncert_seg_ros.perception.scaling import Size
 # The unknowns: the earlier camera's roll, pitch and yaw; the step ahead and to the left, as shares
 # of its length; and the ground's roll and pitch. These are their spreads before the alignment.
 _SPREADS = np.array([0.01, 0.015, 0.01, 0.15, 0.05, 0.03, 0.05])
-_UNITS, _NOD, _PITCH = np.eye(len(_SPREADS)), 1, 6
+_SPREADS_UNGUIDED = _SPREADS * [1, 1, 3, 3, 2, 1, 1]  # without odometry
+_UNITS, _NOD, _AHEAD, _PITCH = np.eye(len(_SPREADS)), 1, 3, 6
+_STEPS = np.linspace(0, 2, 25)  # in heights of the camera, that are tried without odometry
+_AROUND = np.array([[0, 0], [-1, 0], [1, 0], [0, -1], [0, 1]], np.float32)[:, None]
 _NODS = np.linspace(-0.03, 0.03, 13)  # radians of pitching that are tried first
-_POINTS, _FEWEST = 500, 60
-_LEVELS = (2, 2), (1, 3)  # how often the pictures are halved, and the iterations there
+_POINTS, _FEWEST = 400, 60
+_LEVELS = (2, 2), (1, 2)  # how often the pictures are halved, and the iterations there
 _ALIKE = 6  # neighbouring points whose errors count as one
-_LEAST_NOISE, _WORST_FIT = 1.0, 1.0  # grey levels; and the share of the texture left unexplained
+_LEAST_NOISE = 1.0  # grey levels
 
 
 @lru_cache(maxsize=8)
@@ -93,8 +97,7 @@ class Picture:
     @cached_property
     def from_ground_frame(self) -> np.ndarray:
         """From a direction in the camera's level frame to a pixel."""
-        grid = self.camera.grid
-        turn = rotation_of(0, float(np.interp(0, grid.bearings, self.camera.lean)), 0)
+        grid, turn = self.camera.grid, rotation_of(0, self.camera.lean_ahead, 0)
         return np.asarray(grid.lens.matrix_at(self.rgb.shape[:2]) @ (turn @ grid.to_level).T)
 
     @cached_property
@@ -120,13 +123,20 @@ def _moved(warp: np.ndarray, points: np.ndarray) -> np.ndarray:
     return cv2.perspectiveTransform(points[None], warp)[0]
 
 
+def _flows(generators: np.ndarray, points: np.ndarray) -> np.ndarray:
+    """2 × unknowns × points: the pixels by which each moves a point, across and down."""
+    x, y, w = (generators @ np.vstack([points.T, np.ones(len(points))])).swapaxes(0, 1)
+    return np.array([x - points[:, 0] * w, y - points[:, 1] * w])
+
+
 @dataclass(frozen=True, eq=False)
 class GroundMotion:
     now: Picture
     earlier: Picture
     step: Placement  # the camera's, as the earlier one saw it
     errors: np.ndarray  # of that guess; see _SPREADS
-    covariance: np.ndarray
+    covariance: np.ndarray = field(default_factory=lambda: np.diag(_SPREADS**2))
+    generators: np.ndarray = field(default_factory=lambda: np.zeros((len(_SPREADS), 3, 3)))
 
     def warp(self, raised: float = 0.0, errors: np.ndarray | None = None) -> np.ndarray:
         """From the present picture to the earlier, for a plane so many metres over the ground."""
@@ -145,89 +155,85 @@ class GroundMotion:
         change = self.warp(height / 2) - ground
         return np.asarray(ground + change * (heights / (height - heights))[:, None, None])
 
-    @cached_property
-    def _generators(self) -> np.ndarray:
-        """Unknowns × 3 × 3: how each changes the warp, as a motion of the present picture."""
-        nudged = [self.warp(0, self.errors + 1e-4 * unit) for unit in _UNITS]
-        return np.asarray((np.linalg.inv(self.warp()) @ nudged - np.eye(3)) / 1e-4)
-
-    def flows(self, points: np.ndarray) -> np.ndarray:
-        """2 × unknowns × points: the pixels by which each moves a point, across and down."""
-        x, y, w = (self._generators @ np.vstack([points.T, np.ones(len(points))])).swapaxes(0, 1)
-        return np.array([x - points[:, 0] * w, y - points[:, 1] * w])
-
     def doubt_at(self, pixel: np.ndarray) -> float:
         """The pixels by which the ground's warp may be wrong there, up or down."""
-        flow = self.flows(pixel[None])[1, :, 0]
+        flow = _flows(self.generators, pixel[None])[1, :, 0]
         return math.sqrt(flow @ self.covariance @ flow)
 
     @property
     def pitch(self) -> tuple[float, float]:
         """How far the camera looks down at the ground that it sees, and the spread of that."""
         camera = self.now.camera
-        lean = float(np.interp(0, camera.grid.bearings, camera.lean))
         spread = math.sqrt(self.covariance[_PITCH, _PITCH])
-        return camera.mount.pitch + lean + float(self.errors[_PITCH]), spread
+        return camera.mount.pitch + camera.lean_ahead + float(self.errors[_PITCH]), spread
 
 
 def _misfit(seen: np.ndarray, other: np.ndarray) -> np.ndarray:
     return np.asarray(seen - other * middle((seen + 1) / (other + 1))[..., None])
 
 
-def _best_nod(guess: GroundMotion, points: np.ndarray) -> float:
-    """A bump moves the picture farther than the alignment can follow."""
+def _best_of(guess: GroundMotion, points: np.ndarray, warps: np.ndarray, prior: np.ndarray) -> int:
+    """Which of these warps fits best, with the `prior` cost of each."""
     level, now, earlier = _LEVELS[0][0], guess.now, guess.earlier
     seen = _sampled(now.halved[level], _moved(now.to_level(level), points))
-    at, nodded = (
-        _moved(earlier.to_level(level) @ guess.warp(0, guess.errors + nod * _UNITS[_NOD]), points)
-        for nod in (0, _NODS[-1])
-    )
-    tried = at + (nodded - at) * (_NODS / _NODS[-1]).astype(np.float32)[:, None, None]
-    other = _sampled(earlier.halved[level], tried.reshape(-1, 2)).reshape(len(_NODS), -1)
-    costs = np.log1p((_misfit(seen, other) / 3) ** 2).sum(axis=1) / _ALIKE
-    return float(_NODS[(costs + (_NODS / _SPREADS[_NOD]) ** 2).argmin()])
+    tried = earlier.to_level(level) @ warps @ np.vstack([points.T, np.ones(len(points))])
+    x, y = (tried[:, :2] / tried[:, 2:]).astype(np.float32).swapaxes(0, 1)
+    other = cv2.remap(earlier.halved[level], x, y, cv2.INTER_LINEAR, None, cv2.BORDER_REPLICATE)
+    return int((np.log1p((_misfit(seen, other) / 3) ** 2).sum(axis=1) / _ALIKE + prior).argmin())
+
+
+def _with_step(guess: GroundMotion, points: np.ndarray) -> GroundMotion:
+    """Without odometry, the way since the earlier picture is searched for, straight ahead."""
+    still = guess.warp(0, guess.errors - _UNITS[_AHEAD])
+    shares = _STEPS * guess.now.camera.height / abs(guess.step.place)
+    warps = still + (guess.warp() - still) * shares[:, None, None]
+    share = shares[_best_of(guess, points, warps, np.zeros(1))]
+    return replace(guess, step=Placement(guess.step.place * share))
 
 
 def ground_motion(
-    now: Picture, earlier: Picture, step: Placement, pitch_error: float = 0.0
+    now: Picture, earlier: Picture, step: Placement | None, pitch_error: float = 0.0
 ) -> GroundMotion | None:
     """Gauss-Newton from coarse to fine. None if the ground has too little texture that fits."""
-    start = np.zeros(len(_SPREADS))
-    start[_PITCH] = pitch_error
-    guess, points = GroundMotion(now, earlier, step, start, np.diag(_SPREADS**2)), now.texture
+    start, points, spreads = pitch_error * _UNITS[_PITCH], now.texture, _SPREADS
     if len(points) < _FEWEST:
         return None
-    (x, y), (height, width) = _moved(guess.warp(), points).T, earlier.grey.shape
+    ahead = Placement(cmath.exp(-1j * math.remainder(now.camera.mount.yaw, math.pi)))
+    guess = GroundMotion(now, earlier, step or ahead, start)
+    if step is None:
+        guess, spreads = _with_step(guess, points[::2]), _SPREADS_UNGUIDED
+    ground = guess.warp()
+    (x, y), (height, width) = _moved(ground, points).T, earlier.grey.shape
     points = points.compress((x > 0) & (y > 0) & (x < width - 1) & (y < height - 1), 0)
-    if len(points) < _FEWEST:
+    if len(points) < _FEWEST or not guess.step.place:
         return None
-    flows, count = guess.flows(points), len(start)
-    errors = start + _best_nod(guess, points[::2]) * _UNITS[_NOD]
-    prior = np.r_[_SPREADS**-2, 1e-3, 1e-3]  # the last two are the change of exposure
+    # How each unknown changes the warp, as a motion of the present picture.
+    changes = np.array([guess.warp(0, start + 1e-4 * unit) - ground for unit in _UNITS]) / 1e-4
+    generators = np.linalg.solve(ground, changes)
+    flows, count = _flows(generators, points), len(start)
+    # A bump moves the picture farther than the alignment can follow.
+    nodded = ground + changes[_NOD] * _NODS[:, None, None]
+    nod = _NODS[_best_of(guess, points[::3], nodded, (_NODS / spreads[_NOD]) ** 2)]
+    errors, prior = start + nod * _UNITS[_NOD], np.append(spreads**-2, (1e-3, 1e-3))
     for level, iterations in _LEVELS:
-        picture, at = now.halved[level], _moved(now.to_level(level), points)
-        seen = _sampled(picture, at)
-        across, down = (
-            _sampled(cv2.Sobel(picture, -1, *axis, scale=2.0 ** (-3 - level)), at)
-            for axis in ((1, 0), (0, 1))
+        at = _moved(now.to_level(level), points) + _AROUND
+        seen, left, right, above, below = _sampled(now.halved[level], at.reshape(-1, 2)).reshape(
+            5, -1
         )
-        slopes = np.vstack([flows[0] * across + flows[1] * down, seen, np.ones(len(seen))])
+        across, down = (right - left) / 2, (below - above) / 2
+        slopes = (flows[0] * across + flows[1] * down) / 2**level
+        slopes = np.vstack([slopes, seen, np.ones(len(seen))])  # these two are for the exposure
         to_level = earlier.to_level(level)
         for _ in range(iterations):
-            other = _sampled(
-                earlier.halved[level], _moved(to_level @ guess.warp(0, errors), points)
-            )
-            misfit = _misfit(seen, other)
+            at = _moved(to_level @ guess.warp(0, errors), points)
+            misfit = _misfit(seen, _sampled(earlier.halved[level], at))
             noise = max(1.5 * float(middle(np.abs(misfit))), _LEAST_NOISE)
             weighted = slopes / (_ALIKE * (noise**2 + misfit**2))
             information = weighted @ slopes.T + np.diag(prior)
             pull = weighted @ misfit
             pull[:count] -= prior[:count] * (errors - start)
             errors = errors + np.linalg.solve(information, pull)[:count]
-    contrast = 2 * np.hypot(across, down).mean() * 2**level
-    if noise > _WORST_FIT * contrast or (np.abs(errors - start) > 4 * _SPREADS).any():
+    if noise > 2 * np.hypot(across, down).mean() or (np.abs(errors - start) > 4 * spreads).any():
         return None
-    found = GroundMotion(now, earlier, step, errors, np.linalg.inv(information)[:count, :count])
-    vars(found)["_generators"] = guess._generators
-    vars(found)["fit"] = noise / contrast
-    return found
+    covariance = np.linalg.inv(information)[:count, :count]
+    return replace(guess, errors=errors, generators=generators, covariance=covariance)

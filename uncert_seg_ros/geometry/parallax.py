@@ -16,10 +16,12 @@ from uncert_seg_ros.geometry.patches import Patch
 from uncert_seg_ros.geometry.pose import Placement
 
 _KEPT_EVERY, _SHORTEST, _BASELINE = 0.3, 0.5, 1.2  # ways driven, in heights of the camera
+_KEPT, _LONGEST_LAG = 6, 1.2  # pictures; and seconds between two that are compared without odometry
 _OLDEST = 20.0  # seconds, after which the light may have changed
 _PLANES = (-0.15, 0.06, 0.1, 0.17, 0.28, 0.45)  # over the ground, in heights of the camera
 _MOST_DOUBT = 1.0  # pixels by which the ground's motion may be off
-_PITCH_EVERY, _PITCHES, _FEWEST_PITCHES = 2.0, 61, 7  # seconds; estimates
+_PITCH_AT_FIRST, _PITCH_EVERY = 0.35, 1.5  # seconds
+_PITCHES, _FEWEST_PITCHES = 41, 7  # estimates
 _PITCH_SPREAD = 0.02  # radians, of an estimate that counts
 _UNEVEN = (-1.5, -0.75, 0.0, 0.75, 1.5)  # pixels by which real ground departs from its plane
 _LEAST_GAIN, _MOST_UNEXPLAINED = 0.5, 20.0  # grey levels
@@ -33,12 +35,10 @@ class Parallax:
 
     def __init__(self, pitches: Iterable[float] = ()) -> None:
         self.pitches = deque(pitches, _PITCHES)
-        self._kept: deque[tuple[Picture, Placement]] = deque(
-            maxlen=round(_BASELINE / _KEPT_EVERY) + 2
-        )
-        self._pair: tuple[Picture, Picture, Placement] | None = None
+        self._kept: deque[tuple[Picture, Placement | None]] = deque(maxlen=_KEPT)
+        self._pair: tuple[Picture, Picture, Placement | None] | None = None
         self._motion: GroundMotion | None = None
-        self._pitch_time = -math.inf
+        self._pitch_time, self._lag = -math.inf, _LONGEST_LAG / 2
 
     @property
     def pitch(self) -> float:
@@ -47,38 +47,49 @@ class Parallax:
     def look(self, now: Picture, robot: Placement | None) -> None:
         self._pair = self._motion = None
         kept, camera = self._kept, now.camera
-        if robot is None or (kept and kept[-1][0].camera.grid is not camera.grid):
+        place = robot and robot.then(camera.on_robot)
+        if kept and (
+            kept[-1][0].camera.grid is not camera.grid or bool(kept[-1][1]) != bool(place)
+        ):
             kept.clear()
-        if robot is None:
-            return
         while kept and not 0 <= now.time - kept[0][0].time < _OLDEST:
             kept.popleft()
-        place = robot.then(camera.on_robot)
-        ways = [abs(place.place - then.place) / camera.height for _, then in kept]
+        # Without odometry, time stands for the way, by the speed that was last seen.
+        ways = [
+            abs(place.place - then.place) / camera.height
+            if place and then
+            else _BASELINE * (now.time - earlier.time) / self._lag
+            for earlier, then in kept
+        ]
         for (earlier, then), way in zip(kept, ways, strict=True):
             if way >= _BASELINE or (way >= _SHORTEST and not self._pair):
-                self._pair = now, earlier, then.step_to(place)
+                self._pair = now, earlier, then.step_to(place) if place and then else None
         if not ways or ways[-1] >= _KEPT_EVERY:
             kept.append((now, place))
-            # Often at first, and then seldom, as the mount does not change.
-            if abs(now.time - self._pitch_time) >= min(0.1 * len(self.pitches) + 0.2, _PITCH_EVERY):
-                self._pitch_time = now.time
-                self._ground_motion()
+        # Often at first, and then seldom, as the mount does not change.
+        every = _PITCH_AT_FIRST if len(self.pitches) < _FEWEST_PITCHES else _PITCH_EVERY
+        if self._pair and abs(now.time - self._pitch_time) >= every:
+            self._pitch_time = now.time
+            if (motion := self.ground_motion()) and motion.pitch[1] < _PITCH_SPREAD:
+                self.pitches.append(motion.pitch[0])
 
-    def _ground_motion(self) -> GroundMotion | None:
+    def ground_motion(self) -> GroundMotion | None:
         """Found once a frame, and only when it is needed."""
         if self._pair:
-            camera = self._pair[0].camera
-            known = camera.mount.pitch + float(np.interp(0, camera.grid.bearings, camera.lean))
+            (now, earlier, step), self._pair = self._pair, None
+            known = now.camera.mount.pitch + now.camera.lean_ahead
             error = median(self.pitches) - known if len(self.pitches) >= 3 else 0.0
-            self._motion, self._pair = ground_motion(*self._pair, error), None
-            if self._motion and self._motion.pitch[1] < _PITCH_SPREAD:
-                self.pitches.append(self._motion.pitch[0])
+            self._motion = motion = ground_motion(now, earlier, step, error)
+            if step is None:
+                way = abs(motion.step.place) / now.camera.height if motion else 0.0
+                lag = (now.time - earlier.time) * _BASELINE / way if way else _LONGEST_LAG / 4
+                self._lag = min(lag, _LONGEST_LAG)
+                self._motion = motion if way >= _SHORTEST else None
         return self._motion
 
     def is_flat(self, patch: Patch) -> bool | None:
         """None if the pictures cannot tell."""
-        motion = self._ground_motion()
+        motion = self.ground_motion()
         return motion and lies_flat(motion, motion.now.pixels[patch.box][patch.cells])
 
 

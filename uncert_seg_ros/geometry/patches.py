@@ -8,7 +8,7 @@ from functools import cached_property
 import cv2
 import numpy as np
 
-from uncert_seg_ros.geometry.ground_view import Camera
+from uncert_seg_ros.geometry.camera import Camera
 
 _RIM = 3  # cells of the ground around a patch that its box holds
 _WIDEST = 4.0  # metres
@@ -35,13 +35,17 @@ class Patch:
     def size(self) -> float:
         return max(self.width, self.height)
 
+    @property
+    def far_end(self) -> complex:
+        return self.foot * (1 + self.length / abs(self.foot))
+
     def touches(self, cells: np.ndarray) -> bool:
         return bool((cells[self.box] & self.cells).any())
 
 
 def patches_of(camera: Camera, cells: np.ndarray) -> Iterator[Patch]:
     """Those that begin within reach, end under the horizon, and are not very wide."""
-    grid, watched = camera.grid, camera.watched
+    grid, watched = camera.grid, camera.watched.cells
     horizon = max(1, int(np.searchsorted(-grid.dips, -2 * grid.row_step)))
     if not cells[:horizon].any():
         return

@@ -40,6 +40,15 @@ class PolarGrid:
         return float(self.dips[0] - self.dips[1])
 
     @cached_property
+    def rows(self) -> np.ndarray:
+        """Their numbers, as a column."""
+        return np.arange(len(self.dips), dtype=np.int16)[:, None]
+
+    @cached_property
+    def columns(self) -> np.ndarray:
+        return np.arange(len(self.bearings))
+
+    @cached_property
     def directions(self) -> np.ndarray:
         """Of the bearings, as complex numbers of length 1."""
         return np.exp(1j * self.bearings)
@@ -52,7 +61,9 @@ class PolarGrid:
 
     def column(self, points: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """The bearing nearest to each point on the ground, and whether the grid has it."""
-        index = np.rint((np.angle(points) - self.bearings[0]) / self.step).astype(int)
+        index = np.rint(
+            (np.arctan2(points.imag, points.real) - self.bearings[0]) / self.step
+        ).astype(int)
         inside = (index >= 0) & (index < len(self.bearings))
         return index * inside, inside
 
@@ -79,6 +90,12 @@ class PolarGrid:
         return np.where(inside, rows, -1), np.rint(place).clip(0, len(self.bearings) - 1).astype(
             int
         )
+
+
+def first_rows(cells: np.ndarray) -> np.ndarray:
+    """The first true row of each bearing, or the number of rows."""
+    countdown = np.arange(len(cells), 0, -1, dtype=np.uint8)[:, None]  # so under 256 rows
+    return np.asarray(len(cells) - (cells.view(np.uint8) * countdown).max(axis=0).astype(int))
 
 
 def shares_of(optical: np.ndarray, lens: Lens) -> np.ndarray:

@@ -20,6 +20,7 @@ _NEAR, _HILL = 6, 0.035  # heights of the camera, from where the ground may bend
 _SMALLEST, _SMALLEST_PIT = (2, 2), (4, 5)  # rows and bearings; less than this is noise
 _RAGGED, _WHITE = 0.3, 250  # a share of holes, and a grey level
 _STEREO_NOISE = 0.01  # metres
+_DROP = 0.07  # metres, so that a kerb counts
 _HOLE = 0.2  # metres: a hole counts if it could hide a thing of this height
 _FLAT = 0.04  # metres by which a mark may lie over or under the ground around it
 _FAR = np.float32(1e4)
@@ -32,6 +33,7 @@ class Relief:
     ranges: np.ndarray  # level metres from the camera; 0 without depth
     heights: np.ndarray  # over the ground under the robot
     raised: np.ndarray  # it stands up, or hangs under the robot's height
+    stands: np.ndarray  # also if the robot fits under it
     sunken: np.ndarray
     holes: np.ndarray
     reached: np.ndarray  # the range of the ground at this row, also across a hole
@@ -65,13 +67,13 @@ def near_ground(
     rows, columns = np.nonzero(is_ground)
     if (half := len(rows) // 2) < 20:
         return NearGround()
-    found = ranges[rows, columns]
-    if middle(found[half:]) < 0.7 * middle(found[:half]):
+    pairs = is_ground[1:] & is_ground[:-1]
+    if np.count_nonzero(pairs & (ranges[1:] < 0.99 * ranges[:-1])) > 0.7 * np.count_nonzero(pairs):
         raise InputError(
             "this is no depth, as the ground gets nearer towards the horizon: "
             "if it is disparity, convert it to metres"
         )
-    steps = np.abs(under[1:] - under[:-1])[is_ground[1:] & is_ground[:-1]]
+    steps = np.abs(under[1:] - under[:-1])[pairs]
     near, bearings = (rows[:half], columns[:half]), bearings[columns[:half]]
     under, terms = (
         under[near],
@@ -148,9 +150,12 @@ def relief_of(
     before, level_before = np.zeros_like(reached), np.zeros_like(level)
     before[2:], level_before[2:] = reached[:-2], level[:-2]
     expected = (np.float32(height) - level_before) / np.maximum(slopes, np.float32(1e-3))
-    fall = level_before - heights - np.float32(_GRADE) * np.abs(expected - before)
+    fall = level_before - heights - np.float32(_GRADE / 2) * np.abs(expected - before)
+    least = np.float32(min(max(_DROP, _SPREADS * near.noise), _HIGHEST_STEP))
     sunken = is_ground & (fall > np.maximum(least, np.float32(_STEP_BY_RANGE) * before))
-    sunken &= _solid(is_low & measured, _SMALLEST_PIT)
+    # An edge runs aslant through the rows, so it is thickened before its width is judged.
+    edges = cv2.dilate(sunken.view(np.uint8), np.ones((_SMALLEST_PIT[0] + 1, 1), np.uint8))
+    sunken &= _solid(is_low & measured if is_noisy else edges.view(bool), _SMALLEST_PIT)
 
     starts = np.float32(height) / np.maximum(slopes[watched.argmax(axis=0), columns], 1e-3)
     hidden = np.float32(height) - level - slopes * (reached + starts * ~is_known)
@@ -159,8 +164,8 @@ def relief_of(
     is_small = ~missing | (hidden <= _HOLE)
     large = _running(np.minimum, (last + np.int16(2 * len(rows)) * is_small)[::-1])[::-1]
     holes = _solid(missing & (large == last), _SMALLEST_PIT)
-    raised = _solid(stands & (heights < headroom), _SMALLEST)
+    raised = _solid(stands, _SMALLEST) & (heights < headroom)
     # Across a hole, the ground is taken to go on level, and never to fall.
     flat = np.minimum(np.float32(height) - level, height) / np.maximum(slopes, np.float32(1e-3))
     reached = np.where(is_ground, ranges, np.maximum(flat, reached))
-    return Relief(ranges * measured, heights, raised, sunken, holes, reached, is_noisy)
+    return Relief(ranges * measured, heights, raised, stands, sunken, holes, reached, is_noisy)

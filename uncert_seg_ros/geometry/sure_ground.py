@@ -1,6 +1,7 @@
 """Where the network is sure of drivable ground, and what it takes the rest for."""
 
 from enum import IntEnum
+from functools import lru_cache
 
 import cv2
 import numpy as np
@@ -79,10 +80,10 @@ def people_of(settings: FreeSpaceSettings, info: ModelInfo) -> tuple[str, ...]:
     return people
 
 
-def why_by_label(drivable: tuple[str, ...], people: tuple[str, ...], info: ModelInfo) -> np.ndarray:
-    """For each class id, what it is where the ground is not sure. A person needs more than that."""
+@lru_cache(maxsize=8)
+def why_by_label(doubtful: tuple[str, ...], class_names: tuple[str, ...]) -> np.ndarray:
+    """For each class id, what it is where the ground is not sure."""
     table = np.full(256, Why.OBSTACLE, np.uint8)
-    groups = (PAVED_CLASSES, Why.EDGE), (drivable + people, Why.UNKNOWN_THING)
-    for names, why in groups:
-        table[[index for index, name in enumerate(info.class_names) if name in names]] = why
+    for names, why in ((PAVED_CLASSES, Why.EDGE), (doubtful, Why.UNKNOWN_THING)):
+        table[[index for index, name in enumerate(class_names) if name in names]] = why
     return table
