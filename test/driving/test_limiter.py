@@ -68,7 +68,9 @@ def test_each_limit_has_its_reason_and_its_place(thing, reason, words):
     assert row * 288 == pytest.approx(144 + 300 / thing.ahead, abs=4)
     sketch, inks = robot.ground.sketch(found), list(SKETCH)
     rows = [np.nonzero(sketch == inks.index(name))[0].mean() for name in (reason, "robot")]
-    assert (rows[1] - rows[0]) / 96 * robot.ground.sketch_metres == pytest.approx(thing.ahead, abs=0.6)
+    assert (rows[1] - rows[0]) / 96 * robot.ground.sketch_metres == pytest.approx(
+        thing.ahead, abs=0.6
+    )
 
 
 def test_a_clear_way_says_so():
@@ -317,7 +319,10 @@ def test_after_a_jump_the_map_is_published_in_the_odometrys_new_frame():
     robot.drive(box, speed=1.0, frames=10)
     robot.report = lambda pose: replace(pose, x=40.0, y=pose.x, heading=math.pi / 2)
     found = robot.drive(box, speed=1.0)
-    assert found.place == pytest.approx((40, 6), abs=0.35) and "jumps" in robot.limiter.notes()["odometry"]
+    assert (
+        found.place == pytest.approx((40, 6), abs=0.35)
+        and "jumps" in robot.limiter.notes()["odometry"]
+    )
     assert [cell_at(robot.ground, *at) for at in (found.place, (40, 4), (44, 1.5))] == [100, 0, -1]
 
 
@@ -496,7 +501,9 @@ def test_the_obstacles_of_a_released_snapshot_are_kept():
     pose = {"x": 5.0, "y": 1.0, "heading": math.pi / 2, "travelled": 9.0}
     mark = {"x": 5.0, "y": 2.5, "seen": 99.0, "low": True, "tall": False, "loomed_at": 0.0}
     robot = Robot()
-    robot.limiter.restore({"odometer": {"pose": pose, "time": 100.0, "speed": 0.0}, "marks": [mark]})
+    robot.limiter.restore(
+        {"odometer": {"pose": pose, "time": 100.0, "speed": 0.0}, "marks": [mark]}
+    )
     found = robot.drive()
     assert found.speed_limit == 0 and found.clear_distance == pytest.approx(1.5, abs=0.05)
 

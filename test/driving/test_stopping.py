@@ -32,7 +32,12 @@ def inside(points, front, rear, half_width):
 
 MOTIONS = st.tuples(tenths(-1, 3), st.just(0.0) | tenths(-1, 1), st.just(0.0) | tenths(-1.5, 1.5))
 BOXES = st.builds(
-    Box, tenths(1, 9), tenths(-2, 2), tenths(0.1, 2), tenths(0.1, 2), kind=st.sampled_from([UNKNOWN, PERSON, SKY, SIDEWALK])
+    Box,
+    tenths(1, 9),
+    tenths(-2, 2),
+    tenths(0.1, 2),
+    tenths(0.1, 2),
+    kind=st.sampled_from([UNKNOWN, PERSON, SKY, SIDEWALK]),
 )
 FAULTS = st.sampled_from(
     [{}] * 6 + [{"x": 1e3}, {"y": math.nan}, {"heading": 2.0}, {"stamp": 0.0}, {"pitch": 1.0}, None]
@@ -49,15 +54,26 @@ def test_the_footprint_meets_each_point_when_a_step_by_step_drive_does(motion, f
     found = Footprint(front, rear, 2 * half).contact(points, Motion(*motion))
     places = driven(points, motion, 2.0)
     early, late = (
-        np.where((hit := inside(places, front + x, rear + x, half + x)).any(axis=0), hit.argmax(axis=0) / 200, np.inf)
+        np.where(
+            (hit := inside(places, front + x, rear + x, half + x)).any(axis=0),
+            hit.argmax(axis=0) / 200,
+            np.inf,
+        )
         for x in (0.03, -0.001)
     )
     assert (found <= late + 1e-9).all() and (found >= np.minimum(early, 2) - 0.006).all()
 
 
 @settings(max_examples=40, deadline=None, derandomize=True)
-@given(st.lists(STEPS, min_size=1, max_size=5), st.lists(MOTIONS.filter(any), min_size=4, max_size=4), st.booleans(), tenths(0, 0.6))
-def test_no_sequence_of_inputs_gives_a_limit_that_reaches_a_blocked_cell(steps, commands, depth, front):
+@given(
+    st.lists(STEPS, min_size=1, max_size=5),
+    st.lists(MOTIONS.filter(any), min_size=4, max_size=4),
+    st.booleans(),
+    tenths(0, 0.6),
+)
+def test_no_sequence_of_inputs_gives_a_limit_that_reaches_a_blocked_cell(
+    steps, commands, depth, front
+):
     robot = Robot(Camera(1.0, 0.2), depth=depth, offset=0.4 + 0.1j, robot_front=front)
     driving = robot.limiter.settings
     for boxes, (forward, left, turn), frames, fault, status in steps:

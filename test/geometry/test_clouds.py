@@ -42,7 +42,9 @@ def clouds(segmenter):
         scores = np.broadcast_to(np.float32(score), labels.shape)
         chances = np.float32([(labels == kind) & (scores > 0) for kind in range(11)])
         picture = np.zeros((*labels.shape, 3), np.uint8)
-        found = Prediction(picture, labels, scores, None, segmenter.model.info, labels.shape, chances)
+        found = Prediction(
+            picture, labels, scores, None, segmenter.model.info, labels.shape, chances
+        )
         return clouds_of(found, depth, info or lens(), in_odd, **settings)
 
     return of
@@ -56,7 +58,10 @@ def test_the_rendered_road_lies_flat_at_the_cameras_height(clouds, encoding, eve
     assert len(road) > 300 and np.abs(road["y"] - CAMERA_HEIGHT).max() < 0.02
     drivable = found["drivable_points"]
     assert len(drivable) + len(found["obstacle_points"]) == len(found["points"])
-    assert len(drivable) == pytest.approx(len(road), 0.07) and (drivable["label"] == ROAD).mean() > 0.99
+    assert (
+        len(drivable) == pytest.approx(len(road), 0.07)
+        and (drivable["label"] == ROAD).mean() > 0.99
+    )
 
 
 def test_uncertain_road_has_its_own_label_and_invalid_depth_no_point(clouds):
@@ -69,7 +74,9 @@ def test_uncertain_road_has_its_own_label_and_invalid_depth_no_point(clouds):
 
 
 def test_what_the_map_blocks_is_an_obstacle_in_the_clouds_whatever_its_label(clouds):
-    depth = np.minimum(CAMERA_HEIGHT * FOCAL / np.maximum(np.arange(360) - 179.75, 1), 19)[:, None].repeat(640, 1)
+    depth = np.minimum(CAMERA_HEIGHT * FOCAL / np.maximum(np.arange(360) - 179.75, 1), 19)[
+        :, None
+    ].repeat(640, 1)
     score = np.ones(SIZE)
     depth[230:299, 280:360], score[300:330, :100] = 5.0, -1
     found = clouds(np.full(SIZE, ROAD, np.uint8), depth_image(depth), score=score)
@@ -109,7 +116,10 @@ def test_flat_ground_gives_the_renderers_depth(clouds):
     flat = clouds(STREET.labels, camera_height=CAMERA_HEIGHT)["points"]
     true = clouds(STREET.labels, depth_image(STREET.depth))["points"]
     flat, true = (points[points["label"] == ROAD] for points in (flat, true))
-    flat, true = ({(round(FOCAL * x / z + 0.25), round(FOCAL * y / z)): z for x, y, z, *_ in each.tolist()} for each in (flat, true))
+    flat, true = (
+        {(round(FOCAL * x / z + 0.25), round(FOCAL * y / z)): z for x, y, z, *_ in each.tolist()}
+        for each in (flat, true)
+    )
     errors = [flat[ray] - true[ray] for ray in flat.keys() & true.keys()]
     assert len(errors) > 0.9 * len(true) and np.abs(errors).max() < 0.02
 
@@ -159,4 +169,6 @@ def test_replay_writes_the_clouds_and_counts_frames_without_depth(cli, tmp_path,
     options = ("--bag", "--depth", "/depth", "--camera-info", "/info")
     assert "1 frames have no cloud" in cli("replay", bag, "--out", tmp_path / "out", *options)
     (cloud,) = Bag(tmp_path / "out/bag").sound_messages("/uncert_seg/points")
-    assert np.array_equal(cloud.data.view(POINT), clouds_of(segmenter(STREET.rgb), depth, info)["points"])
+    assert np.array_equal(
+        cloud.data.view(POINT), clouds_of(segmenter(STREET.rgb), depth, info)["points"]
+    )

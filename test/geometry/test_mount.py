@@ -81,7 +81,9 @@ def odometry(child, position, angles):
 
 
 def test_the_odometry_of_a_sensor_becomes_that_of_the_robot():
-    pose = Pose.of(odometry("mast", (4, 0.5, 1), (0, 0, math.pi / 2 + 0.3)), 7.0, tree(*URDF), "base_link")
+    pose = Pose.of(
+        odometry("mast", (4, 0.5, 1), (0, 0, math.pi / 2 + 0.3)), 7.0, tree(*URDF), "base_link"
+    )
     assert (pose.stamp, pose.x, pose.y, pose.heading) == pytest.approx((3.5, 4, 0, math.pi / 2))
 
 

@@ -81,7 +81,9 @@ class Camera:
         for box in boxes:
             if box.length:
                 on = (abs(spots.imag - box.left) < box.width / 2) & (kinds == ROAD)
-                kinds[on & (box.ahead < spots.real) & (spots.real < box.ahead + box.length)] = box.kind
+                kinds[on & (box.ahead < spots.real) & (spots.real < box.ahead + box.length)] = (
+                    box.kind
+                )
                 continue
             z = (box.ahead - self.place.real) / level.real
             up = self.height - (down + self.hill * level.real) * z
@@ -158,7 +160,9 @@ class Robot:
     def _look(self, boxes, status):
         camera, offset, mount = self.camera, self.offset or 0j, None
         if self.offset is not None:
-            mount = Mount.looking(camera.height, camera.pitch, offset.real, offset.imag, camera.heading)
+            mount = Mount.looking(
+                camera.height, camera.pitch, offset.real, offset.imag, camera.heading
+            )
         camera = replace(
             camera,
             place=self.place + offset * cmath.exp(1j * self.heading),

@@ -101,7 +101,9 @@ class Ground:
         columns, distances = columns[inside], distances[inside]
         spreads = (np.arctan2(self.ground_map.cell / 2, distances) / grid.step).astype(int)
         counts = 2 * spreads + 1
-        columns = np.arange(counts.sum()) + np.repeat(columns + spreads + 1 - counts.cumsum(), counts)
+        columns = np.arange(counts.sum()) + np.repeat(
+            columns + spreads + 1 - counts.cumsum(), counts
+        )
         np.minimum.at(ranges, columns.clip(0, len(ranges) - 1), np.repeat(distances, counts))
         ranges[np.isinf(ranges) & (view.ranges < reach)] = np.nan
         if view.hole_starts is not None:  # a ray must not clear ground that has no depth

@@ -22,7 +22,10 @@ from uncert_seg_ros.geometry.sure_ground import Why
 SIDE = 440  # cells
 MOST_OBSTACLES = 6000
 _TICK = 0.1  # seconds, in which a free cell's life is counted
-_HIDDEN_LIFE, _BLIND_LIFE = 10, 3  # ticks: in view but not sure; and past the next frame without odometry
+_HIDDEN_LIFE, _BLIND_LIFE = (
+    10,
+    3,
+)  # ticks: in view but not sure; and past the next frame without odometry
 _LONGEST_FRAME, _PAUSE = 0.1, 0.6  # seconds: that one frame counts at most; of a gap in the frames
 _RIM = 2.0  # metres of the window beyond the camera's reach
 _ROOM = 0.3  # metres beside the robot that are taken as free when it starts
