@@ -122,6 +122,12 @@ def test_no_section_of_the_file_overrules_an_argument(launch, tmp_path):
     assert (tmp_path / "robot.yaml").read_text("utf-8") == file
 
 
+def test_no_file_and_an_empty_list_give_what_ros_can_read(launch):
+    assert taken(launch(gate="true")[1], "/uncert_seg_gate") == {}
+    (node,) = launch("/**: {ros__parameters: {slow_signals: []}}")
+    assert taken(node, "/uncert_seg")["slow_signals"] == ""
+
+
 def test_a_later_section_wins_as_it_does_in_ros(launch):
     file = "uncert_seg_gate: {ros__parameters: {timeout: 9}}\n/**: {ros__parameters: {timeout: 1}}"
     assert taken(launch(file, gate="true")[1], "/uncert_seg_gate") == {"timeout": 1}

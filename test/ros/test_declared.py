@@ -47,6 +47,7 @@ def test_replay_reads_a_file_exactly_as_ros_does(dds, tmp_path, space):
         (NODE, f"uncert_seg{SLOW}", "only for /uncert_seg: put them under '/**/uncert_seg:'"),
         (GATE, f"uncert_seg_gate{SLOW}", "under '/**/uncert_seg_gate:'"),
         (GATE, "/**: {ros__parameters: {limit_sped: true}}", "did you mean 'limit_speed'"),
+        (GATE, "/**: {ros__parameters: {cameras: []}}", 'write "" for []'),
     ],
 )
 def test_a_file_that_would_leave_it_on_defaults_starts_nothing(

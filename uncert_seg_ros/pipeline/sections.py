@@ -19,9 +19,11 @@ _FLAGS = dict.fromkeys(_TRUE.split(), True) | dict.fromkeys(_FALSE.split(), Fals
 
 
 def _value(tree: Any) -> Any:
-    if tree.id == "sequence":
-        return [_value(item) for item in tree.value]
-    if tree.style or tree.id == "mapping":  # quoted text stays text
+    if tree.id == "sequence":  # rclpy fails on an empty list; our lists may be text
+        return [_value(item) for item in tree.value] or ""
+    if tree.id == "mapping":
+        return ""
+    if tree.style:  # quoted text stays text
         return tree.value
     for number in (int, float) if "_" not in tree.value else ():
         with suppress(ValueError):

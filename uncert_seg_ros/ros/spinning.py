@@ -2,7 +2,7 @@
 
 import signal
 import sys
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack
 from itertools import pairwise
@@ -35,7 +35,7 @@ def spin_all(nodes: Iterable[Any], argv: Sequence[str] | None) -> None:
     with ExitStack() as stack:
         stack.callback(rclpy.try_shutdown)
         made = []
-        for node in nodes:
+        for node in _made(nodes):
             stack.callback(node.destroy_node)
             stack.callback(node.clean_up)
             made.append(node)
@@ -49,6 +49,15 @@ def spin_all(nodes: Iterable[Any], argv: Sequence[str] | None) -> None:
             _serve(made[0], stops)
         for other in others:
             other.result()
+
+
+def _made(nodes: Iterable[Any]) -> Iterator[Any]:
+    try:
+        yield from nodes
+    except ValueError as error:
+        if "PARAMETER_NOT_SET" not in str(error):
+            raise
+        raise InputError('ROS cannot read an empty list as a parameter: write "" for []') from error
 
 
 def _serve(node: Any, stops: list[int]) -> None:
