@@ -7,7 +7,7 @@ import json
 import re
 import runpy
 import tempfile
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from difflib import get_close_matches
 from importlib.util import find_spec
 from pathlib import Path
@@ -101,9 +101,13 @@ def _read(name: str) -> Sections:
         raise ValueError(f"params_file {name} cannot be read: {error}") from None
 
 
-def _values(file: Sections, node: str) -> dict[str, Any]:
+def _values(file: Sections, node: str, started: Iterable[str] = ()) -> dict[str, Any]:
+    """A section that misses this node must be for another that is `started`."""
     if why := _RULE.fault(file, node):
         raise ValueError(f"params_file {why}")
+    for section in _RULE.passed_over(file, node):
+        if not any(_RULE.is_for(section, other) for other in started):
+            raise ValueError(f"params_file has a section for {section}, and none for {node}")
     return _RULE.values_for(file, node)
 
 
@@ -194,10 +198,8 @@ def processes(given: Given) -> list[Process]:
         raise ValueError("limit_speed is the gate's, and no gate is started: add gate:=true")
     values = _flags(given, "use_sim_time") | {name: given[name] for name in _TEXTS if given[name]}
     values |= {name: _number(given, name) for name in _NUMBERS if given[name]} | {"cameras": ""}
-    nodes = {
-        name: _values(file, _under(_under(space, name), "uncert_seg")) | values
-        for name in cameras or [""]
-    }
+    started = {name: _under(_under(space, name), "uncert_seg") for name in cameras or [""]}
+    nodes = {name: _values(file, started[name], started.values()) | values for name in started}
     frames = [node["scan_frame"] for node in nodes.values() if node.get("scan_frame")]
     if len(set(frames)) < len(frames):
         raise ValueError("each camera needs a scan_frame of its own: set it in each one's section")

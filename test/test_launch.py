@@ -55,6 +55,7 @@ def test_a_flag_is_taken_as_people_type_it(launch, word, count):
         ({"cameras": "front"}, "cameras must look like"),
         ({"cameras": "a=/a,a=/b"}, "one camera twice"),
         ({"cameras": TWO, "depth_topic": "/depth"}, "depth_topic is for one camera"),
+        ({"cameras": TWO, "file": f"/**: {SLOW}\nraer/uncert_seg: {SLOW}"}, "section for /raer/"),
         ({"param_file": "robot.yaml"}, "did you mean 'params_file'"),
         (
             {"namespace": "r", "file": f"uncert_seg: {SLOW}"},

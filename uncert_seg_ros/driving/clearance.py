@@ -40,9 +40,9 @@ class Clearance:
 
     @property
     def is_sound(self) -> bool:
-        numbers = astuple(self)
-        is_finite = all(abs(number) < 1e9 for number in numbers)
-        return is_finite and min(numbers[3:]) >= 0 and min(self.max_speed, self.braking) > 0
+        is_finite = all(abs(number) < 1e9 for number in astuple(self))
+        least = min(self.limit, self.limit_past_unseen, self.reaction_time)
+        return is_finite and least >= 0 and min(self.max_speed, self.braking, self.half_width) > 0
 
     def is_about(self, motion: Sequence[float]) -> bool:
         return not (self.forward or self.left or self.turn) or self.shared_way(motion) > 0
