@@ -21,7 +21,7 @@ gamma_ssl:
   no_uniformity: {stage: {weights: {uniformity: 0}}}
   own_teacher: {stage: {teacher_momentum: 0}}
   frozen_teacher: {stage: {teacher_momentum: 1}}
-  no_class_mix: {stage: {class_mix: 0}}
+  class_mix: {stage: {class_mix: 0.5}}
   no_agreement: {stage: {weights: {agreement: 0}}}
   no_doubt: {stage: {weights: {doubt: 0}}}
   no_augmentation: {stage: {augment: null}}
@@ -30,7 +30,7 @@ gamma_ssl:
   no_history: {network: {learnt_prototypes: false}, stage: {prototype_history: false}}
   few_prototype_images: {network: {learnt_prototypes: false}, stage: {prototype_images: 1}}
 self_training:
-  batch_norm_only: {stage: {teacher_momentum: 0, class_mix: 0, weights: {self_training: 0}}}
+  batch_norm_only: {stage: {teacher_momentum: 0, weights: {self_training: 0}}}
 masked_ssl:
   zoom_views: {stage: {perturbation: zoom}}
   trained_teacher: {stage: {train_teacher: true}}

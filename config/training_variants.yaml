@@ -9,7 +9,7 @@ protocol/source:
     adapt:
       method: distillation
       <<: &schedule
-        steps: 1000
+        steps: 400
         encoder_rate_scale: 0.4
         schedule: one_cycle
         max_class_weight: 2
@@ -41,25 +41,39 @@ protocol/authors:
               temperature: 0.07
               zoom: [0.3333333333333333, 0.5]
               teacher_momentum: 0
-              class_mix: 0
               warm_up_steps: 0
             sharpening: 0.07
             augment: {strong_colours: 1, strong_student_colours: 1, strong_teacher_colours: 1}
         method: gamma_ssl
         batch_size: 4
         target: [cityscapes/train]
-      steps: 250
+      steps: 100
       weights: &pretraining
         {uniformity: 1, consistency: 0, spread: 0, agreement: 0, prototype_supervised: 0, doubt: 0}
     consistency:
       <<: *authors_on_the_target
-      steps: 750
+      steps: 300
       weights: &four_losses {<<: *pretraining, consistency: 1, spread: 1}
 
 protocol/oodcon:
   base: source.yaml
   stages:
-    adapt: {method: oodcon, steps: 250, target: [outliers], outlier_share: 0.25, sampled_pixels: 768}
+    adapt: {method: oodcon, steps: 120, target: [outliers], outlier_share: 0.25, sampled_pixels: 768}
+
+# The shipped model, with every key but the sizes at its default.
+protocol/shipped:
+  base: start.yaml
+  init: street
+  data: {source: [{name: cityscapes, limit: 1000}], size: 192, crop: 128}
+  network: {unknown_head: true}
+  stages:
+    source: null
+    adapt: {method: distillation, steps: 120}
+
+protocol/shipped_gamma_ssl:
+  base: shipped.yaml
+  stages:
+    adapt: {method: gamma_ssl, batch_size: 4, target: [idd_lite/unlabelled]}
 
 # A head on the frozen encoder, from which fine-tuning needs far fewer steps.
 protocol/dino_head:
@@ -73,7 +87,6 @@ protocol/dino_start:
   base: start.yaml
   data: {source: [cityscapes/train], size: 168, crop: 140}
   network: {name: dinov2, width: 64, learnt_prototypes: false}
-  trainer: {validate_every: null}
   stages:
     source:
       {method: supervised, steps: 220, batch_size: 6, learning_rate: 5e-4, encoder_rate_scale: 0.03,
@@ -123,7 +136,6 @@ sampling/carla_gamma_ssl:
       target: [cityscapes/train]
       warm_up_steps: 25
       teacher_momentum: 0
-      class_mix: 0
       augment: {strong_student_colours: 0}
 
 sampling/quick:

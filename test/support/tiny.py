@@ -10,7 +10,7 @@ FOG = "[{name: rendered, split: target, frames: 6, weather: fog}]"
 NIGHT = "[{name: rendered, split: target, frames: 6, weather: night}]"
 CLASS_MEANS = "network.learnt_prototypes=false"
 # For a test that follows one network's two plain views.
-PLAIN_VIEWS = "teacher_momentum: 0, class_mix: 0, augment: {strong_student_colours: 0}"
+PLAIN_VIEWS = "teacher_momentum: 0, augment: {strong_student_colours: 0}"
 
 
 def overrides(method, steps=3, options=""):

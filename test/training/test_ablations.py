@@ -160,7 +160,7 @@ def test_like_branches(step):
 def test_dropout_in_place_of_zoom(step):
     def views_are_equal(*ablation):
         spies = [(gamma_ssl.GammaSsl, "_view")]
-        calls = step("gamma_ssl", *ablation, options="class_mix: 0", spies=spies)
+        calls = step("gamma_ssl", *ablation, spies=spies)
         drops = any(isinstance(x, torch.nn.Dropout2d) and x.p for x in calls["network"].modules())
         return torch.equal(calls["_view"][0][1], calls["_view"][1][1]), drops
 
@@ -185,7 +185,7 @@ def test_where_the_prototypes_come_from(step):
 def test_self_training_learns_only_from_its_confident_pixels(step):
     def labelled_share(threshold):
         spies = [(self_training, "supervised_loss")]
-        calls = step("self_training", options=f"class_mix: 0, threshold: {threshold}", spies=spies)
+        calls = step("self_training", options=f"threshold: {threshold}", spies=spies)
         return (calls["supervised_loss"][0][0][1] != 255).float().mean()
 
     assert (labelled_share(0), labelled_share(0.999)) == (1, 0)

@@ -12,7 +12,7 @@ from training.losses.consistency import consistency_loss
 def reached_by(loss, options=""):
     """What the loss has a gradient for."""
     method, batch = method_and_batch(
-        tiny.recipe("gamma_ssl", tiny.CLASS_MEANS, options=f"class_mix: 0, {options}")
+        tiny.recipe("gamma_ssl", tiny.CLASS_MEANS, options=options)
     )
     images = {
         name: batch[name].float().requires_grad_()

@@ -23,7 +23,6 @@ _TEACHING = {
     "zoom": (1 / 3, 1 / 2),
     "warm_up_steps": 0,
     "teacher_momentum": 0,
-    "class_mix": 0,
     "augment": {"strong_student_colours": 0},
 }
 _EARLIER_DEFAULTS: dict[str, Content] = {

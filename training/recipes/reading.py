@@ -93,11 +93,8 @@ def _layers(
     path, content = _find(name, beside, folder, kept)
     if path in children:
         raise InputError(f"{path} is its own base")
-    version, base, with_gpu = (
-        _version(content, path),
-        content.get("base"),
-        content.get("with_gpu", {}),
-    )
+    version = _version(content, path)
+    base, with_gpu = content.get("base"), content.get("with_gpu", {})
     if not isinstance(with_gpu, dict):
         raise InputError(f"{path}: with_gpu must hold 'key: value' lines")
     inherited = (

@@ -145,7 +145,7 @@ class TeachingStage(BranchStage, TargetStage):
     teacher_momentum: Share = key(
         0.99, "the teacher's weights: 0 the student's, 1 frozen, else averaged"
     )
-    class_mix: BelowOne = key(0.5, "share of target crops with source classes pasted in")
+    class_mix: BelowOne = key(0, "share of target crops with source classes pasted in")
     warm_up_steps: Steps = key(100, "the target's losses rise over these steps")
 
     @field_validator("augment", mode="before")

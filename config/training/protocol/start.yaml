@@ -7,7 +7,7 @@ data:
   scales: [0.85, 1.3]
   class_centred_crops: 0.4
 network: {name: mobile, width: 48, frozen: stem}
-trainer: {checkpoint_every: 250, log_every: 250, validate_every: 250}
+trainer: {log_every: 50}
 stages:
   source:
     method: distillation
