@@ -48,6 +48,7 @@ def test_each_gives_the_accuracy_of_its_masks(cli, data, tmp_path, case, images,
 def test_grey_ids_are_the_lines_of_a_labelmap(tmp_path, mode, names, expected):
     Image.fromarray(np.array([[0, 1, 2, 255]], np.uint8)).convert(mode).save(tmp_path / "a.png")
     lines = [f"{name}:{64 * line},0,0::\r\n" for line, name in enumerate(names)]
+    lines[1] = f"{names[1]}\n"  # a line counts without a colour too
     (tmp_path / "labelmap.txt").write_text("".join(["# label:color_rgb\r\n", *lines]))
     assert read(tmp_path, notes := []).tolist() == [expected]
     assert len(notes) == (names[0] == "background")

@@ -151,7 +151,7 @@ def test_a_gap_in_the_camera_counts_as_time_outside_in_odd(cli, out, tmp_path, c
 
 def test_without_the_cameras_geometry_there_is_no_speed_limit(cli, out, folder_of, clear):
     frames = folder_of(clear[:1])
-    assert "set camera_height" in cli("replay", frames, "--out", out, "--camera-fov", 1.2)
+    assert "--camera-height" in cli("replay", frames, "--out", out, "--camera-fov", 1.2)
     assert rows(out)[0]["speed_limit"] == rows(out)[0]["clear_distance"] == ""
     assert "set camera_fov" in cli("replay", frames, "--out", out, "--camera-height", 1.5)
     assert float(rows(out)[0]["speed_limit"]) == 0

@@ -41,9 +41,9 @@ def test_the_verdict_leads_and_its_evidence_stands_side_by_side(visit, check):
     page.get_by_role("link", name="See the frames").first.click()
     evidence = page.locator("#evidence-0")
     expect(evidence.locator("h2")).to_be_in_viewport()
-    expect(evidence).to_contain_text(re.compile("People missed.*frame 3.*in the red boxes"))
+    expect(evidence).to_contain_text(re.compile("People missed.*frame 3.*in the white boxes"))
     expect(evidence.locator(".picture").last).to_have_attribute("width", "64")
-    assert rgb_of(evidence.locator(".picture").last)[15, 47].tolist() == [255, 40, 40]
+    assert rgb_of(evidence.locator(".picture").last)[15, 47].tolist() == [255, 255, 255]
     expect(page.locator("#headline")).to_contain_text("1 gained, 0 lost")
     expect(page.locator("#classes td").first).to_have_text("pedestrian")
     most = page.locator("#changed > div").last

@@ -56,7 +56,7 @@ def test_each_stop_is_listed_and_one_click_shows_its_place_and_its_map(visit, dr
     stops = page.locator("#stops .entry")
     expect(stops).to_contain_text(
         [
-            re.compile("probably needless0:00.5, for 0.3 s1 m into.*unknown_thing.*did not halt"),
+            re.compile("probably needless0:00.5, for 0.3 s1 m into.*unknown_thing.*drove on"),
             re.compile("stop0:02.0, for 1.0 s4 m into.*person is 0.4 m ahead.*halted here too"),
         ]
     )

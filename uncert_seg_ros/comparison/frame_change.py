@@ -88,6 +88,8 @@ class FrameComparer:
         before, after = self._is_person[old], self._is_person[new]
         sure, lost = missed_people(before & (doubts[0] == 0), after, _NEAR_PERSON)
         _, gained = missed_people(after & (doubts[1] == 0), before, _NEAR_PERSON)
+        # A corner of a car at the side of the picture is often taken for a person.
+        lost, gained = ([x for x in boxes if 0 < x[0] < x[2] < 1] for boxes in (lost, gained))
         for name, count in zip(self.people, (sure, len(lost), len(gained)), strict=True):
             self.people[name] += count
         change.badness["people"], change.boxes["people"] = (0, len(lost)), lost

@@ -295,7 +295,8 @@ def find_masks(path: Path, frames: Sequence[Path]) -> list[StoredMask]:
     return sorted(masks, key=lambda mask: natural_key(Path(mask.name)))
 
 
-def _legend(path: Path) -> list[tuple[Colour, str]]:
+def _legend(path: Path) -> list[tuple[str, Colour | None]]:
+    """Each line's name, and its colour if it has one."""
     content = b""
     if path.suffix.lower() == ".zip" and path.is_file():
         for member in _archive(path).namelist():
@@ -308,10 +309,9 @@ def _legend(path: Path) -> list[tuple[Colour, str]]:
         ]
         files = [file for folder in (path, *inner) if (file := folder / LEGEND_FILE).is_file()]
         content = files[0].read_bytes() if files else b""
-    rows = re.findall(
-        r"^([^#:\n]+): *(\d+), *(\d+), *(\d+)", content.decode("utf-8-sig", "replace"), re.M
-    )
-    return [((int(red), int(green), int(blue)), name) for name, red, green, blue in rows]
+    lines = content.decode("utf-8-sig", "replace")
+    rows = re.findall(r"^ *([^#:\s][^:\r\n]*)(?:: *(\d+), *(\d+), *(\d+))?", lines, re.M)
+    return [(name, (int(r), int(g), int(b)) if r else None) for name, r, g, b in rows]
 
 
 def coding_for(
@@ -329,12 +329,13 @@ def coding_for(
         if shown is not None and not shown.keys() - {BLACK}:
             continue
         legend = _legend(path)
-        found = coding.for_colours(shown, dict(legend)) if shown else coding
+        names = [name for name, _ in legend]
+        found = coding.for_colours(shown, {x: name for name, x in legend if x}) if shown else coding
         is_grey = all(len(set(colour)) == 1 for colour in shown or ())
-        if is_grey and found is coding and (found := coding.for_lines(legend)) is not coding:
+        if is_grey and found is coding and (found := coding.for_lines(names)) is not coding:
             tell(
                 f"the masks' ids are read as the lines of {LEGEND_FILE}, where 0 is "
-                f"'{legend[0][1]}': if they are the model's own ids, remove that file"
+                f"'{names[0]}': if they are the model's own ids, remove that file"
             )
         return found
     return coding

@@ -72,14 +72,14 @@ class MaskCoding:
             return self
         return replace(self, colours=colours, legend=legend)
 
-    def for_lines(self, legend: Sequence[tuple[Colour, str]]) -> "MaskCoding":
+    def for_lines(self, legend: Sequence[str]) -> "MaskCoding":
         """For grey masks with a legend, whose lines VOC numbers. Ids that were given stand."""
         ids = {255: VOID_ID}
-        for line, (_, name) in enumerate(legend):
+        for line, name in enumerate(legend):
             with suppress(InputError):  # a mask that shows it is refused for that id
                 ids[line] = self.class_named(name)
         are_given = not self.drawn_in or any(x not in (key, VOID_ID) for key, x in self.ids.items())
-        agree = not legend or ids.items() <= self.ids.items()
+        agree = {*ids.values()} == {VOID_ID} or ids.items() <= self.ids.items()
         return self if are_given or agree else replace(self, ids=ids)
 
     def decode(self, stored: np.ndarray) -> np.ndarray:

@@ -36,6 +36,7 @@ def command_templates(path: Path, options: ReplayOptions, parameters: Parameters
         "topic": options.topic,
         "fps": options.fps,
         "params": options.params and options.params.resolve(),
+        "namespace": options.namespace,
         "input-size": node.input_size,
         "bit-depth": node.bit_depth,
         "channel-order": node.channel_order if node.channel_order != "unset" else None,

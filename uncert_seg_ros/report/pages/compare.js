@@ -114,8 +114,8 @@ function showView(view) {
   const keys = { camera: [], classes, labels: [["uncertain", HATCH], ...classes], truth: classes, errors: [["wrong, and certain", YELLOW], ["wrong, but marked uncertain", HATCH]] };
   showKey(byId("changed-key"), keys[view]);
   byId("changed").dataset.view = view;
-  pictures.forEach(async ({ canvas, side, boxes, lack }) => {
-    const pixels = await composed(side, view, side.ids.map((id) => data.classes[id].colour));
+  pictures.forEach(async ({ canvas, side, boxes, lack, topic }) => {
+    const pixels = await composed(side, topic === "unknown_things" && view === "classes" ? "labels" : view, side.ids.map((id) => data.classes[id].colour));
     if (byId("changed").dataset.view !== view) return;
     put(canvas, pixels);
     drawBoxes(canvas, boxes);
@@ -129,7 +129,7 @@ function addSide(sides, frame, column, topic) {
   const caption = add(figure, "figcaption");
   reportLink(caption, frame.drive, column, column ? "New" : "Old", `#frame=${frame.frame}`);
   const lack = add(figure, "div", "No true labels here, so these are the model's.", { className: "quiet", hidden: true });
-  pictures.push({ canvas, side, boxes: frame.boxes, lack });
+  pictures.push({ canvas, side, boxes: frame.boxes, lack, topic });
   if (!side.state || topic === "unknown_things") return;
   badge(caption, side.state);
   if (side.state !== "in_odd") add(caption, "div", side.reason);
@@ -140,7 +140,7 @@ function addSide(sides, frame, column, topic) {
 function addFrame(parent, frame, topic) {
   const article = add(parent, "article"), when = isKnown(frame.new.time) ? ` at ${clock(frame.new.time)}` : "";
   add(article, "h3", `${data.titles[frame.drive]}, frame ${frame.frame}${when}`);
-  const boxed = { people: "The new model misses the people in the red boxes.", unknown_things: "Made-up things were pasted here. The new model takes those in the red boxes for sure ground." };
+  const boxed = { people: `The new model misses the people in the white boxes${frame.old.truth ? "" : ", of whom the old one is sure"}.`, unknown_things: "Made-up things were pasted here. The new model takes those in the white boxes for sure ground. Doubt is hatched." };
   add(article, "p", frame.boxes.length ? boxed[topic] : frame.moves.length ? `The labels went: ${movesInWords(frame.moves)}.` : "The labels are the same.", { className: "quiet" });
   const sides = add(article, "div", undefined, { className: "sides" });
   [0, 1].forEach((column) => addSide(sides, frame, column, topic));
@@ -162,7 +162,7 @@ function showEvidence() {
   byId("changed-section").hidden = !byId("changed").children.length;
   const views = { camera: "Camera", classes: "Labels", labels: "With doubt", ...(pictures.some(({ side }) => side.truth) && { truth: "Truth", errors: "Errors" }) };
   Object.entries(views).forEach(([view, title]) => add(byId("chooser"), "button", title, { id: "view-" + view, onclick: () => showView(view) }));
-  showView(data.evidence[0]?.topic === "unknown_things" ? "labels" : "classes");
+  showView("classes");
 }
 
 function showEvents() {

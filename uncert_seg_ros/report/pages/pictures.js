@@ -85,7 +85,7 @@ function drawBoxes(canvas, boxes) {
   for (const [left, top, right, bottom] of boxes) {
     const box = new Path2D();
     box.rect(left * canvas.width - 3, top * canvas.height - 3, (right - left) * canvas.width + 6, (bottom - top) * canvas.height + 6);
-    outlined(canvas.getContext("2d"), box, PLACE, 2);
+    outlined(canvas.getContext("2d"), box, [255, 255, 255], 2);
   }
 }
 

@@ -5,8 +5,8 @@ const momentOfStop = (stop) => momentAt(stop.time);
 function whatTheRobotDid({ needless, driven, blind }) {
   if (blind) return "The robot could not judge its way here, so the stop was needed.";
   if (!isKnown(driven)) return "Without odometry, nothing tells whether this stop was needed.";
-  if (needless) return `The recorded robot did not halt here. It drove ${inUnit(driven, "metres")} while the limit was 0.`;
-  return needless === false ? "The robot halted here too." : `The robot drove ${inUnit(driven, "metres")} with a limit of 0, but the odometry ends too soon to call the stop needless.`;
+  if (needless) return `The recorded robot drove on through this place. It covered ${inUnit(driven, "metres")} while the limit was 0.`;
+  return needless === false ? `The recorded robot halted here too. It covered ${inUnit(driven, "metres")} while the limit was 0.` : `The robot drove ${inUnit(driven, "metres")} with a limit of 0, but the odometry ends too soon to call the stop needless.`;
 }
 
 function addStop(list, stop, goTo) {
