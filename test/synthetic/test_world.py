@@ -73,6 +73,11 @@ def test_an_obstacle_is_in_the_way_only_once_the_planner_steers_at_it():
     assert referee.hit_at == 3 and referee.entry[0] < 2.5 and not referee.could_brake
 
 
+def test_a_scene_goes_on_while_the_robot_is_about_to_hit():
+    assert driven(scene_with(8), 2.0).referee.hit_at == 2  # 0.55 s after its time
+    assert driven(scene_with(20), 2.0).time == pytest.approx(3.2)
+
+
 def test_a_route_of_quarter_turns_ends_where_it_should():
     route = Route((Leg(3), turn(2, 90), turn(1, -90), Leg()), x=0)
     assert route.at(3 + 1.5 * math.pi + 4) == pytest.approx([3, 10, 0])

@@ -19,6 +19,7 @@ from uncert_seg_ros.synthetic.street_scene import Face
 TICK = 0.01
 STANDSTILL = 0.1  # m/s
 _PATIENCE = 0.5  # seconds that the planner stands before it tries a detour
+_OVERTIME = 3.0  # seconds
 _SPRING_LAG = 0.12  # seconds
 _OPTICAL_AXES = np.array([[0, 0, 1, 0], [-1, 0, 0, 0], [0, -1, 0, 0], [0, 0, 0, 1]])
 
@@ -53,7 +54,12 @@ class World:
 
     @property
     def finished(self) -> bool:
-        return self.referee.hit_at is not None or self.time >= self.scene.seconds - TICK / 2
+        """The end of a scene's time must not hide a hit that is about to come."""
+        obstacle = self.scene.obstacle
+        closing = self.speed - (obstacle.leads if obstacle else 0.0)
+        is_open = closing > STANDSTILL and self.referee.gap < closing * _OVERTIME
+        end = self.scene.seconds + _OVERTIME * is_open
+        return self.referee.hit_at is not None or self.time >= end - TICK / 2
 
     @property
     def way(self) -> Route:
