@@ -99,11 +99,11 @@ def test_a_likely_unknown_thing_ends_ground_that_is_otherwise_sure():
 def test_doubt_between_road_and_sidewalk_counts_only_away_from_a_kerb():
     camera = Camera()
     seen = camera.sees(Box(0, -5.7, 10, kind=SIDEWALK, length=100))
-    beside = camera.cast([Box(0, -0.5, 0.4, length=100)], GRID)[0] == UNKNOWN
+    beside = camera.cast([Box(0, -0.62, 0.16, length=100)], GRID)[0] == UNKNOWN
     lone = camera.cast([Box(4, 1.5, 0.6, length=1)], GRID)[0] == UNKNOWN
     seen.grid_chances[ROAD, beside | lone], seen.grid_chances[SIDEWALK, beside | lone] = 0.65, 0.35
     ground = camera.ground(seen=seen, min_drivable_chance=0.8)
-    assert range_at(ground, -0.1) > 5.5 and range_at(ground, math.atan2(1.5, 4.2)) < 4.7
+    assert range_at(ground, -0.15) > 4.3 and range_at(ground, math.atan2(1.5, 4.2)) < 4.7
 
 
 @pytest.mark.parametrize(

@@ -70,7 +70,7 @@ class Footprint:
         facing, other = settings.robot_front, settings.robot_rear or half
         looks_back = settings.rear_camera if mount is None else math.cos(mount.yaw) < -0.5
         if mount is not None:
-            facing = max(facing + mount.position[0] * (-1 if looks_back else 1), half)
+            facing = max(facing + mount.position[0] * (-1 if looks_back else 1), 0.0)
         front, rear = (other, facing) if looks_back else (facing, other)
         return cls(front, rear, settings.robot_width)
 

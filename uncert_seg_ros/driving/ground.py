@@ -99,7 +99,7 @@ class Ground:
         # Each is as wide as its cell, so that a near one leaves no gaps between the bearings.
         (columns, inside), distances = grid.column(points), np.abs(points)
         columns, distances = columns[inside], distances[inside]
-        spreads = (np.arctan2(self.ground_map.cell / 2, distances) / grid.step).astype(int)
+        spreads = np.ceil(np.arctan2(self.ground_map.cell / 2, distances) / grid.step).astype(int)
         counts = 2 * spreads + 1
         columns = np.arange(counts.sum()) + np.repeat(
             columns + spreads + 1 - counts.cumsum(), counts

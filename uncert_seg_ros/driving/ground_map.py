@@ -12,7 +12,7 @@ import numpy as np
 
 from uncert_seg_ros.driving.evidence import Look, updated
 from uncert_seg_ros.driving.footprint import Footprint
-from uncert_seg_ros.driving.obstacles import CONFIRMED, OBSTACLE, Source, is_confirmed
+from uncert_seg_ros.driving.obstacles import CONFIRMED, OBSTACLE, Source, is_confirmed, joined
 from uncert_seg_ros.geometry.ground_finder import MAX_REACH
 from uncert_seg_ros.geometry.ground_view import GroundView
 from uncert_seg_ros.geometry.middle import middle
@@ -28,7 +28,7 @@ _HIDDEN_LIFE, _BLIND_LIFE = (
 )  # ticks: in view but not sure; and past the next frame without odometry
 _LONGEST_FRAME, _PAUSE = 0.1, 0.6  # seconds: that one frame counts at most; of a gap in the frames
 _RIM = 2.0  # metres of the window beyond the camera's reach
-_ROOM = 0.3  # metres beside the robot that are taken as free when it starts
+_ROOM, _FUNNEL = 0.3, 0.4  # metres beside the lane under the picture, and more for each ahead
 _RUN_OVER = 0.15  # metres inside the footprint, where no obstacle can be
 _SMOOTH = 8  # bearings
 _SHIFT = 4  # bits of a polygon's corners that are parts of a cell
@@ -162,7 +162,7 @@ class GroundMap:
             ticks = min(max(math.floor(time / _TICK) - math.floor(self.time / _TICK), 0), 255)
             kept = self.life[max(y, 0) : SIDE + min(y, 0), max(x, 0) : SIDE + min(x, 0)]
             aged = life[max(-y, 0) : SIDE + min(-y, 0), max(-x, 0) : SIDE + min(-x, 0)]
-            aged[:] = cv2.subtract(kept, (ticks, 0, 0, 0))  # type: ignore[call-overload]
+            aged[:] = cv2.subtract(kept, np.full_like(kept, ticks))
         return replace(self, corner=corner, life=life, time=time)
 
     def _free(
@@ -190,8 +190,10 @@ class GroundMap:
         start = corners.real.max() - self.cell
         end = max(start, float(middle(starts)) + (view.camera.on_robot.place / ahead).real + _ROOM)
         left, right = 1j * (corners.imag.max() + _ROOM), 1j * (corners.imag.min() - _ROOM)
+        spread = 1j * _FUNNEL * (end - start)
         lane = robot.outwards(
-            ahead * np.array([start + left, end + left, end + right, start + right])
+            ahead
+            * np.array([start + left, end + left + spread, end + right - spread, start + right])
         )
         part, blind = self._part([np.append(near, camera.place), lane])
         np.maximum(part, (blind & life) * (True if takes_lane else part > 0), out=part)
@@ -229,6 +231,10 @@ class GroundMap:
         if len(index) > MOST_OBSTACLES:
             index = index[np.abs(points[index]).argpartition(MOST_OBSTACLES)[:MOST_OBSTACLES]]
         return obstacles.take(index)
+
+    def with_people_of(self, other: "GroundMap") -> "GroundMap":
+        people = other.obstacles.compress(other.obstacles["why"] == Why.PERSON.value)
+        return replace(self, obstacles=joined([self.obstacles, people]))
 
     def held_back(
         self,

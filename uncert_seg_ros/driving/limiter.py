@@ -111,13 +111,15 @@ class SpeedLimiter:
                 sight,
                 frame.robot if frame.has_odometry else None,
                 tilt,
-                footprint.grown(_BESIDE_WAY).swept(motion, self._finder.clouds.max_range),
+                footprint.grown(_BESIDE_WAY).swept(motion, self._look_ahead()),
             )
         except InputError as error:
             self.lack = str(error)
             return None
         is_trusted = status.state == "in_odd" or self._cap(status)[0] > 0
         ground_map = self._map if is_trusted else self._doubted_map or self._map
+        if is_trusted and self._doubted_map:
+            ground_map = ground_map.with_people_of(self._doubted_map)
         if assumed is not None and before is not None:
             # A gap in the odometry must not free the robot, however long it is.
             oldest = -math.inf if poses.newest else sight.arrival - settings.forget_after
@@ -138,6 +140,13 @@ class SpeedLimiter:
         self._frame, self.lack = frame, ""
         self._note_motion(frame, ahead, 0.0 if before is None else frame.arrival - before.arrival)
         return self._ground
+
+    def _look_ahead(self) -> float:
+        """The metres within which an obstacle can lower the limit, and a few frames more."""
+        settings, speed = self.settings, self.settings.max_speed
+        blind = float(self._ground.view.starts.min()) if self._ground else 0.0
+        stopping = speed * (settings.reaction_time + 0.3 + speed / (2 * settings.braking))
+        return min(stopping + max(1.2 * blind, settings.stop_margin), self._finder.clouds.max_range)
 
     def _locate(
         self, sight: Sight, ahead: complex

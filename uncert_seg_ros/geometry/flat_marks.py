@@ -9,7 +9,8 @@ import numpy as np
 
 from uncert_seg_ros.geometry.camera import Camera
 from uncert_seg_ros.geometry.ground_motion import Picture
-from uncert_seg_ros.geometry.parallax import Parallax
+from uncert_seg_ros.geometry.ground_view import Doubt
+from uncert_seg_ros.geometry.parallax import Parallax, Verdict
 from uncert_seg_ros.geometry.patches import Patch, patches_of
 from uncert_seg_ros.geometry.pose import Placement
 from uncert_seg_ros.geometry.relief import Relief
@@ -23,8 +24,8 @@ _SLACK, _MOST_REMEMBERED = 0.2, 40  # metres by which it may be off; patches
 
 
 @dataclass(frozen=True)
-class _Excused:
-    """A patch of an earlier frame that was no obstacle."""
+class _Place:
+    """Of a patch of an earlier frame."""
 
     place: complex  # its middle, by odometry
     radius: float
@@ -32,13 +33,16 @@ class _Excused:
     time: float
 
     @classmethod
-    def of(cls, patch: Patch, camera: Placement, time: float) -> "_Excused":
+    def of(cls, patch: Patch, camera: Placement, time: float) -> "_Place":
         middle = camera.outwards((patch.foot + patch.far_end) / 2)
         return cls(middle, max(patch.length, patch.width) / 2, patch.width, time)
 
+    def has(self, point: complex) -> bool:
+        return abs(point - self.place) < self.radius + _SLACK
+
     def covers(self, patch: Patch, camera: Placement) -> bool:
         ends = camera.outwards(patch.foot), camera.outwards(patch.far_end)
-        is_inside = all(abs(end - self.place) < self.radius + _SLACK for end in ends)
+        is_inside = all(map(self.has, ends))
         return is_inside and patch.width < self.width + _SLACK / 2
 
 
@@ -67,7 +71,8 @@ def _is_last_chance(patch: Patch, camera: Camera) -> bool:
 class FlatMarks:
     def __init__(self, parallax: Parallax) -> None:
         self.parallax = parallax
-        self._excused: list[_Excused] = []
+        self._excused: list[_Place] = []  # specks and flat marks
+        self._likely: list[_Place] = []
 
     def __call__(
         self,
@@ -78,8 +83,8 @@ class FlatMarks:
         relief: Relief | None,
         way: np.ndarray,
         smallest: float,
-    ) -> tuple[np.ndarray, np.ndarray | None]:
-        """The doubt that is left, and the cells of flat marks. A speck is under `smallest` metres.
+    ) -> Doubt:
+        """A speck is under `smallest` metres in size.
 
         Marks on the `way` are tried first, from the nearest on.
         """
@@ -87,7 +92,8 @@ class FlatMarks:
         self.parallax.look(picture, robot)
         place = robot and robot.then(camera.on_robot)
         known = [old for old in self._excused if place and 0 <= time - old.time < _REMEMBERED]
-        self._excused = known[-_MOST_REMEMBERED:]
+        likely = [old for old in self._likely if 0 < time - old.time < _RETRIED]
+        self._excused, self._likely = known[-_MOST_REMEMBERED:], list(likely)
 
         def excused_for(patch: Patch) -> float:
             """Seconds since it last was."""
@@ -96,9 +102,10 @@ class FlatMarks:
 
         def excuse(patch: Patch) -> None:
             if place:
-                self._excused.append(_Excused.of(patch, place, time))
+                self._excused.append(_Place.of(patch, place, time))
 
-        doubted, patches, flat = camera.watched.cells & ~picture.sure, [], None
+        doubted, patches = camera.watched.cells & ~picture.sure, []
+        flat, likely_flat = np.zeros_like(doubted), np.zeros_like(doubted)
         for patch in patches_of(camera, doubted):
             if patch.size < smallest and (patch.is_whole or excused_for(patch) < _REMEMBERED):
                 doubted[patch.box] &= ~patch.cells
@@ -107,17 +114,25 @@ class FlatMarks:
             else:
                 patches.append(patch)
         for patch in _candidates(picture, patches, doubted, chance, kinds, relief, way):
-            age, is_flat = excused_for(patch), None
+            age, verdict = excused_for(patch), Verdict.UNKNOWN
             if age >= _RETRIED:
-                by_depth = relief and relief.is_flat(
-                    patch.box, patch.cells, picture.sure[patch.box]
-                )
-                if is_flat := by_depth or self.parallax.is_flat(patch):
-                    excuse(patch)
-            if is_flat or (is_flat is None and age < _REMEMBERED):
-                flat = np.zeros_like(doubted) if flat is None else flat
+                verdict = self._verdict(patch, picture, relief)
+            if verdict == Verdict.LIKELY_FLAT and place:
+                self._likely.append(_Place.of(patch, place, time))
+                if any(old.has(place.outwards(patch.foot)) for old in likely):
+                    verdict = Verdict.FLAT
+            if verdict == Verdict.FLAT:
+                excuse(patch)
+            if verdict == Verdict.FLAT or (verdict != Verdict.RAISED and age < _REMEMBERED):
                 flat[patch.box] |= patch.cells
-        return (doubted if flat is None else doubted & ~flat), flat
+            elif verdict == Verdict.LIKELY_FLAT:
+                likely_flat[patch.box] |= patch.cells
+        return Doubt(doubted & ~flat, flat, likely_flat)
+
+    def _verdict(self, patch: Patch, picture: Picture, relief: Relief | None) -> Verdict:
+        if relief and relief.is_flat(patch.box, patch.cells, picture.sure[patch.box]):
+            return Verdict.FLAT
+        return self.parallax.verdict(patch)
 
 
 def _candidates(

@@ -116,8 +116,8 @@ class GroundFinder:
 
         picture = Picture(prediction.coarse_image, camera, sure, sight.arrival)
         smallest = settings.min_obstacle_size
-        doubted, flat = self._marks(picture, robot, chance, kinds, relief, way, smallest)
-        return view_of(camera, doubted, flat, kinds, labels, relief)
+        doubt = self._marks(picture, robot, chance, kinds, relief, way, smallest)
+        return view_of(camera, doubt, kinds, labels, relief)
 
     @property
     def parallax(self) -> Parallax:

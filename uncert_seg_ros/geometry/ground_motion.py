@@ -28,8 +28,8 @@ _UNITS, _NOD, _AHEAD, _PITCH = np.eye(len(_SPREADS)), 1, 3, 6
 _STEPS = np.linspace(0, 2, 25)  # in heights of the camera, that are tried without odometry
 _AROUND = np.array([[0, 0], [-1, 0], [1, 0], [0, -1], [0, 1]], np.float32)[:, None]
 _NODS = np.linspace(-0.03, 0.03, 13)  # radians of pitching that are tried first
-_POINTS, _FEWEST = 400, 60
-_LEVELS = (2, 2), (1, 2)  # how often the pictures are halved, and the iterations there
+_POINTS, _FEWEST = 320, 60
+_LEVELS = (2, 1), (1, 3)  # how often the pictures are halved, and the iterations there
 _ALIKE = 6  # neighbouring points whose errors count as one
 _LEAST_NOISE = 1.0  # grey levels
 
@@ -114,7 +114,9 @@ class Picture:
         points = points.compress((x > 2) & (y > 2) & (x < width - 3) & (y < height - 3), 0)
         if len(points) <= _POINTS:
             return points
-        contrast = cv2.morphologyEx(self.halved[1], cv2.MORPH_GRADIENT, np.ones((3, 3), np.uint8))
+        contrast = cv2.morphologyEx(
+            self.halved[1].astype(np.uint8), cv2.MORPH_GRADIENT, np.ones((3, 3), np.uint8)
+        )
         contrast = _sampled(contrast, (points - np.float32([0, self.top])) / 2)
         return points.take(contrast.argpartition(-_POINTS)[-_POINTS:], 0)
 
@@ -208,7 +210,8 @@ def ground_motion(
     if len(points) < _FEWEST or not guess.step.place:
         return None
     # How each unknown changes the warp, as a motion of the present picture.
-    changes = np.array([guess.warp(0, start + 1e-4 * unit) - ground for unit in _UNITS]) / 1e-4
+    changes = np.array([guess.warp(0, nudged) for nudged in start + 1e-4 * _UNITS])
+    changes = (changes - ground) / 1e-4
     generators = np.linalg.solve(ground, changes)
     flows, count = _flows(generators, points), len(start)
     # A bump moves the picture farther than the alignment can follow.

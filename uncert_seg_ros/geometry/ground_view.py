@@ -3,6 +3,7 @@
 import math
 from dataclasses import dataclass, field, replace
 from functools import cached_property
+from typing import NamedTuple
 
 import cv2
 import numpy as np
@@ -15,8 +16,16 @@ from uncert_seg_ros.geometry.sure_ground import Why
 _INTO_THING = 4  # rows from the end of the sure ground to where the label is the thing's own
 _SHOES = 0.35  # metres of a person of which the network is least sure
 _RIMS = (-3, 3)  # bearings over which the side of a thing is blurred into doubt
-_NOISY_CREDIT = 0.3  # of what only a noisy depth shows; a real thing was hardly ever seen as free
+_WEAK_CREDIT = 0.3  # of what is likely flat, or what only a noisy depth shows
 _STANDS = np.array([why in (Why.PERSON, Why.OBSTACLE, Why.UNKNOWN_THING) for why in Why])
+
+
+class Doubt(NamedTuple):
+    """Cells of the polar grid where the network is not sure of the ground."""
+
+    left: np.ndarray  # after specks and flat marks
+    flat: np.ndarray
+    likely_flat: np.ndarray
 
 
 @dataclass(frozen=True, eq=False)
@@ -56,28 +65,28 @@ class GroundView:
         if self.holes is None or not self.holes.any():
             return []
         camera, cells = self.camera, self.holes.view(np.uint8)
-        outlines = cv2.findContours(cells, cv2.RETR_EXTERNAL, cv2.CHAIN_APPROX_SIMPLE)[0]
+        outlines = cv2.findContours(cells, cv2.RETR_EXTERNAL, cv2.CHAIN_APPROX_NONE)[0]
+        outlines = [outline[:: 1 + len(outline) // 100] for outline in outlines]
         columns, rows = np.concatenate(outlines)[:, 0].T
         slopes = np.tan(camera.grid.dips[rows] + camera.lean[columns])
-        ranges = camera.height / np.maximum(slopes, camera.height / camera.reach)
+        ranges = camera.height / np.maximum(slopes, 0.9 * camera.height / camera.reach)
         ends = np.cumsum([len(outline) for outline in outlines])
         return np.split(ranges * camera.grid.directions[columns], ends[:-1])
 
 
 def view_of(
     camera: Camera,
-    doubted: np.ndarray,
-    flat: np.ndarray | None,
+    doubt: Doubt,
     kinds: np.ndarray,
     labels: np.ndarray,
     relief: Relief | None,
 ) -> GroundView:
-    """Goes out along each bearing to its first cell that is `doubted`, or off the ground by depth.
+    """Goes out along each bearing to its first cell that is in doubt, or off the ground by depth.
 
-    `flat` has the cells that were shown to be flat marks, and `kinds` what each cell would be.
+    `kinds` says what each cell is if it is no ground.
     """
     grid, first, reach = camera.grid, camera.watched.first, camera.reach
-    count, columns, by_network = len(doubted), grid.columns, doubted
+    count, columns, doubted = len(kinds), grid.columns, doubt.left
     if relief is not None:
         doubted = doubted | relief.raised | relief.sunken
     foot = first_rows(doubted)
@@ -105,8 +114,8 @@ def view_of(
         person_distance = float(distances.min(where=distances < 1e3, initial=np.inf))
 
     marks = np.zeros(len(columns))
-    if flat is not None:
-        rows = first_rows(flat[::-1])
+    if doubt.flat.any():
+        rows = first_rows(doubt.flat[::-1])
         marks = camera.flat_range(camera.slope(count - rows)) * (rows < count)
     view = GroundView(
         camera,
@@ -121,12 +130,12 @@ def view_of(
         camera.slope(np.where(cut_off, top - 1, first)),
         marks,
         hangs=np.zeros(len(columns), bool),
-        credit=np.ones(len(columns)),
+        credit=np.where(doubt.likely_flat[np.minimum(foot, count - 1), columns], _WEAK_CREDIT, 1.0),
         person_distance=person_distance,
     )
     if relief is not None:
-        holes = relief.holes & ~is_above & (True if flat is None else ~flat)
-        view = _measured(view, relief, foot, own_top, by_network, holes)
+        holes = relief.holes & ~is_above & ~doubt.flat
+        view = _measured(view, relief, foot, own_top, doubt.left, holes)
     _finish(view)
     return view
 
@@ -143,7 +152,11 @@ def _measured(
     camera, columns, count = view.camera, view.camera.grid.columns, len(holes)
     ranges = np.where(view.cut_off, view.starts, relief.reached[np.maximum(foot - 1, 0), columns])
     at_foot, why = (np.minimum(foot, count - 1), columns), view.why.copy()
-    why[view.blocked & relief.sunken[at_foot] & ~by_network[at_foot]] = Why.DROP
+    falls = view.blocked & relief.sunken[at_foot] & ~by_network[at_foot]
+    edge = relief.heights[
+        np.maximum(foot - 3, 0), columns
+    ]  # high, if it is the back of a low thing
+    why[falls] = np.where(edge > 2 * np.abs(relief.heights[at_foot]), Why.OBSTACLE, Why.DROP)[falls]
     # A lorry's tail or a barrier is nearer than the end of the ground under it.
     things = np.where(relief.raised, relief.ranges, np.float32(np.inf))
     at = things.argmin(axis=0), columns
@@ -167,7 +180,7 @@ def _measured(
         heights=np.where(hangs, relief.heights[at], heights),
         cut_off=view.cut_off & ~is_thing,
         hangs=hangs,
-        credit=np.where(is_doubtful, _NOISY_CREDIT, 1.0),
+        credit=np.where(is_doubtful, _WEAK_CREDIT, view.credit),
         holes=holes,
         hole_starts=np.where(hole < count, hole_starts, np.inf),
     )

@@ -6,6 +6,7 @@ A mark is flat if the ground's motion explains it, and that of no plane over or 
 import math
 from collections import deque
 from collections.abc import Iterable
+from enum import Enum, auto
 from statistics import median
 
 import cv2
@@ -18,16 +19,24 @@ from uncert_seg_ros.geometry.pose import Placement
 _KEPT_EVERY, _SHORTEST, _BASELINE = 0.3, 0.5, 1.2  # ways driven, in heights of the camera
 _KEPT, _LONGEST_LAG = 6, 1.2  # pictures; and seconds between two that are compared without odometry
 _OLDEST = 20.0  # seconds, after which the light may have changed
-_PLANES = (-0.15, 0.06, 0.1, 0.17, 0.28, 0.45)  # over the ground, in heights of the camera
+_PLANES = (0.06, 0.1, 0.17, 0.28, 0.45, -0.15)  # over the ground, in heights of the camera
 _MOST_DOUBT = 1.0  # pixels by which the ground's motion may be off
 _PITCH_AT_FIRST, _PITCH_EVERY = 0.35, 1.5  # seconds
 _PITCHES, _FEWEST_PITCHES = 41, 7  # estimates
 _PITCH_SPREAD = 0.02  # radians, of an estimate that counts
 _UNEVEN = (-1.5, -0.75, 0.0, 0.75, 1.5)  # pixels by which real ground departs from its plane
+_UNEVEN_NEAR = 0.4  # times the lowest plane's parallax scales these, where that is more than 1
 _LEAST_GAIN, _MOST_UNEXPLAINED = 0.5, 20.0  # grey levels
-_MOST_AGAINST = 0.07  # of the evidence for a flat mark
+_MOST_AGAINST, _LIKELY_AGAINST = 0.03, 0.15  # of the evidence for a flat mark
 _RIM = 4  # pixels
 _INVERSE = cv2.INTER_LINEAR | cv2.WARP_INVERSE_MAP
+
+
+class Verdict(Enum):
+    RAISED = auto()
+    UNKNOWN = auto()
+    LIKELY_FLAT = auto()  # it takes a second frame that agrees
+    FLAT = auto()
 
 
 class Parallax:
@@ -87,24 +96,30 @@ class Parallax:
                 self._motion = motion if way >= _SHORTEST else None
         return self._motion
 
-    def is_flat(self, patch: Patch) -> bool | None:
-        """None if the pictures cannot tell."""
-        motion = self.ground_motion()
-        return motion and lies_flat(motion, motion.now.pixels[patch.box][patch.cells])
+    def verdict(self, patch: Patch) -> Verdict:
+        if (motion := self.ground_motion()) is None:
+            return Verdict.UNKNOWN
+        return verdict_on(motion, motion.now.pixels[patch.box][patch.cells])
 
 
-def lies_flat(motion: GroundMotion, pixels: np.ndarray) -> bool | None:
-    """Whether the ground explains these pixels well, and better than any other plane."""
+def verdict_on(motion: GroundMotion, pixels: np.ndarray) -> Verdict:
+    """Flat, if the ground explains these pixels well, and better than any other plane."""
     now, earlier = motion.now.grey, motion.earlier.grey
     x, y, width, height = cv2.boundingRect(pixels)
     is_whole = min(x, y) >= -1 and x + width <= now.shape[1] + 1 and y + height <= len(now) + 1
-    if not is_whole or motion.doubt_at(pixels[len(pixels) // 2]) > _MOST_DOUBT:
-        return None
+    ground, *planes = motion.warps(np.array([0, *_PLANES]) * motion.now.camera.height)
+    # Near the camera the planes lie farther apart, so the ground need not be known as well.
+    pixel = pixels[len(pixels) // 2]
+    moved = np.linalg.solve(ground, planes[0] @ [*pixel, 1])
+    parallax = moved[:2] / moved[2] - pixel
+    apart = max(float(np.hypot(*parallax)), 1e-6)
+    if not is_whole or motion.doubt_at(pixel) > max(_MOST_DOUBT, apart):
+        return Verdict.UNKNOWN
     x, y = max(0, x - _RIM), max(0, y - _RIM)
     seen = now[y : y + height + 2 * _RIM, x : x + width + 2 * _RIM]
     seen = cv2.GaussianBlur(seen.astype(np.float32), (5, 5), 0.8)
-    ground, *planes = motion.warps(np.r_[0, _PLANES] * motion.now.camera.height) @ _shift(x, y)
-    warps = [*(ground @ _shift(0, down) for down in _UNEVEN), *planes]
+    shifts = np.outer(_UNEVEN, parallax / apart * max(1, _UNEVEN_NEAR * apart)) + (x, y)
+    warps = [*(ground @ _shift(*shift) for shift in shifts.tolist()), *(planes @ _shift(x, y))]
     # All are stacked into one picture, which is several times faster than one by one.
     others = np.vstack(
         [
@@ -124,9 +139,10 @@ def lies_flat(motion: GroundMotion, pixels: np.ndarray) -> bool | None:
     gain = misfits[len(_UNEVEN) :].min(axis=0) - flat
     for_flat, against, unexplained = gain.clip(0).mean(), (-gain).clip(0).mean(), flat.mean()
     if against > max(_LEAST_GAIN, for_flat) or unexplained > _MOST_UNEXPLAINED:
-        return False
-    is_clear = for_flat > max(_LEAST_GAIN, 0.4 * unexplained) and against < _MOST_AGAINST * for_flat
-    return True if is_clear else None
+        return Verdict.RAISED
+    if for_flat < max(_LEAST_GAIN, 0.4 * unexplained) or against > _LIKELY_AGAINST * for_flat:
+        return Verdict.UNKNOWN
+    return Verdict.FLAT if against < _MOST_AGAINST * for_flat else Verdict.LIKELY_FLAT
 
 
 def _shift(x: float, y: float) -> np.ndarray:

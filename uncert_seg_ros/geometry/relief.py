@@ -155,6 +155,7 @@ def relief_of(
     sunken = is_ground & (fall > np.maximum(least, np.float32(_STEP_BY_RANGE) * before))
     # An edge runs aslant through the rows, so it is thickened before its width is judged.
     edges = cv2.dilate(sunken.view(np.uint8), np.ones((_SMALLEST_PIT[0] + 1, 1), np.uint8))
+    is_low |= heights < np.float32(-0.6) * least - np.float32(_HILL / 2) * ranges
     sunken &= _solid(is_low & measured if is_noisy else edges.view(bool), _SMALLEST_PIT)
 
     starts = np.float32(height) / np.maximum(slopes[watched.argmax(axis=0), columns], 1e-3)
