@@ -112,7 +112,9 @@ class Prediction:
     def grid_chance_of(self, *class_names: str) -> np.ndarray:
         """`chance_of` with one value for each cell of the decoder, which is far cheaper."""
         if self.grid_chances is not None:
-            return np.minimum(self.grid_chances[self.info.class_ids(class_names)].sum(axis=0), 1)
+            if len(ids := self.info.class_ids(class_names)) == 1:
+                return np.asarray(self.grid_chances[ids[0]])  # no copy, so do not write into it
+            return np.minimum(self.grid_chances[ids].sum(axis=0), 1)
         cells = [max(1, side // _GRID_STRIDE) for side in self.coarse_labels.shape[::-1]]
         members = self._members(class_names) * np.uint8(255)
         share = cv2.resize(members, cells, interpolation=cv2.INTER_AREA) / np.float32(255)
