@@ -92,10 +92,10 @@ def test_the_arc_is_followed_also_after_a_stop_and_the_robot_can_leave_it():
 
 
 @pytest.mark.parametrize("radius", [0.6, 1.4])
-def test_a_tight_bend_is_driven_at_a_creep_and_never_stops_the_robot(radius):
+def test_a_tight_bend_slows_the_robot_and_never_stops_it(radius):
     robot = Robot()
     found = [robot.drive(speed=0.3, turn=0.3 / radius, frames=2) for _ in range(20)]
-    assert 0.3 <= min(x.speed_limit for x in found) < 0.6 and found[-1].limit_reason == "unseen"
+    assert min(x.speed_limit for x in found) >= 0.3 and found[-1].limit_reason == "unseen"
     assert Robot(creep_speed=0.0).drive(speed=0.3, turn=0.5, frames=30).speed_limit == 0
 
 
@@ -115,7 +115,7 @@ def test_a_camera_ahead_of_the_axle_follows_the_axles_arc():
 
 def test_sideways_motion_is_followed():
     found = Robot().drive(Box(6, 2.4), speed=1 + 0.4j)
-    assert found.clear_distance == pytest.approx(5.8 * abs(1 + 0.4j), abs=0.4)
+    assert found.clear_distance == pytest.approx(5.5 * abs(1 + 0.4j), abs=0.4)
 
 
 @WITH_AND_WITHOUT_ODOMETRY

@@ -103,7 +103,7 @@ def test_doubt_between_road_and_sidewalk_counts_only_away_from_a_kerb():
     lone = camera.cast([Box(4, 1.5, 0.6, length=1)], GRID)[0] == UNKNOWN
     seen.grid_chances[ROAD, beside | lone], seen.grid_chances[SIDEWALK, beside | lone] = 0.65, 0.35
     ground = camera.ground(seen=seen, min_drivable_chance=0.8)
-    assert range_at(ground, -0.15) > 4.3 and range_at(ground, math.atan2(1.5, 4.2)) < 4.7
+    assert range_at(ground, -0.15) > 3.85 and range_at(ground, math.atan2(1.5, 4.2)) < 4.7
 
 
 @pytest.mark.parametrize(

@@ -28,6 +28,8 @@ _FADING = 0.3  # of the time shown; one that was missed for longer goes on fadin
 _BESIDE, _BEYOND, _ROWS = 0.1, 0.15, 2.5  # metres, and rows, by which a foot's place may be off
 _SIDEWAYS = np.array([0, -1, 1, -0.5, 0.5])[:, None]  # shares of _BESIDE
 _CLOSING = 2.0  # metres that a thing can come nearer between two frames
+_HIPS, _BODY = (1.3, 4.0), 0.45  # times as far that a person without legs seems; metres wide
+_SHORT_PERSON = 1.0  # metres
 _RIM = 0.25  # the share of a known thing's width that may be new
 
 
@@ -86,7 +88,13 @@ class _Meeting:
         self.why, self.known = view.why.copy(), self.looms & is_confirmed(old)
         lost = columns[self.known & self.is_person & (look.time - old["last_seen"] < 0.5)]
         self.why[lost[view.cut_off[lost] & (self.why[lost] != Why.EDGE.value)]] = Why.PERSON
+        # And it often takes a person's feet for an unknown thing.
+        again = self.beside[self.same & self.is_person & is_confirmed(old)]
+        self.why[again[self.why[again] == Why.UNKNOWN_THING.value]] = Why.PERSON
         self.things = Things.of(view, self.why)
+        if len(lost):
+            has_person = self.things.greatest(view.cut_off & (self.why == Why.PERSON.value))
+            self.why[has_person & self.things.is_whole & view.cut_off] = Why.PERSON
 
     def _greatest(self, columns: np.ndarray, values: np.ndarray) -> np.ndarray:
         """For each bearing."""
@@ -135,7 +143,7 @@ class _Meeting:
         new["place"], new["last_seen"] = look.camera.outwards(ranges * directions), look.time
         new["shown"] = np.minimum(earlier + look.weight * view.credit, 10)
         new["why"], new["label"], new["hangs"] = why, view.labels, view.hangs
-        new["height"] = view.heights
+        new["height"] = np.maximum(view.heights, _SHORT_PERSON * (why == Why.PERSON.value))
         new["width"] = -things.greatest(-ranges) * things.angles * (things.is_whole & (earlier > 0))
         found, explained = self._holes(), self._explained()
         if not view.cut_off.any():
@@ -180,12 +188,15 @@ class _Meeting:
 
     def _has_lost_its_legs(self) -> np.ndarray:
         """Legs that are taken for ground make a person seem far, but too wide to have gone."""
-        held = self.is_person & (self.why[self.columns] == Why.PERSON.value)
-        if held.any():
-            angles, widths = self.things.angles[self.columns], self.old["width"]
-            held &= (widths > 0) & (angles * self.view.ranges[self.columns] > 1.4 * widths)
-            held &= angles * self.ranges < 2 * widths
-        return np.asarray(held)
+        if not self.is_person.any():
+            return self.is_person
+        view, farther = self.view, self.view.ranges[self.columns] / self.ranges
+        is_body = (self.why == Why.PERSON.value) | (self.why == Why.UNKNOWN_THING.value)
+        is_body &= view.ranges < _HIPS[1] * self.ranges[self.is_person].min()
+        runs = np.diff(is_body, prepend=False).cumsum()
+        angles = (np.bincount(runs)[runs] * is_body)[self.columns] * view.camera.grid.step
+        is_wide = angles * self.ranges > _BODY
+        return np.asarray(self.is_person & is_confirmed(self.old) & is_wide & (farther > _HIPS[0]))
 
     def survivors(self) -> np.ndarray:
         """The old obstacles that stay, with what this frame adds."""

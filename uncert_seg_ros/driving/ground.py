@@ -109,7 +109,9 @@ class Ground:
         if view.hole_starts is not None:  # a ray must not clear ground that has no depth
             inside_hole = np.minimum(view.hole_starts + 2 * self.ground_map.cell, reach)
             was_seen = self.ground_map.is_free(self._camera.outwards(inside_hole * grid.directions))
-            ranges[~was_seen & (view.hole_starts + 1 < np.minimum(ranges, reach))] = np.nan
+            ranges[
+                (~was_seen | np.isinf(ranges)) & (view.hole_starts + 1 < np.minimum(ranges, reach))
+            ] = np.nan
         if blank:
             ranges = np.fmin(ranges, self.bumper)
         return {

@@ -62,8 +62,8 @@ def nearest_ranges(
     is_post = may_be_post & things.is_whole & ~in_lane
     nearest[is_post] = _POST_WIDTH / things.angles[is_post]
     if (is_person := is_person & view.cut_off).any():
-        angles = (things.share(is_person) * things.angles)[is_person]
+        angles = (np.where(things.is_whole, 1, things.share(is_person)) * things.angles)[is_person]
         nearest[is_person] = _PERSON_WIDTH / angles
-    is_known = (widths > 0) & things.is_whole
+    is_known = (widths > _PERSON_WIDTH * is_person) & things.is_whole
     nearest[is_known] = _TRUSTED_WIDTH * widths[is_known] / things.angles[is_known]
     return nearest

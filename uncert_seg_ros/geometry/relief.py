@@ -154,8 +154,8 @@ def relief_of(
     least = np.float32(min(max(_DROP, _SPREADS * near.noise), _HIGHEST_STEP))
     sunken = is_ground & (fall > np.maximum(least, np.float32(_STEP_BY_RANGE) * before))
     # An edge runs aslant through the rows, so it is thickened before its width is judged.
-    edges = cv2.dilate(sunken.view(np.uint8), np.ones((_SMALLEST_PIT[0] + 1, 1), np.uint8))
     is_low |= heights < np.float32(-0.6) * least - np.float32(_HILL / 2) * ranges
+    edges = cv2.dilate(sunken.view(np.uint8), np.ones((4 * _SMALLEST_PIT[1] + 1, 1), np.uint8))
     sunken &= _solid(is_low & measured if is_noisy else edges.view(bool), _SMALLEST_PIT)
 
     starts = np.float32(height) / np.maximum(slopes[watched.argmax(axis=0), columns], 1e-3)
