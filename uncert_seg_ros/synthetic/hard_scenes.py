@@ -310,7 +310,7 @@ def hard_scene(seed: int) -> Scene:
 def demo_scene() -> Scene:
     """A manhole cover, a bank of fog, and then a dog that stands in the lane for a while."""
     faces = hazards.thing_faces("dog", 0.7, np.array([150, 150, 150]))
-    dog = Obstacle("dog", faces, 54, goal=5.3, trigger=4.5, waits=2.5)
+    dog = Obstacle("dog", faces, 54, goal=5.3, trigger=4.5, waits=4)
     cover = tuple(hazards.manhole(np.random.default_rng(3), LANE, _START + 13))
     fog = (3.2, 0), (5, 0.9), (7, 0.9), (8.5, 0)
-    return Scene(1, "demo", 20, _route(), dog, cover, "fog", fog, terrain=Terrain())
+    return Scene(1, "demo", 21, _route(), dog, cover, "fog", fog, terrain=Terrain())
