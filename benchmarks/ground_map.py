@@ -88,13 +88,18 @@ def _with_box(motion: GroundMotion, size: float, face: np.ndarray, place: comple
 
     pixels, quad = now.pixels.reshape(-1, 2), (here[:2] / here[2]).T
     pixels = pixels[((pixels > quad.min(axis=0) - 3) & (pixels < quad.max(axis=0) + 3)).all(axis=1)]
-    return verdict_on(replace(motion, now=drawn(now, here), earlier=drawn(motion.earlier, there)), pixels)
+    return verdict_on(
+        replace(motion, now=drawn(now, here), earlier=drawn(motion.earlier, there)), pixels
+    )
 
 
 def boxes(playback: Playback, outcomes: list[Outcome]) -> str:
     """They stand 7 to 13 m ahead, and move with the ground's motion as it was found."""
     rng, parallax, counts = np.random.default_rng(0), Parallax(), Counter[object]()
-    faces = [cv2.resize(x.read_image(), (32, 32), interpolation=cv2.INTER_AREA) for x in image_set("outliers").samples[::4]]
+    faces = [
+        cv2.resize(x.read_image(), (32, 32), interpolation=cv2.INTER_AREA)
+        for x in image_set("outliers").samples[::4]
+    ]
     for outcome in outcomes:
         if not (ground := outcome.ground) or outcome.prediction is None:
             continue
@@ -104,7 +109,10 @@ def boxes(playback: Playback, outcomes: list[Outcome]) -> str:
         if motion := parallax.ground_motion():
             counts[0] += 1
             for size in _BOX_SIZES:
-                face, place = faces[rng.integers(len(faces))], complex(*rng.uniform((7, -0.5), (13, 0.5)))
+                face, place = (
+                    faces[rng.integers(len(faces))],
+                    complex(*rng.uniform((7, -0.5), (13, 0.5))),
+                )
                 counts[size, _with_box(motion, size, face, place)] += 1
     return f"of {counts[0]} each, " + "; ".join(
         f"{size} m: {counts[size, Verdict.FLAT]} flat, {counts[size, Verdict.LIKELY_FLAT]} likely"

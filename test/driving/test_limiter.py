@@ -12,8 +12,8 @@ from hypothesis import strategies as st
 
 from uncert_seg_ros import InputError
 from uncert_seg_ros.driving.ground import SKETCH
-from uncert_seg_ros.driving.limit import stopping_speed
 from uncert_seg_ros.driving.settings import DrivingSettings
+from uncert_seg_ros.driving.sweep import stopping_speed
 from uncert_seg_ros.geometry.settings import CloudSettings, FreeSpaceSettings
 from uncert_seg_ros.odd.status import OddStatus
 
@@ -178,6 +178,19 @@ def test_it_comes_as_near_as_stop_margin_to_a_tall_thing_and_sees_it_leave(depth
     assert robot.drive(frames=1).speed_limit < 0.05
     found = robot.drive(frames=6)  # the ground behind the feet may never have been seen
     assert found.speed_limit >= 0.3 and found.limit_reason in ("unseen", "clear")
+
+
+def test_a_low_thing_that_was_once_called_a_person_is_not_crept_up_to():
+    robot, low = Robot(), Box(4, top=0.25)
+    robot.drive(replace(low, kind=PERSON))
+    assert robot.obey(low, speed=1.0, frames=60) < 0.05 and robot.ground.view.blocked.any()
+
+
+def test_a_person_whose_legs_are_taken_for_road_stays_where_they_stand():
+    robot = Robot()
+    robot.drive(person(5), speed=1.0, frames=10)
+    found = robot.drive(replace(person(5), bottom=0.6), speed=1.0, frames=10)
+    assert found.clear_distance == pytest.approx(3, abs=0.3)
 
 
 def test_a_person_who_comes_nearer_under_the_picture_stops_the_creep():

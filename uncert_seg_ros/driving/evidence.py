@@ -89,7 +89,8 @@ class _Meeting:
         lost = columns[self.known & self.is_person & (look.time - old["last_seen"] < 0.5)]
         self.why[lost[view.cut_off[lost] & (self.why[lost] != Why.EDGE.value)]] = Why.PERSON
         # And it often takes a person's feet for an unknown thing.
-        again = self.beside[self.same & self.is_person & is_confirmed(old)]
+        was_tall = old["height"] >= min(_SHORT_PERSON, 0.9 * camera.height)
+        self.again = again = self.beside[self.same & self.is_person & was_tall & is_confirmed(old)]
         self.why[again[self.why[again] == Why.UNKNOWN_THING.value]] = Why.PERSON
         self.things = Things.of(view, self.why)
         if len(lost):
@@ -143,7 +144,9 @@ class _Meeting:
         new["place"], new["last_seen"] = look.camera.outwards(ranges * directions), look.time
         new["shown"] = np.minimum(earlier + look.weight * view.credit, 10)
         new["why"], new["label"], new["hangs"] = why, view.labels, view.hangs
-        new["height"] = np.maximum(view.heights, _SHORT_PERSON * (why == Why.PERSON.value))
+        new["height"] = view.heights
+        tall = self.again[why[self.again] == Why.PERSON.value]
+        new["height"][tall] = np.maximum(view.heights[tall], min(_SHORT_PERSON, view.camera.height))
         new["width"] = -things.greatest(-ranges) * things.angles * (things.is_whole & (earlier > 0))
         found, explained = self._holes(), self._explained()
         if not view.cut_off.any():

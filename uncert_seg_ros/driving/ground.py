@@ -9,7 +9,7 @@ import cv2
 import numpy as np
 
 from uncert_seg_ros.driving.footprint import Footprint
-from uncert_seg_ros.driving.ground_map import SIDE, GroundMap
+from uncert_seg_ros.driving.ground_map import SIDE, GroundMap, bumper_ranges
 from uncert_seg_ros.driving.limit import SpeedLimit
 from uncert_seg_ros.driving.obstacles import Source
 from uncert_seg_ros.geometry.ground_view import GroundView
@@ -64,7 +64,6 @@ class Ground:
     footprint: Footprint
     frame: str  # in which places are given out
     frame_on_map: Placement
-    bumper: np.ndarray  # for each bearing, the range at which it leaves the robot
 
     @cached_property
     def _camera(self) -> Placement:
@@ -113,7 +112,7 @@ class Ground:
                 (~was_seen | np.isinf(ranges)) & (view.hole_starts + 1 < np.minimum(ranges, reach))
             ] = np.nan
         if blank:
-            ranges = np.fmin(ranges, self.bumper)
+            ranges = np.fmin(ranges, bumper_ranges(view, self.footprint))
         return {
             "angle_min": float(grid.bearings[0]),
             "angle_max": float(grid.bearings[-1]),

@@ -2,7 +2,7 @@
 
 import math
 from bisect import bisect
-from dataclasses import asdict, dataclass, field
+from dataclasses import dataclass, field
 from itertools import pairwise
 from typing import Any
 
@@ -165,9 +165,6 @@ class PoseHistory:
         """The odometry is missing, and is to go on from here."""
         self.start = robot.place.real, robot.place.imag, robot.heading
         self.samples = []
-
-    def snapshot(self) -> dict[str, Any]:
-        return asdict(self)
 
     @classmethod
     def restored(cls, state: dict[str, Any]) -> "PoseHistory":

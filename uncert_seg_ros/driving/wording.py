@@ -1,7 +1,7 @@
 """Why the limit is what it is, as a sentence."""
 
-from uncert_seg_ros.driving.limit import Way
 from uncert_seg_ros.driving.pose_history import STANDING
+from uncert_seg_ros.driving.sweep import Way
 
 _NAMES = {
     "person": "a person",

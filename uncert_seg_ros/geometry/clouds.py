@@ -107,7 +107,7 @@ class Clouds:
         if view is None:
             return points, np.zeros(len(kept), bool)
         cells = _polar_cells(view.camera.grid, *grid).take(kept)
-        # A cell spans several pixels, and the rim of a thing must not pass for the ground behind it.
+        # A cell spans several pixels, and a thing's rim must not pass for the ground behind it.
         sure = ~cv2.dilate(view.doubted.view(np.uint8), np.ones((3, 3), np.uint8)).view(bool)
         return points, (sure & view.sure).take(cells, mode="clip") & (cells >= 0)
 

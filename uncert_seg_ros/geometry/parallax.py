@@ -118,7 +118,7 @@ def verdict_on(motion: GroundMotion, pixels: np.ndarray) -> Verdict:
     x, y = max(0, x - _RIM), max(0, y - _RIM)
     seen = now[y : y + height + 2 * _RIM, x : x + width + 2 * _RIM]
     seen = cv2.GaussianBlur(seen.astype(np.float32), (5, 5), 0.8)
-    shifts = np.outer(_UNEVEN, parallax / apart * max(1, _UNEVEN_NEAR * apart)) + (x, y)
+    shifts = np.outer(_UNEVEN, parallax / apart * max(1, _UNEVEN_NEAR * apart)) + np.array([x, y])
     warps = [*(ground @ _shift(*shift) for shift in shifts.tolist()), *(planes @ _shift(x, y))]
     # All are stacked into one picture, which is several times faster than one by one.
     others = np.vstack(
