@@ -59,6 +59,7 @@ class Rig(Node):
         command += [argument.replace("NS", self.space) for argument in arguments]
         with self.log.open("w") as log:
             environment = os.environ | {"FAULT_FILE": str(self.fault), "ROS_LOG_DIR": str(folder)}
+            environment["ROS_PYTHON_CHECK_FIELDS"] = "1"  # as Humble always does
             environment["PYTHONPATH"] += os.pathsep + STAND_INS
             self.process = subprocess.Popen(command, stdout=log, stderr=log, env=environment)
 
@@ -112,7 +113,7 @@ class Rig(Node):
         if not self.camera:
             self.plug()
         while not done():
-            assert time.monotonic() < end, f"{self.status}\n{self.log.read_text()}"
+            assert time.monotonic() < end, self.story
             if (frame := next(frames, None)) is not None:
                 self.send(frame, stamp())
             self.listen(period)
@@ -121,6 +122,10 @@ class Rig(Node):
     def status(self):
         latest = self.heard["odd_status"][-1:]
         return "".join(f"{m.status[0].message}: {values(m)['reason']}" for m in latest)
+
+    @property
+    def story(self):
+        return f"{self.status}\n{self.heard['diagnostics'][-1:]}\n{self.log.read_text()}"
 
     def reach(self, words, frames=(), **options):
         """Waits for a status with these words, and for the stop signal that goes with it."""

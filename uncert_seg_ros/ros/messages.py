@@ -29,8 +29,4 @@ def message(kind: str, /, **fields: object) -> Message:
 
 
 MESSAGES = Messages(message)
-image_message, cloud_message, diagnostic_message = (
-    MESSAGES.image,
-    MESSAGES.cloud,
-    MESSAGES.diagnostic,
-)
+image_message, diagnostic_message = MESSAGES.image, MESSAGES.diagnostic

@@ -24,6 +24,7 @@ from uncert_seg_ros.pipeline.parameters import Parameters
 from uncert_seg_ros.pipeline.sensors import Sensors
 from uncert_seg_ros.pipeline.topics import SPEED_TOPICS
 from uncert_seg_ros.recordings.bag_storage import Topic
+from uncert_seg_ros.recordings.bags import Bag
 from uncert_seg_ros.recordings.message_types import deserialise
 from uncert_seg_ros.ros.messages import message_type
 from uncert_seg_ros.ros.node.scan_frame import scan_transform
@@ -103,6 +104,8 @@ def test_the_limit_follows_the_road_and_is_zero_without_a_verdict(start, cli, tm
     cli("replay", incident, "--out", tmp_path / "out")
     rows = list(csv.DictReader((tmp_path / "out/frames.csv").read_text().splitlines()))
     assert len(rows) == len(list(incident.glob("frames/*.jpg")))
+    live = [message.data for message in Bag(incident).sound_messages("/speed_limit")]
+    assert [float(row["speed_limit"]) for row in rows] == pytest.approx(live, abs=1e-3)
 
     reach(rig, "speed_limit", lambda speed: speed == 0.75, free)
     rig.reach("the camera is silent")
