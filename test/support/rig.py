@@ -52,7 +52,7 @@ class Rig(Node):
         for name, kind in topics.items():
             self.hear(f"uncert_seg/{name}", kind)
         self.create_subscription(DiagnosticArray, "/diagnostics", self._on_diagnostics, 10)
-        self.camera = None
+        self.camera, self.with_each_frame = None, lambda header: None
         options = [x for k, v in ({"threads": 1} | parameters).items() for x in ("-p", f"{k}:={v}")]
         command = [sys.executable, *program, "--ros-args", "-r", f"__ns:={self.space}", *options]
         command += ["-r", "/tf_static:=tf_static"]
@@ -105,6 +105,7 @@ class Rig(Node):
         message = frame if hasattr(frame, "header") else image_message(frame, Header())
         message.header = Header(stamp=stamp or self.get_clock().now().to_msg(), frame_id="lens")
         self.sent.append(message.header)
+        self.with_each_frame(message.header)
         self.camera.publish(message)
 
     def until(self, done, frames=(), stamp=lambda: None, period=0.1):

@@ -50,6 +50,18 @@ def hear_speed(rig):
         rig.hear(f"uncert_seg/{name}", Float32)
 
 
+def park(rig, at=0.0):
+    """Odometry goes out with each frame, as a timer would leave gaps on a busy machine."""
+    wheels, parked = rig.create_publisher(Odometry, "odom", 1), Odometry()
+    parked.header.frame_id, parked.pose.pose.position.x = "odom", at
+
+    def send(header):
+        parked.header.stamp = header.stamp
+        wheels.publish(parked)
+
+    rig.with_each_frame = send
+
+
 def reach(rig, topic, holds, frames=()):
     rig.heard[topic].clear()
     rig.until(lambda: any(holds(message.data) for message in rig.heard[topic]), frames)
@@ -73,12 +85,11 @@ def test_the_limit_follows_the_road_and_is_zero_without_a_verdict(start, cli, tm
     )
     free, blocked = street(), street(obstacle_at=10)
     hear_speed(rig)
+    park(rig)
     diagnose(rig, "set camera_fov", free)
     assert {message.data for message in rig.heard["speed_limit"]} == {0}
     assert "so the speed limit falls to 0" in rig.log.read_text()
     rig.publish_lens(FOCAL)
-    wheels = rig.create_publisher(Odometry, "odom", 1)
-    rig.create_timer(0.05, lambda: wheels.publish(Odometry()))
     reach(rig, "clear_distance", lambda metres: metres > 15, free)
     fast = reach(rig, "speed_limit", lambda speed: speed > 6, free)
     assert reach(rig, "person_distance", lambda metres: metres > 0, free) > 15
@@ -121,14 +132,12 @@ def test_tf_static_and_odometry_give_a_map_a_reason_and_an_answer_to_each_comman
     kinds = {"ground_map": OccupancyGrid, "limit_reason": String, "clearance": Float64MultiArray}
     for name, kind in kinds.items():
         rig.hear(f"uncert_seg/{name}", kind)
+    park(rig, at=100.0)
     rig.publish_lens(FOCAL)
     diagnose(rig, "tf_static", blocked)
     assert rig.heard["limit_reason"][-1].data == "no_geometry" and not rig.heard["ground_map"]
 
     rig.publish_mount(CAMERA_HEIGHT, ahead=0.5)
-    wheels, parked = rig.create_publisher(Odometry, "odom", 1), Odometry()
-    parked.header.frame_id, parked.pose.pose.position.x = "odom", 100.0
-    rig.create_timer(0.05, lambda: wheels.publish(parked))
     reach(rig, "limit_reason", lambda why: why in ("unknown_thing", "obstacle"), blocked)
     rig.until(
         lambda: [x for x in rig.heard["ground_map"][-1:] if x.header.frame_id == "odom"], blocked
@@ -173,7 +182,7 @@ def test_a_robot_that_loses_its_depth_stops_and_does_not_take_the_ground_for_fla
     assert not depths.get_subscription_count()
 
     def send_depth():
-        message = raw_image(depth_image(np.minimum(metres[::4, ::4], 60) / 2, "32FC1"))
+        message = raw_image(depth_image(np.minimum(metres[::4, ::4], 60), "32FC1"))
         message.header = Header(stamp=rig.get_clock().now().to_msg(), frame_id="lens")
         depths.publish(message)
 
