@@ -22,7 +22,7 @@ from uncert_seg_ros.geometry.sure_ground import Why
 # Ground must show in an obstacle's place for as long as the obstacle has, within these seconds.
 _SHORTEST_PATIENCE = 0.25
 _PATIENCE = {Why.PERSON: 0.45, Why.OBSTACLE: 0.45, Why.UNKNOWN_THING: 1.5, Why.DROP: 1.5}
-_LONGEST_PATIENCE = np.float32([_PATIENCE.get(why, 0) for why in Why])  # type: ignore[arg-type]
+_LONGEST_PATIENCE = np.array([_PATIENCE.get(why, 0) for why in Why], np.float32)
 _NEW_VIEW = 0.5  # metres driven, after which a miss counts twice: it is not the same error again
 _FADING = 0.3  # of the time shown; one that was missed for longer goes on fading under the picture
 _BESIDE, _BEYOND, _ROWS = 0.1, 0.15, 2.5  # metres, and rows, by which a foot's place may be off

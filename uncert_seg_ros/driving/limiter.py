@@ -145,8 +145,9 @@ class SpeedLimiter:
 
         ways = sweep.commanded(command) if command else [way]
         limit, why = capped(min(ways, key=lambda way: way.speed))
+        checked = command or way.motion
         clearance = Clearance(
-            *vars(command or way.motion).values(),
+            *(checked.forward, checked.left, checked.turn),
             limit,
             max(limit, min(cap, *(way.past_unseen for way in ways))),
             *(settings.max_speed, settings.braking, settings.reaction_time),

@@ -169,6 +169,8 @@ class PoseHistory:
     @classmethod
     def restored(cls, state: dict[str, Any]) -> "PoseHistory":
         kinds = {"newest": Pose, "motion": Motion, "doubted": Motion}
-        parts = {name: state[name] and kind(**state[name]) for name, kind in kinds.items()}
-        samples = [tuple(map(float, sample)) for sample in state["samples"]]
-        return cls(**state | parts | {"samples": samples})
+        parts: dict[str, Any] = {
+            name: state[name] and kind(**state[name]) for name, kind in kinds.items()
+        }
+        parts["samples"] = [tuple(map(float, sample)) for sample in state["samples"]]
+        return cls(**state | parts)

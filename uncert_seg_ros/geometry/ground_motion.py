@@ -109,7 +109,9 @@ class Picture:
         """N×2: the pixels of the sure ground that have the most contrast."""
         sure = self.sure[: self._near_rows].view(np.uint8)
         inner = cv2.erode(sure, np.ones((5, 5), np.uint8), borderValue=0)[::2, ::2]
-        points = self.pixels[: self._near_rows : 2, ::2].reshape(-1, 2).compress(inner.ravel(), 0)
+        points = (
+            self.pixels[: self._near_rows : 2, ::2].reshape(-1, 2).compress(inner.ravel() > 0, 0)
+        )
         (x, y), (height, width) = points.T, self.grey.shape
         points = points.compress((x > 2) & (y > 2) & (x < width - 3) & (y < height - 3), 0)
         if len(points) <= _POINTS:
@@ -117,7 +119,7 @@ class Picture:
         contrast = cv2.morphologyEx(
             self.halved[1].astype(np.uint8), cv2.MORPH_GRADIENT, np.ones((3, 3), np.uint8)
         )
-        contrast = _sampled(contrast, (points - np.float32([0, self.top])) / 2)
+        contrast = _sampled(contrast, (points - np.array([0, self.top], np.float32)) / 2)
         return points.take(contrast.argpartition(-_POINTS)[-_POINTS:], 0)
 
 
@@ -144,7 +146,10 @@ class GroundMotion:
         """From the present picture to the earlier, for a plane so many metres over the ground."""
         roll, pitch, yaw, ahead, left, *tilt = (self.errors if errors is None else errors).tolist()
         way = self.step.place * complex(1 + ahead, left) / (self.now.camera.height - raised)
-        motion, ground = rotation_of(0, 0, self.step.heading + yaw), rotation_of(*tilt, 0)
+        motion, ground = (
+            rotation_of(0, 0, self.step.heading + yaw),
+            rotation_of(tilt[0], tilt[1], 0),
+        )
         motion[0, 2], motion[1, 2] = -way.real, -way.imag
         before = rotation_of(tilt[0] + roll, tilt[1] + pitch, 0)
         return np.asarray(

@@ -107,7 +107,7 @@ def shares_of(optical: np.ndarray, lens: Lens) -> np.ndarray:
 
 @lru_cache(maxsize=32)
 def _pixels(grid: PolarGrid, size: Size, nearest: bool) -> tuple[np.ndarray, np.ndarray]:
-    pixels = grid.shares * np.float32(size[::-1]) - np.float32(0.5)
+    pixels = grid.shares * np.array(size[::-1], np.float32) - np.float32(0.5)
     return cv2.convertMaps(pixels, None, cv2.CV_16SC2, nninterpolation=nearest)  # type: ignore
 
 
