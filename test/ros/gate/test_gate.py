@@ -24,7 +24,8 @@ GATE = ["-m", "uncert_seg_ros.ros.gate"]
 BASE = """
 import rclpy
 from geometry_msgs.msg import Twist
-rclpy.init()
+from rclpy.signals import SignalHandlerOptions
+rclpy.init(signal_handler_options=SignalHandlerOptions.NO)  # rclpy's own can leave spin waiting
 base = rclpy.create_node("base")
 base.create_subscription(Twist, "cmd_vel", lambda m: print(m.linear.x, flush=True), 1)
 rclpy.spin(base)
