@@ -23,13 +23,13 @@ CREEP, HALF = 0.3, 0.4  # the defaults; the robot is a square
 class Robot:
     """It drives along x as the gate says, at once. Other motions are only asked about."""
 
-    def __init__(self, crate=None, looks=(1,), **parameters):
+    def __init__(self, crate=None, looks=(1,), has_odometry=True, **parameters):
         self.limiters = {
             f"camera{way + 1}": (way, SpeedLimiter(*Parameters.of(parameters).of_the_map, INFO))
             for way in looks
         }
         self.gate = Interlock(GateSettings(limit_speed=True, cameras=tuple(self.limiters)))
-        self.crate, self.place, self.now = crate, 0.0, 0.0
+        self.crate, self.has_odometry, self.place, self.now = crate, has_odometry, 0.0, 0.0
 
     def ask(self, forward, left=0.0, turn=0.0, frames=5):
         """Returns the speed of the fastest point that passed in each frame."""
@@ -37,7 +37,8 @@ class Robot:
         for _ in range(frames):
             self.now += 0.1
             for name, (way, limiter) in self.limiters.items():
-                limiter.move(Pose(self.now, self.now, self.place, 0.0, 0.0))
+                if self.has_odometry:
+                    limiter.move(Pose(self.now, self.now, self.place, 0.0, 0.0))
                 self._film(way, limiter)
                 limiter.command(Motion(forward, left, turn), self.now)
                 self.gate.hear_clearance(name, limiter.limit(INSIDE, self.now).clearance, self.now)
@@ -57,6 +58,11 @@ class Robot:
 @pytest.mark.parametrize("motion", [(-2, 0, 0), (0, 2, 0), (0, 0, 3)], ids=["back", "side", "spin"])
 def test_ground_that_nothing_has_seen_is_crossed_at_a_creep_or_not_at_all(motion, creep):
     assert max(Robot(creep_speed=creep).ask(*motion, frames=8)) == pytest.approx(creep)
+
+
+@pytest.mark.parametrize("motion", [(-2, 0, 0), (0, 2, 0), (0, 0, 3)], ids=["back", "side", "spin"])
+def test_a_way_that_was_only_assumed_without_odometry_clears_no_ground_beside_or_behind(motion):
+    assert max(Robot(has_odometry=False).ask(*motion, frames=20)) <= CREEP + 1e-9
 
 
 def test_it_stops_for_a_crate_and_may_then_turn_or_back_over_the_ground_it_came_by():
