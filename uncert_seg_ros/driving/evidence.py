@@ -193,13 +193,13 @@ class _Meeting:
         """Legs that are taken for ground make a person seem far, but too wide to have gone."""
         if not self.is_person.any():
             return self.is_person
-        view, farther = self.view, self.view.ranges[self.columns] / self.ranges
+        view, is_farther = self.view, self.view.ranges[self.columns] > _HIPS[0] * self.ranges
         is_body = (self.why == Why.PERSON.value) | (self.why == Why.UNKNOWN_THING.value)
         is_body &= view.ranges < _HIPS[1] * self.ranges[self.is_person].min()
         runs = np.diff(is_body, prepend=False).cumsum()
         angles = (np.bincount(runs)[runs] * is_body)[self.columns] * view.camera.grid.step
         is_wide = angles * self.ranges > _BODY
-        return np.asarray(self.is_person & is_confirmed(self.old) & is_wide & (farther > _HIPS[0]))
+        return np.asarray(self.is_person & is_confirmed(self.old) & is_wide & is_farther)
 
     def survivors(self) -> np.ndarray:
         """The old obstacles that stay, with what this frame adds."""

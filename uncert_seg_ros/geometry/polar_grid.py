@@ -118,7 +118,7 @@ def polar_grid(lens: Lens, size: Size, roll: float, pitch: float, overhead: bool
     x, y = rays(lens, (size[0] // 2 + 1, size[1] // 4 + 1), (1, 1))
     ahead, left, up = np.tensordot(to_level, [x, y, np.ones_like(x)], 1)
     dips = np.arctan2(-up, np.hypot(ahead, left))
-    highest = max(float(np.nanmin(dips, initial=0)), -_HIGHEST)
+    highest = max(float(np.nan_to_num(dips).min(initial=0)), -_HIGHEST)
     ground = (dips > -_HILL * overhead) & (dips < _STEEPEST)
     if ground.sum() < x.shape[1]:
         raise InputError("the camera sees no ground: its pitch is positive when it looks down")

@@ -13,7 +13,8 @@ from uncert_seg_ros.support.errors import InputError
 
 DEFAULT_DRIVABLE_CHANCE = 0.8
 PAVED_CLASSES = ("road", "sidewalk")
-_KERB = np.ones((7, 15), np.uint8)  # cells of the model's grid, over which two pavings mingle
+_PAVING = np.ones((1, 13), np.uint8)  # cells of the model's grid that a paving spans at least
+_KERB = np.ones((7, 27), np.uint8)  # the same, and the cells over which two pavings mingle
 
 
 class Why(IntEnum):
@@ -41,7 +42,9 @@ def ground_chance(
     others = [x for x in PAVED_CLASSES if x in prediction.info.class_names and x not in classes]
     if others:
         other = cv2.GaussianBlur(prediction.grid_chance_of(*others), (3, 3), 0)
-        at_kerb = cv2.dilate((other > 0.5).view(np.uint8), _KERB).view(bool)
+        # A small thing that the model calls sidewalk has no kerb round it.
+        paving = cv2.erode((other > 0.5).view(np.uint8), _PAVING)
+        at_kerb = cv2.dilate(paving, _KERB).view(bool)
         chance += other * (at_kerb & (chance > 0.5))
     unknown = prediction.grid_unknown
     return chance if unknown is None else chance * (unknown <= max_unknown_chance)
