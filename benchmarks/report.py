@@ -38,7 +38,7 @@ def _write(path: Path) -> None:
         frame, status = replace(one.frame, index=index, time=now), replace(one.status, state=state)
         report.add(drive.add(replace(one, frame=frame, status=status, speed=speed), None))
     settings = vars(parameters.monitor) | {"model": "", "model_sha256": segmenter.model.sha256}
-    about = {"input": "an hour", "notes": [], "limits": playback.watch.limits()}
+    about = {"input": "an hour", "topic": None, "notes": [], "limits": playback.watch.limits()}
     report.write(path, drive.stored() | about | {"settings": settings}, path.parent)
 
 

@@ -5,7 +5,7 @@ from dataclasses import replace
 
 import numpy as np
 import pytest
-from browsing import AWKWARD, rgb_of, shown
+from browsing import AWKWARD, rgb_of, shown, upright
 from playwright.sync_api import expect
 from scripted import ID, frames, prediction, scene, write_result
 
@@ -64,8 +64,9 @@ def test_the_verdict_leads_and_its_evidence_stands_side_by_side(visit, check):
     expect(page.locator("#reason")).to_have_text("the model cannot see well")
 
 
-def test_without_labels_or_gates_it_shows_disagreement_and_passes_no_judgement(phone, check):
-    page = phone(check(None, "--no-default-gates"))
+@upright
+def test_without_labels_or_gates_it_shows_disagreement_and_passes_no_judgement(visit, check):
+    page = visit(check(None, "--no-default-gates"))
     expect(page.locator("#verdict.ungated")).to_be_visible()
     expect(page.locator("#classes-title")).to_contain_text("disagree")
     expect(page.locator("#classes td").first).to_have_text("building")

@@ -18,7 +18,7 @@ def page_of(tmp_path, script, found):
     drive = DriveSummary(street_info(), "left_out", parameters)
     for outcome in frames(script, found, limit=2.0, driven="1" * len(script)):
         report.add(drive.add(outcome, None))
-    summary = drive.stored() | {"settings": {"model": "", "model_sha256": ""}}
+    summary = drive.stored() | {"topic": None, "settings": {"model": "", "model_sha256": ""}}
     report.write(tmp_path / "report.html", summary, tmp_path)
     page = (tmp_path / "report.html").read_bytes()
     return len(page), json.loads(re.search(rb'application/json">(.*?)</script>', page)[1])

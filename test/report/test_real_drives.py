@@ -6,7 +6,7 @@ import shlex
 
 import numpy as np
 import pytest
-from browsing import AWKWARD, shown
+from browsing import AWKWARD, shown, upright
 from messages import stamped, write_bag
 from playwright.sync_api import expect
 
@@ -62,6 +62,7 @@ def pixels(page, selector="#picture"):
     return page.locator(selector).evaluate("canvas => canvas.toDataURL()")
 
 
+@upright
 def test_the_index_ranks_by_need_and_no_banner_misleads(visit, fleet):
     page = visit(fleet)
     paths = page.locator("#drives td:nth-child(2) .quiet")
@@ -79,6 +80,7 @@ def test_the_index_ranks_by_need_and_no_banner_misleads(visit, fleet):
         expect(end).to_contain_text("/gap")
 
 
+@upright
 def test_pinning_stepping_playing_and_a_link_to_the_moment(visit, incident):
     page = visit(incident)
     first = shown(page)
@@ -99,6 +101,7 @@ def test_pinning_stepping_playing_and_a_link_to_the_moment(visit, incident):
     shown(visit(incident, link), first, "doubt")
 
 
+@upright
 def test_the_text_is_of_the_pictures_frame_and_the_timeline_zooms(visit, incident):
     page = visit(incident)
     rows = list(csv.DictReader(incident.with_name("frames.csv").read_text().splitlines()))
@@ -127,8 +130,9 @@ def test_each_view_has_its_picture_and_its_key(desktop, incident):
     assert len(seen) == 5
 
 
-def test_figures_are_in_words_and_the_worst_frames_are_the_least_accurate(phone, incident):
-    page = phone(incident)
+@upright
+def test_figures_are_in_words_and_the_worst_frames_are_the_least_accurate(visit, incident):
+    page = visit(incident)
     assert "0.5 is chance" in page.inner_text("#headline")
     assert "_" not in page.inner_text("#headline")
     expect(page.locator("#curves svg").first).to_contain_text("Wrong pixels kept certain")

@@ -7,7 +7,7 @@ from types import SimpleNamespace
 
 import numpy as np
 import pytest
-from browsing import AWKWARD, on_timeline, rgb_of, shown, swipe
+from browsing import AWKWARD, on_timeline, rgb_of, shown, swipe, upright
 from playwright.sync_api import expect
 from scripted import frames, prediction, scene, write_result
 
@@ -90,6 +90,7 @@ def test_on_the_timeline_a_tap_pins_and_a_swipe_only_moves_the_view(phone, drive
     shown(page, 40)
 
 
+@upright
 def test_a_camera_gap_shows_no_frame_and_no_green(visit, drive):
     page = visit(drive)
     for go in (
@@ -123,8 +124,9 @@ def test_a_frame_that_was_not_kept_is_never_swapped_silently(desktop, tmp_path, 
     expect(page.locator(notice)).to_contain_text(re.compile(r"Skipped \d+ frames"))
 
 
-def test_the_link_to_a_moment_is_shown_and_copied(phone, drive):
-    page = phone(drive, "#t=4&view=doubt")
+@upright
+def test_the_link_to_a_moment_is_shown_and_copied(visit, drive):
+    page = visit(drive, "#t=4&view=doubt")
     page.context.grant_permissions(["clipboard-read", "clipboard-write"])
     page.click("#link")
     expect(page.locator("#copied")).to_have_text("Copied:")

@@ -3,8 +3,10 @@
 import re
 
 import numpy as np
+import pytest
 from playwright.sync_api import expect
 
+upright = pytest.mark.parametrize("visit", ["desktop", "phone"], indirect=True)
 AWKWARD = "it's <img src=x onerror=alert(1)> $(date) & <!--"
 
 

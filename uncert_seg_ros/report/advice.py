@@ -24,7 +24,9 @@ REMEDIES = {
 }
 
 
-def command_templates(path: Path, options: ReplayOptions, parameters: Parameters) -> dict[str, str]:
+def command_templates(
+    path: Path, options: ReplayOptions, parameters: Parameters, topic: str | None
+) -> dict[str, str]:
     """Quoted for a POSIX shell. The page adds the stretch, and for `calibrate` the model and --out.
 
     `tag` goes into the names that are written, so that no other drive's or model's are replaced.
@@ -33,7 +35,7 @@ def command_templates(path: Path, options: ReplayOptions, parameters: Parameters
     # Also the shipped one is named, so that calibrate may replace its own earlier file.
     model = f"--model={Path(node.model or shipped(DEFAULT_MODEL)).expanduser().resolve()}"
     flags = {
-        "topic": options.topic,
+        "topic": topic,
         "fps": options.fps,
         "params": options.params and options.params.resolve(),
         "namespace": options.namespace,

@@ -4,6 +4,7 @@ import heapq
 import math
 import shlex
 from dataclasses import asdict
+from functools import partial
 from pathlib import Path
 
 from uncert_seg_ros.driving.ground import SKETCH
@@ -29,7 +30,7 @@ class DriveReport:
     """A Sink that halves its resolution whenever it is full."""
 
     def __init__(self, path: Path, options: ReplayOptions, parameters: Parameters) -> None:
-        self._commands, self._count = command_templates(path, options, parameters), 0
+        self._commands, self._count = partial(command_templates, path, options, parameters), 0
         self._points: list[list[float]] = []
         self._frames_per_point, self._album, self._lanes = 1, Album(), lanes()
         # Where frames merge into one point, the worse value of each column survives.
@@ -79,7 +80,8 @@ class DriveReport:
             "frames": frames,
             "worst": worst,
             "model": model_name(summary),
-            "commands": self._commands | {"result": shlex.quote(str(out.resolve()))},
+            "commands": self._commands(summary["topic"])
+            | {"result": shlex.quote(str(out.resolve()))},
             "states": STATES,
             "causes": CAUSES,
             "remedies": REMEDIES,

@@ -140,7 +140,7 @@ function addSide(sides, frame, column, topic) {
 function addFrame(parent, frame, topic) {
   const article = add(parent, "article"), when = isKnown(frame.new.time) ? ` at ${clock(frame.new.time)}` : "";
   add(article, "h3", `${data.titles[frame.drive]}, frame ${frame.frame}${when}`);
-  const boxed = { people: `The new model misses the people in the white boxes${frame.old.truth ? "" : ", of whom the old one is sure"}.`, unknown_things: "Made-up things were pasted here. The new model takes those in the white boxes for sure ground. Doubt is hatched." };
+  const boxed = { people: `The new model misses the people in the white boxes${frame.old.truth ? "" : ", of whom the old one is sure"}.`, unknown_things: "Made-up things were pasted here. Those in the white boxes block only the old model: the new one gives a high chance of ground there, or a certain label." };
   add(article, "p", frame.boxes.length ? boxed[topic] : frame.moves.length ? `The labels went: ${movesInWords(frame.moves)}.` : "The labels are the same.", { className: "quiet" });
   const sides = add(article, "div", undefined, { className: "sides" });
   [0, 1].forEach((column) => addSide(sides, frame, column, topic));
