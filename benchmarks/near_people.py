@@ -50,5 +50,5 @@ def scenes(split: str) -> Iterator[tuple[str, np.ndarray, np.ndarray]]:
         for view in _VIEWS:
             yield (
                 view,
-                *_pasted(samples[rng.integers(len(samples))].read_image(), person, view, rng),
+                *_pasted(samples[int(rng.integers(len(samples)))].read_image(), person, view, rng),
             )

@@ -52,13 +52,14 @@ def tar(rng: np.random.Generator) -> np.ndarray:
         return mark
     line = np.full((1, 2), side / 2)
     for _ in range(rng.integers(1, 7)):
-        steps = rng.integers(8, 45)
+        steps = int(rng.integers(8, 45))
         heading = (
             rng.integers(4) * np.pi / 2 + rng.normal(0, rng.uniform(0.03, 0.4), steps).cumsum()
         )
         path = 4 * np.stack([np.cos(heading), np.sin(heading)], axis=1).cumsum(axis=0)
         line = rng.choice(line) + path - path[rng.choice([0, steps // 2])]
-        cv2.polylines(mark, [line.astype(np.int32)], False, seal, rng.integers(1, 7), cv2.LINE_AA)
+        thickness = int(rng.integers(1, 7))
+        cv2.polylines(mark, [line.astype(np.int32)], False, seal, thickness, cv2.LINE_AA)
     return mark
 
 
