@@ -1,6 +1,8 @@
 """Replaying many recordings, each on its own, here or on a Dask cluster."""
 
 import hashlib
+import itertools
+import logging
 import multiprocessing
 import os
 from collections import Counter
@@ -16,6 +18,7 @@ from tqdm import tqdm
 
 from uncert_seg_ros.metrics.mask_files import find_masks
 from uncert_seg_ros.metrics.mask_pairing import folders_of_drive
+from uncert_seg_ros.perception import backends
 from uncert_seg_ros.pipeline.parameters import Parameters
 from uncert_seg_ros.recordings.options import ReplayOptions
 from uncert_seg_ros.replay.drive import Pages, replay
@@ -31,6 +34,8 @@ from uncert_seg_ros.replay.verdict import LEVELS
 from uncert_seg_ros.support.errors import InputError, exhausted, one_line, unwinding_on_sigterm
 from uncert_seg_ros.support.files import remove_drafts, write_json
 from uncert_seg_ros.support.ownership import owned_file, sole_writer
+
+_workers = itertools.count()
 
 
 def _folder_name(path: Path) -> str:
@@ -79,7 +84,9 @@ def _is_done(out: Path, job: str) -> bool:
     return False
 
 
-def _replay_until_terminated(*arguments: Any) -> Any:
+def _replay_until_terminated(is_first: bool, *arguments: Any) -> Any:
+    if not is_first:  # the first worker has named the back end
+        logging.getLogger(backends.__name__).setLevel(logging.ERROR)
     with unwinding_on_sigterm():
         return replay(*arguments)
 
@@ -87,7 +94,7 @@ def _replay_until_terminated(*arguments: Any) -> Any:
 def _in_own_process(*arguments: Any) -> Any:
     """A pool of one, since a worker's death breaks its whole pool."""
     with ProcessPoolExecutor(1, multiprocessing.get_context("spawn")) as pool:
-        return pool.submit(_replay_until_terminated, *arguments).result()
+        return pool.submit(_replay_until_terminated, next(_workers) == 0, *arguments).result()
 
 
 def _dask_client(address: str) -> Any:
