@@ -17,6 +17,7 @@ from uncert_seg_ros.recordings.options import ReplayOptions, open_segmenter
 from uncert_seg_ros.recordings.recording import Recording
 from uncert_seg_ros.replay.drive_summary import DriveSummary
 from uncert_seg_ros.replay.judging import Playback
+from uncert_seg_ros.replay.results import Summary
 from uncert_seg_ros.report.drive_page import DriveReport
 
 
@@ -38,7 +39,12 @@ def _write(path: Path) -> None:
         frame, status = replace(one.frame, index=index, time=now), replace(one.status, state=state)
         report.add(drive.add(replace(one, frame=frame, status=status, speed=speed), None))
     settings = vars(parameters.monitor) | {"model": "", "model_sha256": segmenter.model.sha256}
-    about = {"input": "an hour", "topic": None, "notes": [], "limits": playback.watch.limits()}
+    about: Summary = {
+        "input": "an hour",
+        "topic": None,
+        "notes": [],
+        "limits": playback.watch.limits(),
+    }
     report.write(path, drive.stored() | about | {"settings": settings}, path.parent)
 
 

@@ -100,6 +100,7 @@ def test_a_thing_under_the_picture_can_be_seen_earlier(desktop, tmp_path):
     )
     page = desktop(write_result(tmp_path / "out", outcomes) / "report.html")
     shown(page, 6)
+    expect(page.locator("#speed")).to_contain_text("outside the picture")
     page.get_by_role("button", name="See it 0.3 s earlier").click()
     shown(page, 3)
 

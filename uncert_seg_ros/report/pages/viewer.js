@@ -52,9 +52,11 @@ function showMap(moment, [pixels, entries]) {
   showKey(byId("map-key"), (entries ?? []).map(([name, rgb]) => [MAP_WORDS[name] ?? name, rgb]));
 }
 
+const isInView = (moment) => moment.place?.[0]?.every((share) => 0.02 < share && share < 0.98);
+
 // What stops the robot has often left the picture. This is the last moment that still shows it.
 function lastInView(index) {
-  const { cause, time, place } = moments[index], isInView = (moment) => moment.place?.[0]?.every((share) => 0.02 < share && share < 0.98);
+  const { cause, time, place } = moments[index];
   if (!place || ["clear", "odd", "unseen"].includes(cause)) return index;
   for (let at = index; moments[at]?.cause === cause && time - moments[at].time < 3; at--) if (isInView(moments[at])) return at;
   return index;
@@ -70,6 +72,7 @@ function showText(moment, notice) {
   byId("reason").textContent = moment.reason;
   const detail = moment.limit_text === moment.reason ? "" : `: ${moment.limit_text}`;
   byId("speed").textContent = isKnown(moment.values.speed_limit) ? `Speed limit ${inUnit(moment.values.speed_limit, "speed")}${detail}` : "";
+  if (moment.is_stopped && moment.cause !== "odd" && moment.place?.length && !isInView(moment)) byId("speed").append(". That place is outside the picture: see the map.");
   const earlier = lastInView(moments.indexOf(moment));
   if (moments[earlier] !== moment) add(byId("speed"), "button", `See it ${(moment.time - moments[earlier].time).toFixed(1)} s earlier`, { className: "link", onclick: () => viewer.pin(earlier) });
   Object.assign(byId("notice"), { textContent: notice, hidden: !notice });
