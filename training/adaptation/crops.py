@@ -15,14 +15,16 @@ from training.adaptation.teacher import STRIDE, resampled, turn
 from training.data.augmentation import Augmentation
 from training.data.colour import change_colours, draw_colour_change
 from training.data.made_up_things import CUTOUT_SIDE, made_up_thing
+from training.losses.supervised import rare_class_weights
 from training.recipes.data_schema import AugmentSpec
 from uncert_seg_ros.perception.classes import UNCERTAIN_ID, VOID_ID
 
 _THINGS = 300
 _MOST_ZOOM = 1.4
+_MOST_LABEL_WEIGHT, _MOST_TEACHER_WEIGHT = 5, 3
 _PASTED = {
     "large_outliers": 0.1,
-    "small_outliers": 0.4,
+    "small_outliers": 0.5,
     "blanks": 0.02,
     "dense_fog": 0.02,
     "turned": 0.02,
@@ -34,7 +36,8 @@ class Crops:
     images: Tensor  # N×H×W×3
     logits: Tensor  # N×(K+1)×h×w
     labels: Tensor  # N×h×w
-    follows_teacher: Tensor
+    label_weights: Tensor  # 0 where there is no label
+    teacher_weights: Tensor  # 0 where the teacher is not followed
     unknown: Tensor  # each cell's weight as a part of an unknown thing, or 0
 
 
@@ -48,6 +51,20 @@ def _things(lessons: Sequence[Lesson], rng: np.random.Generator) -> Tensor:
         piece = cv2.resize(rgb[top : top + side, left : left + side], (CUTOUT_SIDE, CUTOUT_SIDE))
         thing[..., :3] = piece // 2 + thing[..., :3] // 2
     return torch.from_numpy(np.stack(things)).permute(0, 3, 1, 2)
+
+
+def _label_weights(lessons: Sequence[Lesson]) -> Tensor:
+    """By label, with a mean of 1. Without them, all doubtful ground goes to the larger class."""
+    counts = torch.stack([x.labels.flatten().bincount(minlength=256) for x in lessons]).sum(dim=0)
+    counts[VOID_ID] = 0
+    weights = (counts.max() / counts.clamp_min(1)).clamp_max(_MOST_LABEL_WEIGHT) * (counts > 0)
+    return weights * counts.sum() / (weights * counts).sum().clamp_min(1)
+
+
+def _teacher_weights(lessons: Sequence[Lesson], classes: int) -> Tensor:
+    """By the teacher's class. What is rare in the footage, such as people, is forgotten first."""
+    counts = sum(x.logits[:-1].argmax(dim=0).flatten().bincount(minlength=classes) for x in lessons)
+    return torch.from_numpy(rare_class_weights(np.asarray(counts), _MOST_TEACHER_WEIGHT))
 
 
 class CropSource:
@@ -66,6 +83,9 @@ class CropSource:
         shares = {"labelled": recipe.labelled_share, "rehearsed": recipe.rehearsed_share}
         odds = np.array([shares.get(kind, rest) / (kinds == kind).sum() for kind in kinds])
         self._chances = odds / odds.sum()
+        self._label_weights = _label_weights(lessons).to(device)
+        self._teacher_weights = _teacher_weights(lessons, len(classes)).to(device)
+        self.corrects_teacher = any(x.roll or x.kind == "labelled" for x in lessons)
         self._paste = Augmentation(AugmentSpec(ground=list(ground), **_PASTED), classes)
         self._paste.cutouts = _things(lessons, np.random.default_rng(recipe.seed))
         self._paste.to(device)
@@ -100,7 +120,8 @@ class CropSource:
         images, logits, labels, follows_teacher = map(torch.cat, zip(*each, strict=True))
         colours = np.stack([draw_colour_change(recipe.jitter, rng) for _ in picks])
         images = change_colours(images, torch.from_numpy(colours).to(self._device))
-        scene = torch.where(labels == VOID_ID, logits[:, :-1].argmax(dim=1).byte(), labels)
+        said = logits[:, :-1].argmax(dim=1)
+        scene = torch.where(labels == VOID_ID, said.byte(), labels)
         scene = functional.interpolate(scene[:, None], images.shape[1:3])[:, 0]
         batch = {"source": images, "labels": scene, "emphasis": torch.ones_like(images[..., 0])}
         batch = self._paste(batch, rng)
@@ -109,4 +130,7 @@ class CropSource:
         weight = functional.adaptive_avg_pool2d(covered * batch["emphasis"], labels.shape[1:])
         is_near = functional.max_pool2d(share, 5, 1, 2) > 0  # its shadow and its edge
         labels, unknown = labels.masked_fill(is_near, VOID_ID), weight * (share > 0.5)
-        return Crops(batch["source"], logits, labels, follows_teacher & ~is_near, unknown)
+        followed = self._teacher_weights[said] * (follows_teacher & ~is_near)
+        return Crops(
+            batch["source"], logits, labels, self._label_weights[labels.long()], followed, unknown
+        )

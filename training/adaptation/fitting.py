@@ -27,7 +27,7 @@ from uncert_seg_ros.support.errors import InputError
 log = logging.getLogger(__name__)
 _SAVE_EVERY = 20.0  # seconds
 _SCHEDULE_POINTS = 1000
-_SOFTNESS = 2.0
+_SOFTNESS, _QUIET_RATE = 2.0, 0.2
 
 
 @dataclass
@@ -68,8 +68,8 @@ def adaptation_loss(
         too_sure = -classes.log_softmax(dim=1).mean(dim=1)
     missed = too_sure + functional.softplus(-logits[:, -1])
     return (
-        crops.follows_teacher * _teacher_errors(logits, crops.logits)
-        + recipe.label_weight * is_labelled * wrong_label
+        crops.teacher_weights * _teacher_errors(logits, crops.logits)
+        + recipe.label_weight * crops.label_weights * wrong_label
         + recipe.unknown_weight * crops.unknown * missed
     ).mean()
 
@@ -102,9 +102,9 @@ class Fitting:
         self._optimiser.load_state_dict(state["optimiser"])
         self.progress = Progress(**state["progress"])
 
-    def _step(self, crops: Crops, share: float) -> None:
+    def _step(self, crops: Crops, share: float, highest_rate: float) -> None:
         network, recipe = self._network, self._recipe
-        rate = recipe.learning_rate * one_cycle(int(share * _SCHEDULE_POINTS), _SCHEDULE_POINTS)
+        rate = highest_rate * one_cycle(int(share * _SCHEDULE_POINTS), _SCHEDULE_POINTS)
         for group in self._optimiser.param_groups:
             group["lr"] = rate * group["scale"]
         logits = logits_of(network, network.encode(channels_first(crops.images)))
@@ -122,9 +122,11 @@ class Fitting:
 
     def run(self, crops: CropSource, save: Callable[[], None]) -> None:
         progress, saved = self.progress, self.progress.seconds
+        # If no lesson corrects the teacher, a high rate would only add noise to its answers.
+        rate = self._recipe.learning_rate * (1 if crops.corrects_teacher else _QUIET_RATE)
         while (share := progress.share(self._recipe)) < 1:
             started = time.monotonic()
-            self._step(crops(progress.steps), share)
+            self._step(crops(progress.steps), share, rate)
             progress.steps += 1
             progress.seconds += time.monotonic() - started
             done = min(1, progress.share(self._recipe))

@@ -25,6 +25,7 @@ log = logging.getLogger(__name__)
 T = TypeVar("T")
 Kind = Literal["labelled", "unlabelled", "rehearsed"]
 _MOST_LABELLED, _FRAMES_A_STREET = 200, 5
+_FIRST_STREET = 5000  # no demo or test drives on these
 _LEAST_FOR_ROLL = 4  # frames of a drive
 _SURE_OF_PERSON = 0.5
 
@@ -78,7 +79,7 @@ def prepare_lessons(
     chosen = labelled + evenly([x for x in frames if x.labels is None], recipe.frames)
     rolls, lessons, anchors, drawn = _rolls(chosen, teacher, recipe.most_roll), [], [], []
     for street in range(1 + len(chosen) // _FRAMES_A_STREET):
-        rgb = render_street(street, 0, info.network_size((3, 4))).rgb
+        rgb = render_street(_FIRST_STREET + street, 0, info.network_size((3, 4))).rgb
         lessons.append(_lesson("rehearsed", rgb, 0, view := View(teacher, rgb, 0)))
         if labelled:
             anchors.append(Cells.sampled(view, view.logits[:-1].argmax(dim=0)))

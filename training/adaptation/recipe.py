@@ -13,18 +13,18 @@ from uncert_seg_ros.support.files import read_yaml
 class AdaptationRecipe(Section):
     format_version: Literal[1] = 1
     seed: Annotated[int, Field(ge=0)] = Field(0, description="Seeds every random choice.")
-    steps: Count = Field(300, description="Steps of training, unless `minutes` is set.")
+    steps: Count = Field(400, description="Steps of training, unless `minutes` is set.")
     minutes: Positive | None = Field(None, description="Train for this long instead.")
     frames: Annotated[int, Field(ge=1, le=400)] = Field(
         120, description="The most unlabelled frames that the teacher labels."
     )
     batch_size: Annotated[int, Field(ge=2, le=256)] = Field(4, description="Crops in a step.")
     crop: Annotated[int, Field(ge=64, le=1024)] = Field(224, description="Their side in pixels.")
-    learning_rate: Positive = Field(3e-4, description="The highest rate of the decoder.")
+    learning_rate: Positive = Field(1e-3, description="The highest rate of the decoder.")
     encoder_rate_scale: Weight = Field(0.3, description="The encoder's rate, as a share of that.")
     pull: Weight = Field(10, description="Weight decay towards the old weights, and not to zero.")
     label_weight: Weight = Field(0.5, description="Of the labels, against the teacher.")
-    unknown_weight: Weight = Field(1, description="Of the pasted things, against the teacher.")
+    unknown_weight: Weight = Field(1.5, description="Of the pasted things, against the teacher.")
     labelled_share: Share = Field(0.3, description="Of the crops: from frames with labels.")
     rehearsed_share: Share = Field(0.2, description="Of the crops: from rendered streets.")
     jitter: Share = Field(0.2, description="The strength of the colour changes.")

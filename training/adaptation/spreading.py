@@ -16,7 +16,7 @@ from uncert_seg_ros.perception.classes import VOID_ID
 
 _CELLS_A_CLASS = 100  # from each frame
 _CONTESTED = 0.15  # of a label's cells, at which the teacher must name the other class
-_TEACHER_WEIGHT, _ANCHOR_WEIGHT, _RIDGE = 0.3, 0.3, 0.5
+_TEACHER_WEIGHT, _ANCHOR_WEIGHT, _RIDGE = 0.5, 0.2, 2.0
 _SURE_OF_GROUP, _SURE_OF_LABEL, _MOST_UNKNOWN = 0.8, 0.6, -2.0
 
 
