@@ -60,12 +60,12 @@ def test_about_a_fifth_is_held_back_and_never_much(lengths):
     times = [np.arange(length) / 10 for length in lengths]
     held = hold_back(times, ["day"] * len(times), [])
     frames = sum(round(10 * (x.end - x.start)) + 1 for x in held)
-    wanted = min(600, sum(lengths) / 5)
+    wanted = min(600, max(sum(lengths) / 5, min(30, sum(lengths) / 3)))
     assert 0.5 * wanted <= frames <= 1.3 * wanted
 
 
 def test_held_back_labels_are_few_and_never_the_only_ones_of_a_class():
-    times = [np.arange(100) / 10]
+    times = [np.arange(200) / 20]
     roads = [labelled(0, time, ROAD) for time in (0.5, 2.5, 4.5, 6.5)]
     (held,) = hold_back(times, ["day"], [*roads, labelled(0, 9, ROAD, SIDEWALK)])
     assert (held.start, held.labelled_frames) == (6, 1)
@@ -93,10 +93,10 @@ def test_the_graph_gets_the_networks_weights(model, streets):
     torch.manual_seed(0)
     with torch.no_grad():
         for weight in network.backbone.parameters():
-            weight *= 1 + 0.03 * torch.randn_like(weight)
+            weight *= 1 + 0.06 * torch.randn_like(weight)
         labels = network(torch.tensor(rgb[None]).permute(0, 3, 1, 2).float())[0][0].numpy()
     after = on_cpu(with_weights(model, network))(rgb)
-    assert (after.labels == labels).mean() > 0.97 > (before.labels == labels).mean() + 0.01
+    assert (after.labels != labels).mean() < 0.2 * (before.labels != labels).mean()
 
 
 def test_a_model_without_weights_to_train_is_refused(model):

@@ -91,10 +91,10 @@ def test_adapting_without_labels_and_then_with_a_few(site, capsys, caplog):
 
 
 def test_a_worse_model_is_named_and_replaces_nothing(site, capsys, caplog):
-    site(20)
+    site(24)
     Path("site.onnx").write_text("in use")
     Path("ruinous.yaml").write_text(
-        "{crop: 64, frames: 4, most_roll: 0, steps: 8, learning_rate: 0.02, unknown_weight: 1000}"
+        "{crop: 64, frames: 4, most_roll: 0, steps: 8, learning_rate: 0.1, pull: 0}"
     )
     command = ["day1", "--out", "site.onnx", "--recipe", "ruinous.yaml", "--input-size", "192"]
     assert adapt.main(command) == 2

@@ -22,7 +22,8 @@ from uncert_seg_ros.support.errors import InputError, one_line
 
 log = logging.getLogger(__name__)
 _MOST_BYTES = {False: 300_000_000, True: 120_000_000}  # of frames without labels, and with them
-_HELD_SHARE, _MOST_HELD_FRAMES, _MOST_STRETCHES, _GOOD_STRETCH = 0.2, 600, 4, 60
+_HELD_SHARE, _LEAST_HELD_FRAMES, _MOST_HELD_FRAMES = 0.2, 30, 600
+_MOST_STRETCHES, _GOOD_STRETCH = 4, 60  # frames
 _GAP = 0.25  # of a stretch's length on each side of it: these frames are too like its own
 
 
@@ -135,11 +136,13 @@ def hold_back(
 
     They take some labels if they can, but at most a quarter, and never the last of a class.
     """
-    frames = min(_MOST_HELD_FRAMES, max(1, round(_HELD_SHARE * sum(map(len, times)))))
+    total = sum(map(len, times))
+    frames = np.clip(_HELD_SHARE * total, min(_LEAST_HELD_FRAMES, total / 3), _MOST_HELD_FRAMES)
     count = int(np.clip(frames // _GOOD_STRETCH, 1, _MOST_STRETCHES))
+    count = max(count, round(frames / max(map(len, times))))  # short drives are held back whole
     stretches = []
     for drive, own in enumerate(times):
-        for part in np.array_split(own, max(1, round(len(own) * count / frames))):
+        for part in np.array_split(own, np.clip(round(len(own) * count / frames), 1, len(own))):
             bare = HeldBack(drive, names[drive], float(part[0]), float(part[-1]), 0)
             stretches.append(replace(bare, labelled_frames=sum(map(bare.holds, labelled))))
     shown = [(frame, _classes([frame])) for frame in labelled]

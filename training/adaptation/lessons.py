@@ -91,6 +91,9 @@ def prepare_lessons(
         log.info(
             "The labels change some %s to %s.", info.class_names[said], info.class_names[label]
         )
+    for lesson in lessons if spreading else ():  # a site may look like these streets
+        labels = spreading(View(teacher, lesson.image.numpy(), 0))[0]
+        lesson.follows_teacher = (labels == VOID_ID) | (labels == lesson.logits[:-1].argmax(dim=0))
     for frame in tqdm(chosen, "teacher", leave=False, disable=None):
         view = View(teacher, frame.rgb, rolls[frame.drive])
         lessons.append(lesson := _lesson("unlabelled", frame.rgb, rolls[frame.drive], view))

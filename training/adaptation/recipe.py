@@ -13,7 +13,7 @@ from uncert_seg_ros.support.files import read_yaml
 class AdaptationRecipe(Section):
     format_version: Literal[1] = 1
     seed: Annotated[int, Field(ge=0)] = Field(0, description="Seeds every random choice.")
-    steps: Count = Field(400, description="Steps of training, unless `minutes` is set.")
+    steps: Count = Field(300, description="Steps of training, unless `minutes` is set.")
     minutes: Positive | None = Field(None, description="Train for this long instead.")
     frames: Annotated[int, Field(ge=1, le=400)] = Field(
         120, description="The most unlabelled frames that the teacher labels."
