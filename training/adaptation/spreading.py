@@ -16,8 +16,9 @@ from uncert_seg_ros.perception.classes import VOID_ID
 
 _CELLS_A_CLASS = 100  # from each frame
 _CONTESTED = 0.15  # of a label's cells, at which the teacher must name the other class
+_LEAST_SPREAD = 0.017  # of a feature, so that a nearly constant one is not blown up
 _TEACHER_WEIGHT, _ANCHOR_WEIGHT, _RIDGE = 0.5, 0.2, 2.0
-_SURE_OF_GROUP, _SURE_OF_LABEL, _MOST_UNKNOWN = 0.8, 0.6, -2.0
+_SURE_OF_GROUP, _MOST_UNKNOWN = 0.8, -2.0  # a chance, and a logit
 
 
 @dataclass(frozen=True)
@@ -53,7 +54,7 @@ class Spreading:
         self._rivals = self.overruled | self.overruled.T | same
         self._rivals[list(protected)] = same[list(protected)]
         self._is_contested = self._rivals.sum(dim=1) > 1
-        self._mean, self._spread = drawn.looks.mean(dim=0), drawn.looks.std(dim=0) + 0.017
+        self._mean, self._spread = drawn.looks.mean(dim=0), drawn.looks.std(dim=0) + _LEAST_SPREAD
         self._weights = counts.new_zeros(drawn.looks.shape[1] + 1, classes)
         self._learn_needless_doubt(drawn)
         if self.overruled.any():
@@ -110,10 +111,10 @@ class Spreading:
         looks, logits = view.looks().flatten(1).T, view.logits.flatten(1).T
         classes, is_known = logits[:, :-1], logits[:, -1] < _MOST_UNKNOWN
         said = classes.argmax(dim=1)
-        chance, labels = self._corrected(looks, classes).softmax(dim=1).max(dim=1)
+        labels = self._corrected(looks, classes).argmax(dim=1)
         is_open = self._is_contested[said] & is_known
         is_open &= (classes.softmax(dim=1) * self._rivals[said]).sum(dim=1) > _SURE_OF_GROUP
-        labels = labels.masked_fill(~is_open | (chance < _SURE_OF_LABEL), VOID_ID)
+        labels = labels.masked_fill(~is_open, VOID_ID)
         for centre, least in self._doubted:
             is_open |= ~is_known & (functional.normalize(self._standard(looks)) @ centre > least)
         return labels.byte().view(view.logits.shape[1:]), ~is_open.view(view.logits.shape[1:])
