@@ -12,7 +12,7 @@ from uncert_seg_ros.comparison.text import release_text
 from uncert_seg_ros.support.errors import exit_status
 
 
-def main(argv: Sequence[str] | None = None) -> int:
+def build_parser() -> argparse.ArgumentParser:
     parser = argparse.ArgumentParser("python -m training.adapt", description=__doc__)
     arguments.drives_in(parser, "the new model file")
     arguments.label_options(parser)
@@ -27,7 +27,11 @@ def main(argv: Sequence[str] | None = None) -> int:
     arguments.stretch_options(parser)
     arguments.sensor_options(parser)
     arguments.driving_options(parser)
-    args = parser.parse_intermixed_args(argv)
+    return parser
+
+
+def main(argv: Sequence[str] | None = None) -> int:
+    args = build_parser().parse_intermixed_args(argv)
 
     def command() -> int:
         length = {"steps": args.steps, "minutes": None} if args.steps else {}

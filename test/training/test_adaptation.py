@@ -71,6 +71,8 @@ def test_held_back_labels_are_few_and_never_the_only_ones_of_a_class():
     assert (held.start, held.labelled_frames) == (6, 1)
     (held,) = hold_back(times, ["day"], [labelled(0, 8 + i / 10, ROAD) for i in range(6)])
     assert held.labelled_frames == 0
+    (held,) = hold_back([times[0][:21]], ["day"], [labelled(0, t, ROAD) for t in times[0][:21]])
+    assert held.labelled_frames == 7
     with pytest.raises(InputError, match="none can be held back"):
         hold_back(times, ["day"], [labelled(0, 2 * i + 0.5, i) for i in range(5)])
 

@@ -5,7 +5,6 @@ import math
 from array import array
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
-from itertools import islice
 from pathlib import Path
 
 import numpy as np
@@ -18,6 +17,7 @@ from uncert_seg_ros.perception.scaling import scale_image, scale_nearest
 from uncert_seg_ros.pipeline.parameters import Parameters
 from uncert_seg_ros.recordings.labels import NO_MATCH, check_same_size
 from uncert_seg_ros.recordings.options import ReplayOptions
+from uncert_seg_ros.replay.fleet import check_labels
 from uncert_seg_ros.support.errors import InputError, one_line
 
 log = logging.getLogger(__name__)
@@ -115,7 +115,8 @@ class _Reader:
                 truth = scale_nearest(truth, size)
             sample.add(Picked(drive, index, time, scale_image(rgb, size), truth))
         if not times:
-            raise InputError(f"{recording.name} has no frame between --start and --end")
+            cause = "; ".join(recording.notes) or "none lies between --start and --end"
+            raise InputError(f"{recording.name} has no usable frame: {cause}")
         notes = [f"{len(faults)} frames are unreadable: {fault}" for fault in faults[:1]]
         if labels and (options.start, options.end) == (0, math.inf):
             notes += [note for note in labels.leftovers() if "frames have no mask" not in note]
@@ -125,8 +126,8 @@ class _Reader:
         self.names.append(recording.name)
 
 
-def _classes(frames: Sequence[Picked]) -> set[int]:
-    return {int(c) for frame in frames for c in np.flatnonzero(np.bincount(frame.labels.ravel()))}
+def _classes(frame: Picked) -> set[int]:
+    return set(np.unique(np.asarray(frame.labels)).tolist()) - {VOID_ID}
 
 
 def hold_back(
@@ -134,7 +135,7 @@ def hold_back(
 ) -> list[HeldBack]:
     """About a fifth of the frames, in a few whole stretches that are spread over the footage.
 
-    They take some labels if they can, but at most a quarter, and never the last of a class.
+    If they can, they take some labels but no more than a quarter. They never take a class away.
     """
     total = sum(map(len, times))
     frames = np.clip(_HELD_SHARE * total, min(_LEAST_HELD_FRAMES, total / 3), _MOST_HELD_FRAMES)
@@ -145,18 +146,19 @@ def hold_back(
         for part in np.array_split(own, np.clip(round(len(own) * count / frames), 1, len(own))):
             bare = HeldBack(drive, names[drive], float(part[0]), float(part[-1]), 0)
             stretches.append(replace(bare, labelled_frames=sum(map(bare.holds, labelled))))
-    shown = [(frame, _classes([frame])) for frame in labelled]
+    shown = [(frame, _classes(frame)) for frame in labelled]
     every_class = set().union(*(classes for _, classes in shown))
     held: list[HeldBack] = []
 
-    def is_spare(stretch: HeldBack) -> bool:
+    def cost(stretch: HeldBack) -> tuple[bool, bool, bool]:
         left = [c for frame, c in shown if not any(x.holds(frame) for x in (*held, stretch))]
-        return 4 * len(left) >= 3 * len(labelled) and set().union(*left) == every_class
+        loses_a_class = set().union(*left) != every_class
+        return loses_a_class, 4 * len(left) < 3 * len(labelled), not stretch.labelled_frames
 
-    for group in np.array_split(np.arange(len(stretches)), count):
-        # The last ones first: they have training frames on one side only.
-        ranked = sorted((stretches[i] for i in group[::-1]), key=lambda x: not x.labelled_frames)
-        held += islice(filter(is_spare, ranked), 1)
+    for group in np.array_split(np.arange(len(stretches)), min(count, len(stretches))):
+        # Of equals the last is taken, which has training frames on one side only.
+        best = min((stretches[i] for i in group[::-1]), key=cost)
+        held += [] if cost(best)[0] else [best]
     if not held:
         raise InputError(
             "every stretch of the footage holds labels that training needs, so none can be held "
@@ -166,6 +168,8 @@ def hold_back(
 
 
 def read_footage(paths: Sequence[Path], options: ReplayOptions, info: ModelInfo) -> SiteFootage:
+    if len(paths) > 1 and options.labels and Path(options.labels).exists():
+        check_labels(paths, Path(options.labels))
     reader = _Reader(options, info, in_fleet=len(paths) > 1)
     for path in paths:
         reader.read(path)

@@ -16,9 +16,8 @@ from training.adaptation.judging import judge, with_model
 from training.adaptation.lessons import evenly, prepare_lessons
 from training.adaptation.recipe import AdaptationRecipe
 from training.adaptation.trainable import network_of, with_weights
-from training.adaptation.workspace import COMMAND, Workspace, job_key
+from training.adaptation.workspace import COMMAND, Workspace, folder_of, job_key
 from training.networks.frames import best_device
-from training.networks.segmentation import SegmentationNetwork
 from uncert_seg_ros.commands.harvest import harvest
 from uncert_seg_ros.comparison.page import write_comparison
 from uncert_seg_ros.comparison.release_check import ReleaseCheck
@@ -52,8 +51,8 @@ class _RejectedError(Exception):
 def _check_out(out: Path, source: Path, paths: Sequence[Path]) -> None:
     if out.suffix != ".onnx":
         raise InputError(f"--out must name an .onnx file, not {out}")
-    if out.resolve() == source.resolve():
-        raise InputError("--out is the model that is being adapted: name a new file")
+    if source.resolve() == out.resolve() or source.resolve().parent == folder_of(out).resolve():
+        raise InputError(f"--out would replace {source}, which is being adapted: name a new file")
     if inside := [path for path in paths if path.resolve() in out.resolve().parents]:
         raise InputError(f"--out lies in {inside[0]}, whose files are inputs: name another folder")
 
@@ -70,7 +69,7 @@ class _Adaptation:
             people_of(self._parameters.free_space, self._old.info)
         )
         job = job_key(paths, options, self._old, recipe)
-        self.workspace = Workspace(out.with_suffix(".adapt"), job, options.overwrite)
+        self.workspace = Workspace(folder_of(out), job, options.overwrite)
         self._notes: list[str] = []
 
     def _read(self) -> SiteFootage:
@@ -95,7 +94,7 @@ class _Adaptation:
         return CropSource(lessons, recipe, side, info.class_names, ground, best_device())
 
     def _trained(self, footage: SiteFootage) -> ModelFile:
-        network: SegmentationNetwork = copy.deepcopy(self._teacher)
+        network = copy.deepcopy(self._teacher)
         fitting = Fitting(network, self._recipe)
         if state := self.workspace.saved_progress():
             fitting.restore(state)

@@ -23,6 +23,10 @@ COMMAND = "adapt"
 PROGRESS_FORMAT_VERSION = 1
 
 
+def folder_of(out: Path) -> Path:
+    return out.with_suffix(".adapt")
+
+
 def job_key(
     paths: Sequence[Path], options: ReplayOptions, old: ModelFile, recipe: AdaptationRecipe
 ) -> str:
