@@ -21,7 +21,7 @@ from uncert_seg_ros.perception.classes import UNCERTAIN_ID, VOID_ID
 
 _THINGS = 300
 _MOST_ZOOM = 1.4
-_MOST_LABEL_WEIGHT, _MOST_TEACHER_WEIGHT = 5, 3
+_MOST_LABEL_WEIGHT, _MOST_TEACHER_WEIGHT = 4, 3
 _PASTED = {
     "large_outliers": 0.1,
     "small_outliers": 0.5,

@@ -4,7 +4,7 @@ A linear correction of the teacher's logits is fitted to the labels. It is held 
 teacher's own order of the cells survives: the surest road is the last to become sidewalk.
 """
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
 import torch
@@ -17,8 +17,8 @@ from uncert_seg_ros.perception.classes import VOID_ID
 _CELLS_A_CLASS = 100  # from each frame
 _CONTESTED = 0.15  # of a label's cells, at which the teacher must name the other class
 _LEAST_SPREAD = 0.017  # of a feature, so that a nearly constant one is not blown up
-_TEACHER_WEIGHT, _ANCHOR_WEIGHT, _RIDGE = 0.5, 0.2, 2.0
-_SURE_OF_GROUP, _MOST_UNKNOWN = 0.8, -2.0  # a chance, and a logit
+_TEACHER_WEIGHT, _ANCHOR_WEIGHT, _RIDGE = 0.3, 0.3, 0.5
+_SURE, _MOST_UNKNOWN, _LEAST_LIKENESS = 0.8, -2.0, 0.5  # a chance, a logit and a cosine
 
 
 @dataclass(frozen=True)
@@ -56,24 +56,25 @@ class Spreading:
         self._is_contested = self._rivals.sum(dim=1) > 1
         self._mean, self._spread = drawn.looks.mean(dim=0), drawn.looks.std(dim=0) + _LEAST_SPREAD
         self._weights = counts.new_zeros(drawn.looks.shape[1] + 1, classes)
-        self._learn_needless_doubt(drawn)
+        self._doubts, self._protected = list(self._needless_doubts(drawn)), torch.tensor(protected)
         if self.overruled.any():
             self._fit(drawn, anchors)
 
     def _standard(self, looks: Tensor) -> Tensor:
         return (looks - self._mean) / self._spread
 
-    def _learn_needless_doubt(self, drawn: Cells) -> None:
-        """The mean look of each label's cells that the teacher takes for unknown things."""
-        self._doubted: list[tuple[Tensor, Tensor]] = []
+    def _is_sure(self, logits: Tensor) -> Tensor:
+        """Of its class, or at least that it is one of that class's rivals."""
+        return (logits.softmax(dim=1) * self._rivals[logits.argmax(dim=1)]).sum(dim=1) > _SURE
+
+    def _needless_doubts(self, drawn: Cells) -> Iterator[tuple[Tensor, Tensor, float]]:
+        """Each label that the teacher often doubts, those cells' mean look, and their likeness."""
+        is_doubted = ~self._is_sure(drawn.logits) | (drawn.unknown >= _MOST_UNKNOWN)
         for label in drawn.labels.unique():
-            is_doubted = drawn.unknown[drawn.labels == label] >= _MOST_UNKNOWN
-            if is_doubted.float().mean() > _CONTESTED:
-                looks = functional.normalize(
-                    self._standard(drawn.looks[drawn.labels == label][is_doubted])
-                )
-                centre = looks.mean(dim=0)
-                self._doubted.append((centre, (looks @ centre).quantile(0.1)))
+            if is_doubted[own := drawn.labels == label].float().mean() > _CONTESTED:
+                looks = functional.normalize(self._standard(drawn.looks[own & is_doubted]))
+                centre = functional.normalize(looks.mean(dim=0), dim=0)
+                yield label, centre, max(_LEAST_LIKENESS, float((looks @ centre).quantile(0.1)))
 
     def _corrected(self, looks: Tensor, logits: Tensor) -> Tensor:
         change = self._standard(looks) @ self._weights[1:] + self._weights[0]
@@ -106,15 +107,17 @@ class Spreading:
     def __call__(self, view: View) -> tuple[Tensor, Tensor]:
         """h×w labels, void where none spreads; and where the teacher is still followed.
 
-        No label spreads to an unknown thing. One that looks like a label just gets no target.
+        No label spreads to an unknown thing. Doubt that looks a little like a label gets no target.
         """
         looks, logits = view.looks().flatten(1).T, view.logits.flatten(1).T
         classes, is_known = logits[:, :-1], logits[:, -1] < _MOST_UNKNOWN
-        said = classes.argmax(dim=1)
-        labels = self._corrected(looks, classes).argmax(dim=1)
-        is_open = self._is_contested[said] & is_known
-        is_open &= (classes.softmax(dim=1) * self._rivals[said]).sum(dim=1) > _SURE_OF_GROUP
-        labels = labels.masked_fill(~is_open, VOID_ID)
-        for centre, least in self._doubted:
-            is_open |= ~is_known & (functional.normalize(self._standard(looks)) @ centre > least)
+        said, is_sure = classes.argmax(dim=1), is_known & self._is_sure(classes)
+        is_open = is_sure & self._is_contested[said]
+        labels = self._corrected(looks, classes).argmax(dim=1).masked_fill(~is_open, VOID_ID)
+        directions = functional.normalize(self._standard(looks))
+        is_doubted = ~is_sure & ~torch.isin(said, self._protected)
+        for label, centre, least in self._doubts:
+            likeness = directions @ centre
+            labels[is_doubted & is_known & (likeness > least)] = label
+            is_open |= is_doubted & (likeness > least / 2)
         return labels.byte().view(view.logits.shape[1:]), ~is_open.view(view.logits.shape[1:])
