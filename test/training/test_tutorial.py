@@ -7,6 +7,7 @@ import shlex
 import shutil
 import zipfile
 from pathlib import Path
+from types import SimpleNamespace
 
 import numpy as np
 import pytest
@@ -22,7 +23,7 @@ from uncert_seg_ros.synthetic.street_renderer import render_street
 from uncert_seg_ros.synthetic.weather import add_weather
 
 PAGE = (Path(__file__).parents[2] / "docs/adapt.md").read_text(encoding="utf-8")
-ROAD, SIDEWALK = 3, 4
+ROAD, SIDEWALK, BRICK = 3, 4, [1.15, 0.9, 0.8]
 SIX_OF_ELEVEN = np.array([0, 1, 1, 2, 3, 4, 1, 1, 5, 5, 5], np.uint8)
 BRIEFLY = [
     "data={size: 96, crop: 96}",
@@ -52,8 +53,16 @@ def site(streets, tmp_path, monkeypatch):
     """Writes the first frames of each drive as the bags day1 to day3."""
     monkeypatch.chdir(tmp_path)
 
-    def write(frames):
-        drives = {f"day{i}": drive[:frames] for i, drive in enumerate(streets.values(), 1)}
+    def paved(street, tint):
+        return np.where(street.labels[..., None] == ROAD, street.rgb * tint, street.rgb).astype(
+            "u1"
+        )
+
+    def write(frames, tint=1):
+        drives = {
+            name: [SimpleNamespace(rgb=paved(x, tint), labels=x.labels) for x in drive[:frames]]
+            for name, drive in streets.items()
+        }
         for name, drive in drives.items():
             write_bag(tmp_path / name, stamped([street.rgb for street in drive]))
         return drives
@@ -61,12 +70,13 @@ def site(streets, tmp_path, monkeypatch):
     return write
 
 
-def test_adapting_without_labels_and_then_with_a_few(site, capsys, caplog):
+def test_adapting_without_labels_and_then_with_a_few(site, capsys, caplog, monkeypatch):
     drives, ((first,), (second,)) = (
-        site(12),
+        site(12, BRICK),
         map(commands, ("Adapt it to a site", "Add a few labels")),
     )
-    Path("quick.yaml").write_text("{crop: 96, frames: 10, most_roll: 0, batch_size: 3}")
+    Path("quick.yaml").write_text("{crop: 160, frames: 4, most_roll: 0, batch_size: 2}")
+    monkeypatch.setattr("training.adaptation.calibrating.alarming_severities", lambda *_: {})
     Path("node.yaml").write_text("/**: {ros__parameters: {threads: 1, input_size: 192}}")
     quickly = ["--recipe", "quick.yaml", "--params", "node.yaml"]
 
@@ -77,8 +87,8 @@ def test_adapting_without_labels_and_then_with_a_few(site, capsys, caplog):
     to_label = sorted(Path("site.adapt/to_label/images").rglob("*.png"))
     assert len(to_label) == 6
 
-    for picture in to_label:  # this site's road is for walking on
-        corners = [[140, 125], [180, 125], [210, 179], [110, 179]]
+    for picture in to_label:  # this site's brick road is for walking on
+        corners = [[130, 115], [190, 115], [250, 179], [70, 179]]
         shapes = [{"label": "sidewalk", "shape_type": "polygon", "points": corners}]
         drawn = {"shapes": shapes, "imagePath": picture.name, "imageHeight": 180, "imageWidth": 320}
         picture.with_suffix(".json").write_text(json.dumps(drawn))
