@@ -75,7 +75,10 @@ def test_adapting_without_labels_and_then_with_a_few(site, capsys, caplog, monke
         site(12, BRICK),
         map(commands, ("Adapt it to a site", "Add a few labels")),
     )
-    Path("quick.yaml").write_text("{crop: 160, frames: 4, most_roll: 0, batch_size: 2}")
+    Path("quick.yaml").write_text(
+        "{crop: 160, frames: 4, most_roll: 0, batch_size: 2, "
+        "learning_rate: 2e-3, labelled_share: 0.9, rehearsed_share: 0}"
+    )
     monkeypatch.setattr("training.adaptation.calibrating.alarming_severities", lambda *_: {})
     Path("node.yaml").write_text("/**: {ros__parameters: {threads: 1, input_size: 192}}")
     quickly = ["--recipe", "quick.yaml", "--params", "node.yaml"]

@@ -1,17 +1,19 @@
 """The old model against the new one, on the stretches that training never saw."""
 
+import math
 from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
 
 from training.adaptation.footage import HeldBack
+from uncert_seg_ros.comparison.pooling import Compared
 from uncert_seg_ros.comparison.release_check import ReleaseCheck, check_release
 from uncert_seg_ros.recordings.options import ReplayOptions
 from uncert_seg_ros.replay.drive import replay
 from uncert_seg_ros.report.drive_page import PAGES
 from uncert_seg_ros.support.ownership import owned_folder
 
-_ACCURACY_GATE = "accuracy.change<-0.02"
+_ACCURACY_GATE, _DOUBT_GATE = "accuracy.change<-0.02", "unknown_things_blocked<0.75"
 
 
 def with_model(options: ReplayOptions, model: Path | None) -> ReplayOptions:
@@ -34,5 +36,10 @@ def judge(
             part = replace(with_model(options, model), start=stretch.start, end=stretch.end)
             replay(paths[stretch.drive], out, part, "adapt" * (len(paths) > 1), PAGES)
     old, new = models
-    has_labels = any(stretch.labelled_frames for stretch in held_back)
-    return check_release(old, new, [_ACCURACY_GATE] * has_labels)
+    gates = [_ACCURACY_GATE] * any(stretch.labelled_frames for stretch in held_back)
+    check = check_release(old, new, gates)
+    blocked = check.comparison.figures.get("unknown_things_blocked", Compared()).new
+    if check.comparison.count("unknown_things_of_both") or math.isnan(blocked):
+        return check
+    # The old model is sure of none of the new one's ground, so it is no yardstick for doubt there.
+    return check_release(old, new, [*gates, _DOUBT_GATE])
