@@ -3,7 +3,7 @@ format_version: 1
 seeds: [0, 1, 2]
 tune_on: [{name: idd_lite, split: val, limit: 12}]
 parts:
-  large_shift:
+  large_shift: &large
     starts:
       rendered: {recipe: protocol/start, overrides: [stages.source.steps=400]}
     init: rendered
@@ -34,6 +34,15 @@ parts:
       γ-SSL, a frozen teacher: {runs: [frozen_teacher], against: *source, plot: true}
       γ-SSL, class mix: {runs: [class_mix], against: *source}
       γ-SSL, the authors' form: {runs: [authors], also: [cosine_softmax], against: *source, plot: true}
+  large_shift_longer:
+    <<: *large
+    seeds: [0]
+    runs:
+      gamma_ssl: {recipe: protocol/gamma_ssl, overrides: &long [stages.adapt.steps=2000, trainer.validate_every=250]}
+      source: {recipe: protocol/source, overrides: *long}
+    rows:
+      More source: {runs: [source], also: [softmax], plot: true}
+      γ-SSL: {runs: [gamma_ssl], against: *source, plot: true}
   small_shift:
     overrides: ["data.held_out=[{name: idd_lite, split: val, limit: 16}]", trainer.validate_every=40]
     target:
@@ -68,7 +77,6 @@ parts:
       middle: {recipe: protocol/oodcon, overrides: [stages.adapt.temperature=0.1]}
       warm: {recipe: protocol/oodcon, overrides: [stages.adapt.temperature=0.5]}
     rows:
-      Start: {runs: [carla], scorer: softmax}
       OoDCon at 0.03: {runs: [cold]}
       OoDCon at 0.1: {runs: [middle]}
       OoDCon at 0.5: {runs: [warm]}

@@ -22,6 +22,7 @@ parts:
       authors:
         overrides: ["stages={spread: {steps: 500, batch_size: 8}, consistency: {steps: 1500, batch_size: 8}}"]
         seeds: null
+  large_shift_longer: null
   small_shift:
     runs:
       source: {overrides: ["stages.adapt={steps: 2000, batch_size: 16}"]}
