@@ -18,6 +18,7 @@ from uncert_seg_ros.geometry.sure_ground import Why
 
 _MOST_TRIED = 3  # patches in one frame, since parallax takes time
 _LAST_ROWS, _BESIDE = 8, 1.3  # rows of the polar grid, and heights of the camera
+_FRINGE = 4  # rows
 _LIKELY = 0.4  # the mean chance of drivable ground, in doubt that sure ground does not surround
 _RETRIED, _REMEMBERED = 0.25, 0.6  # seconds after a mark was shown to be flat
 _SLACK, _MOST_REMEMBERED = 0.2, 40  # metres by which it may be off; patches
@@ -66,6 +67,15 @@ def _way_cells(camera: Camera, way: np.ndarray) -> np.ndarray:
 def _is_last_chance(patch: Patch, camera: Camera) -> bool:
     """It is about to go under the picture, and a turn could take the robot there."""
     return patch.box[0].start < _LAST_ROWS and abs(patch.foot.imag) < _BESIDE * camera.height
+
+
+def _is_fringe(patch: Patch, kinds: np.ndarray) -> bool:
+    """The thin doubt under a known obstacle, which would end the way just as near."""
+    rows = patch.cells.sum(axis=0)
+    return bool(
+        rows.max() <= _FRINGE
+        and (kinds[patch.box][-1][rows > 0] == Why.OBSTACLE.value).mean() > 0.5
+    )
 
 
 class FlatMarks:
@@ -156,7 +166,9 @@ def _candidates(
         elif _is_last_chance(patch, camera):
             others.append(patch)
     # The shadow of a parked car joins the doubt at the side, but may reach into the way.
-    marks += (x for x in patches_of(camera, open_doubt) if chance[x.box][x.cells].mean() > _LIKELY)
+    for patch in patches_of(camera, open_doubt):
+        if chance[patch.box][patch.cells].mean() > _LIKELY and not _is_fringe(patch, kinds):
+            marks.append(patch)
     if relief is not None:
         marks += patches_of(camera, relief.holes & picture.sure & on_way)
 

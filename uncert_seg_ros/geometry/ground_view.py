@@ -169,7 +169,7 @@ def _measured(
     why[is_thing & ~is_named] = Why.OBSTACLE
     ranges = np.where(is_thing, np.minimum(ranges, things[at]), ranges)
     heights = np.maximum(camera.height - camera.slope(top - 1) * ranges, 0) * _STANDS[why]
-    is_doubtful = relief.is_noisy & ((why == Why.DROP.value) | (is_thing & ~by_network[at]))
+    is_doubtful = relief.is_noisy & (falls | (is_thing & ~by_network[at]))
     hole = first_rows(holes)
     hole_starts = np.maximum(relief.reached[np.minimum(hole, count - 1), columns], view.starts)
     return replace(

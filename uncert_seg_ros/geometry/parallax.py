@@ -47,7 +47,8 @@ class Parallax:
         self._kept: deque[tuple[Picture, Placement | None]] = deque(maxlen=_KEPT)
         self._pair: tuple[Picture, Picture, Placement | None] | None = None
         self._motion: GroundMotion | None = None
-        self._pitch_time, self._lag = -math.inf, _LONGEST_LAG / 2
+        self._pitch_time = self._stood_at = -math.inf
+        self._lag = _LONGEST_LAG / 2
 
     @property
     def pitch(self) -> float:
@@ -73,6 +74,8 @@ class Parallax:
         for (earlier, then), way in zip(kept, ways, strict=True):
             if way >= _BASELINE or (way >= _SHORTEST and not self._pair):
                 self._pair = now, earlier, then.step_to(place) if place and then else None
+        if not place and 0 < now.time - self._stood_at < _LONGEST_LAG / 3:
+            self._pair = None  # it has hardly moved, so it is not worth trying each frame
         if not ways or ways[-1] >= _KEPT_EVERY:
             kept.append((now, place))
         # Often at first, and then seldom, as the mount does not change.
@@ -94,6 +97,7 @@ class Parallax:
                 lag = (now.time - earlier.time) * _BASELINE / way if way else _LONGEST_LAG / 4
                 self._lag = min(lag, _LONGEST_LAG)
                 self._motion = motion if way >= _SHORTEST else None
+                self._stood_at = -math.inf if self._motion else now.time
         return self._motion
 
     def verdict(self, patch: Patch) -> Verdict:
