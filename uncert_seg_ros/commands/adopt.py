@@ -173,7 +173,7 @@ def adopt(path: Path, out: Path, options: ReplayOptions, wanted: AdoptOptions) -
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("graph", type=Path, metavar="THEIRS.onnx")
     parser.add_argument(
-        "--classes", nargs="+", required=True, metavar="NAME", help="or a text file of them"
+        "--classes", nargs="+", required=True, metavar="NAME", help="names in order, or a file"
     )
     for name in ("mean", "std"):
         parser.add_argument(

@@ -95,13 +95,13 @@ class Playback:
                 if self._resumed_from:  # a wrong value in its state shows only when it is used
                     raise damaged(self._resumed_from, error) from error
                 raise
-            if (error := outcome.error) is None:
+            if (fault := outcome.error) is None:
                 self._judged += 1
-            elif isinstance(error, InputError | InferenceError) and not exhausted(error):
+            elif isinstance(fault, InputError | InferenceError) and not exhausted(fault):
                 first_fault = first_fault or outcome.status.reason
                 self._unreadable += 1
             else:
-                raise error
+                raise fault
             yield outcome if self.has_geometry else replace(outcome, speed=NO_LIMIT)
         if not self._judged:
             first_fault = first_fault or "none lies between --start and --end" * bool(start)
