@@ -48,6 +48,6 @@ def test_the_gate_rejects_a_retrained_model_that_is_spoilt_in_one_class(
         cli("replay", "incidents", *labels, "--model", f"{name}.onnx", "--out", name)
     (incident,) = Path("new").glob("incident_*")
     assert read_summary(incident)["figures"]["alarms"] == 1
-    cli("compare", "old", "new", "--fail-on", "iou.road.change<-0.15", "iou.sky.change<-0.15")
-    text = cli("compare", "old", "new", "--fail-on", "iou.vehicle.change<-0.5", status=1)
-    assert "FAILED" in text
+    only = "compare", "old", "new", "--no-default-gates", "--fail-on"
+    cli(*only, "iou.road.change<-0.15", "iou.sky.change<-0.15")
+    assert "FAILED" in cli(*only, "iou.vehicle.change<-0.5", status=1)

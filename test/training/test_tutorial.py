@@ -6,8 +6,8 @@ import re
 import shlex
 import shutil
 import zipfile
+from dataclasses import replace
 from pathlib import Path
-from types import SimpleNamespace
 
 import numpy as np
 import pytest
@@ -60,7 +60,7 @@ def site(streets, tmp_path, monkeypatch):
 
     def write(frames, tint=1):
         drives = {
-            name: [SimpleNamespace(rgb=paved(x, tint), labels=x.labels) for x in drive[:frames]]
+            name: [replace(x, rgb=paved(x, tint)) for x in drive[:frames]]
             for name, drive in streets.items()
         }
         for name, drive in drives.items():
