@@ -45,7 +45,7 @@ def _things(lessons: Sequence[Lesson], rng: np.random.Generator) -> Tensor:
     """Half are filled with a piece of the footage, since real things are seldom plain."""
     things = [made_up_thing(rng) for _ in range(_THINGS)]
     for thing in things[::2]:
-        rgb = lessons[rng.integers(len(lessons))].image.numpy()
+        rgb = lessons[int(rng.integers(len(lessons)))].image.numpy()
         side = rng.integers(min(rgb.shape[:2]) // 8, min(rgb.shape[:2]) // 2)
         top, left = rng.integers(len(rgb) // 2 - side + 1), rng.integers(rgb.shape[1] - side)
         piece = cv2.resize(rgb[top : top + side, left : left + side], (CUTOUT_SIDE, CUTOUT_SIDE))
@@ -86,7 +86,9 @@ class CropSource:
         self._label_weights = _label_weights(lessons).to(device)
         self._teacher_weights = _teacher_weights(lessons, len(classes)).to(device)
         self.corrects_teacher = any(x.roll or x.kind == "labelled" for x in lessons)
-        self._paste = Augmentation(AugmentSpec(ground=list(ground), **_PASTED), classes)
+        self._paste = Augmentation(
+            AugmentSpec.model_validate({"ground": ground, **_PASTED}), classes
+        )
         self._paste.cutouts = _things(lessons, np.random.default_rng(recipe.seed))
         self._paste.to(device)
 
@@ -126,8 +128,8 @@ class CropSource:
         batch = {"source": images, "labels": scene, "emphasis": torch.ones_like(images[..., 0])}
         batch = self._paste(batch, rng)
         covered = (batch["labels"] == UNCERTAIN_ID).float()
-        share = functional.adaptive_avg_pool2d(covered, labels.shape[1:])
-        weight = functional.adaptive_avg_pool2d(covered * batch["emphasis"], labels.shape[1:])
+        share = functional.avg_pool2d(covered, STRIDE)
+        weight = functional.avg_pool2d(covered * batch["emphasis"], STRIDE)
         is_near = functional.max_pool2d(share, 5, 1, 2) > 0  # its shadow and its edge
         labels, unknown = labels.masked_fill(is_near, VOID_ID), weight * (share > 0.5)
         followed = self._teacher_weights[said] * (follows_teacher & ~is_near)

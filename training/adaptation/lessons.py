@@ -87,13 +87,13 @@ def prepare_lessons(
         view = View(teacher, frame.rgb, rolls[frame.drive])
         drawn.append(Cells.sampled(view, _drawn(np.asarray(frame.labels), view, people)))
     spreading = Spreading(Cells.joined(drawn), Cells.joined(anchors), people) if drawn else None
-    for label, said in spreading.overruled.nonzero() if spreading else ():
-        log.info(
-            "The labels change some %s to %s.", info.class_names[said], info.class_names[label]
-        )
-    for lesson in lessons if spreading else ():  # a site may look like these streets
-        labels = spreading(View(teacher, lesson.image.numpy(), 0))[0]
-        lesson.follows_teacher = (labels == VOID_ID) | (labels == lesson.logits[:-1].argmax(dim=0))
+    if spreading:
+        names = info.class_names
+        for label, said in spreading.overruled.nonzero():
+            log.info("The labels change some %s to %s.", names[said], names[label])
+        for lesson in lessons:  # a site may look like these streets
+            labels = spreading(View(teacher, lesson.image.numpy(), 0))[0]
+            lesson.follows_teacher = (labels == VOID_ID) | (labels == lesson.logits[:-1].argmax(0))
     for frame in tqdm(chosen, "teacher", leave=False, disable=None):
         view = View(teacher, frame.rgb, rolls[frame.drive])
         lessons.append(lesson := _lesson("unlabelled", frame.rgb, rolls[frame.drive], view))
