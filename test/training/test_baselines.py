@@ -1,4 +1,5 @@
 import json
+import time
 from functools import partial
 
 import numpy as np
@@ -16,6 +17,7 @@ from training.comparison.perturbation import odin_confidence
 from training.comparison.plan import plan_jobs
 from training.comparison.plan_schema import load_plans
 from training.comparison.scoring import evaluate
+from training.comparison.step_curves import curve
 from training.comparison.table_report import Row, gain
 from training.comparison.threshold_studies import across_domains, few_labels
 from training.engine.jobs import Job, run_jobs
@@ -120,6 +122,21 @@ def test_jobs_wait_for_what_they_need_and_outlive_anothers_failure(tmp_path):
     with pytest.raises(FileNotFoundError, match="none"):
         run_jobs(jobs, 2)
     assert [path.name for path in tmp_path.iterdir()] == ["c"]
+
+
+def test_jobs_go_by_rank_and_stop_when_the_time_is_up(tmp_path):
+    order = []
+    ranked = {rank: Job(partial(order.append, rank), rank=(rank,)) for rank in (2, 0, 1)}
+    assert run_jobs(ranked, 1) == 0 and order == [0, 1, 2]
+    jobs = {"endless": Job(partial(time.sleep, 3600)), "next": Job((tmp_path / "never").touch)}
+    assert run_jobs(jobs, 1, minutes=0.005) == 2
+    assert not list(tmp_path.iterdir())
+
+
+def test_a_curve_is_the_mean_over_the_sets_and_runs_on_through_the_stages():
+    checks = [("a", 0, 0.25), ("a", 0, 0.75), ("a", 10, 0.5), ("b", 0, 0.5), ("b", 5, 1)]
+    history = [dict(zip(("stage", "step", "miou"), check, strict=True)) for check in checks]
+    assert curve(history, "miou") == {0: 0.5, 10: 0.5, 15: 1}
 
 
 def test_the_threshold_studies_find_a_misplaced_gamma():

@@ -16,7 +16,8 @@ _PLOTTED = ("accuracy", "miou", "auroc")
 
 def curve(history: list[dict[str, Any]], figure: str) -> dict[int, float]:
     """The mean over the sets, by the steps since the first stage began."""
-    values, stage, before = defaultdict(list), None, 0
+    values: dict[int, list[float]] = defaultdict(list)
+    stage, before = None, 0
     for check in history:
         if check["stage"] != stage:
             stage, before = check["stage"], max(values, default=0)
