@@ -241,6 +241,21 @@ def test_an_obstacle_that_is_first_seen_at_the_lower_edge_is_not_forgotten(gap, 
     assert not robot.ground.view.blocked.any() and robot.drive(box, frames=20).speed_limit == 0
 
 
+def test_a_speck_at_the_lower_edge_of_ground_that_was_seen_does_not_stop_it():
+    robot = Robot()
+    robot.drive(speed=0.5, frames=10)
+    speck = Box(robot.place.real + 2.12, width=0.05, top=0.05)
+    assert {robot.drive(speck, speed=0.5, frames=1).speed_limit for _ in range(8)} == {5}
+
+
+def test_a_hole_in_the_depth_may_be_as_small_as_one_cell():
+    ground = Camera().ground(metres=Camera().metres())
+    view = replace(ground.view, holes=np.zeros_like(ground.view.holes))
+    view.holes[1, 70] = True
+    after = ground.ground_map.after(view, ground.robot, ground.footprint, 100.1, 10.0, None)
+    assert after.is_free(np.array([2.5 + 0j])).all()
+
+
 def test_without_odometry_it_stays_for_forget_after():
     robot, box = Robot(odometry=False, forget_after=3.0), Box(4.5, top=0.1)
     robot.drive()

@@ -112,6 +112,12 @@ def test_outside_the_odd_no_point_is_drivable(clouds, depth):
     assert not len(found["drivable_points"])
 
 
+@pytest.mark.parametrize("depth", [depth_image(STREET.depth), None])
+def test_max_range_is_level_metres_as_in_the_scan(clouds, depth):
+    points = clouds(STREET.labels, depth, max_range=8.0, camera_height=CAMERA_HEIGHT)["points"]
+    assert 7.9 < np.hypot(points["x"], points["z"]).max() <= 8.001
+
+
 def test_flat_ground_gives_the_renderers_depth(clouds):
     flat = clouds(STREET.labels, camera_height=CAMERA_HEIGHT)["points"]
     true = clouds(STREET.labels, depth_image(STREET.depth))["points"]

@@ -31,7 +31,7 @@ def replayed(cli, data, tmp_path):
 )
 def test_each_frame_gets_its_cloud(replayed, case, count):
     said, clouds = replayed(case)
-    assert len(clouds) == count and len(clouds[0]) == 1376
+    assert len(clouds) == count and len(clouds[0]) == 1338
     assert np.median(clouds[0]["y"][clouds[0]["z"] < 5]) == pytest.approx(1.5, abs=0.01)
     assert "no cloud" not in said and "points are wrong" not in said
 

@@ -30,6 +30,7 @@ _SIDEWAYS = np.array([0, -1, 1, -0.5, 0.5])[:, None]  # shares of _BESIDE
 _CLOSING = 2.0  # metres that a thing can come nearer between two frames
 _HIPS, _BODY = (1.3, 4.0), 0.45  # times as far that a person without legs seems; metres wide
 _SHORT_PERSON = 1.0  # metres
+_TALLER_THAN_MARK = 0.2  # metres; a flat piece at the foot of such a thing does not erase it
 _RIM = 0.25  # the share of a known thing's width that may be new
 
 
@@ -230,6 +231,7 @@ class _Meeting:
         heights[looming] = np.minimum(heights[looming], camera.height - cover)
 
         is_flat = is_passed & (ranges < view.flat_marks[columns]) & (ranges > starts - self.error)
+        is_flat &= ~(view.blocked[columns] & (ends < 2 * ranges) & (heights > _TALLER_THAN_MARK))
         # Without odometry, what this frame shows of a near thing is better than what is assumed.
         is_renewed = (self.looms & was_near) | (self.still_shows & (look.slack is not None))
         gone = self.same.any(axis=0) | is_renewed | (is_flat & ~self.is_person)

@@ -162,7 +162,7 @@ class GroundMap:
             ticks = min(max(math.floor(time / _TICK) - math.floor(self.time / _TICK), 0), 255)
             kept = self.life[max(y, 0) : SIDE + min(y, 0), max(x, 0) : SIDE + min(x, 0)]
             aged = life[max(-y, 0) : SIDE + min(-y, 0), max(-x, 0) : SIDE + min(-x, 0)]
-            aged[:] = cv2.subtract(kept, np.full_like(kept, ticks))
+            np.subtract(kept, np.minimum(kept, np.uint8(ticks)), out=aged)
         return replace(self, corner=corner, life=life, time=time)
 
     def _free(
@@ -201,7 +201,7 @@ class GroundMap:
         holes = [camera.outwards(hole) for hole in view.hole_outlines()]
         if holes:  # a hole frees nothing, and takes nothing back
             part, kept = self._part(holes)
-            kept = ~kept | cv2.compare(part, 0, cv2.CMP_GT)  # type: ignore[call-overload]
+            kept = ~kept | np.uint8(255) * (part > 0)
         self._fill(self.life, [np.concatenate([edge, near])], life)
         if holes:
             part &= kept

@@ -149,6 +149,8 @@ class Sweep:
         along = np.arange(0, length + cell, cell)
         points = self.robot.outwards(motion.carry(self.footprint.leading_edge(motion, cell), along))
         is_free = self.ground_map.is_free(points)
+        if self.measured is None:  # the way that it came is only assumed
+            is_free &= (motion.velocity / facing(self.view.camera.mount.yaw)).real >= 0.5
         if is_free.all():
             return reach, None
         step, point = np.unravel_index(is_free.argmin(), is_free.shape)

@@ -55,6 +55,17 @@ def _polar_cells(grid: PolarGrid, lens: Lens, size: Size, stride: tuple[int, int
     return np.asarray(rows * len(grid.bearings) + columns)
 
 
+@lru_cache(maxsize=16)
+def _level_metres(
+    grid: PolarGrid | None, lens: Lens, size: Size, stride: tuple[int, int]
+) -> np.ndarray:
+    """Of each ray, for one metre of depth. Without a grid, the camera is taken to be level."""
+    x, y = rays(lens, size, stride)
+    if grid is None:
+        return np.hypot(x, 1)
+    return np.hypot(*np.tensordot(grid.to_level[:2], [x, y, np.ones_like(x)], 1)).astype(np.float32)
+
+
 class Clouds:
     """A point is drivable where the map takes the ground for sure, and else an obstacle."""
 
@@ -92,9 +103,9 @@ class Clouds:
         step, size = self.settings.point_stride, prediction.coarse_labels.shape
         z, grid = depth.metres[::step, ::step], (depth.lens, depth.metres.shape, (step, step))
         places, scale = same_pixels(*grid, lens, size)
-        wanted = (
-            np.isfinite(scale) & (z >= self.settings.min_range) & (z <= self.settings.max_range)
-        )
+        level = z * _level_metres(view and view.camera.grid, *grid)
+        wanted = np.isfinite(scale) & (z >= self.settings.min_range)
+        wanted &= level <= self.settings.max_range
         if self._ignored is not None:
             wanted &= ~scale_nearest(self._ignored, size).take(places)
         if not len(kept := np.flatnonzero(wanted)):
@@ -129,7 +140,7 @@ class Clouds:
         ahead, left, up = camera.grid.to_level @ [x, y, np.ones_like(x)]
         lean = camera.lean.take(cells[rows, columns] % len(camera.lean))
         z = camera.height / np.maximum(lean * np.hypot(ahead, left) - up, 1e-6)
-        kept = (z >= settings.min_range) & (z <= min(settings.max_range, camera.reach))
+        kept = (z >= settings.min_range) & (z * np.hypot(ahead, left) <= camera.reach)
         places = (rows * size[1] + columns * step)[kept]
         return _points(prediction, places, x[kept], y[kept], z[kept]), ground[rows, columns][kept]
 

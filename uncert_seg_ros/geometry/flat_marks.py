@@ -21,6 +21,7 @@ _LAST_ROWS, _BESIDE = 8, 1.3  # rows of the polar grid, and heights of the camer
 _FRINGE = 4  # rows
 _LIKELY = 0.4  # the mean chance of drivable ground, in doubt that sure ground does not surround
 _RETRIED, _REMEMBERED = 0.25, 0.6  # seconds after a mark was shown to be flat
+_SETTLED = 0.5  # seconds
 _SLACK, _MOST_REMEMBERED = 0.2, 40  # metres by which it may be off; patches
 
 
@@ -81,8 +82,9 @@ def _is_fringe(patch: Patch, kinds: np.ndarray) -> bool:
 class FlatMarks:
     def __init__(self, parallax: Parallax) -> None:
         self.parallax = parallax
-        self._excused: list[_Place] = []  # specks and flat marks
+        self._excused: list[_Place] = []
         self._likely: list[_Place] = []
+        self._since = math.inf  # when the frames with odometry began
 
     def __call__(
         self,
@@ -114,13 +116,19 @@ class FlatMarks:
             if place:
                 self._excused.append(_Place.of(patch, place, time))
 
+        def is_person(patch: Patch) -> bool:
+            return bool((kinds[patch.box] == Why.PERSON.value).any())
+
+        # A speck at the picture's edge may be the tip of a thing, unless the map would know that.
+        self._since = min(self._since, time) if place else math.inf
+        has_seen_lane = time - self._since > _SETTLED
         doubted, patches = camera.watched.cells & ~picture.sure, []
         flat, likely_flat = np.zeros_like(doubted), np.zeros_like(doubted)
         for patch in patches_of(camera, doubted):
-            if patch.size < smallest and (patch.is_whole or excused_for(patch) < _REMEMBERED):
+            if patch.size < smallest and (
+                patch.is_whole or (has_seen_lane and not is_person(patch))
+            ):
                 doubted[patch.box] &= ~patch.cells
-                if patch.is_whole:
-                    excuse(patch)
             else:
                 patches.append(patch)
         for patch in _candidates(picture, patches, doubted, chance, kinds, relief, way):

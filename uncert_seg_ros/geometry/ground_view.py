@@ -156,7 +156,9 @@ def _measured(
     edge = relief.heights[
         np.maximum(foot - 3, 0), columns
     ]  # high, if it is the back of a low thing
-    why[falls] = np.where(edge > 2 * np.abs(relief.heights[at_foot]), Why.OBSTACLE, Why.DROP)[falls]
+    why[falls] = np.where(edge > 0.1 + 2 * np.abs(relief.heights[at_foot]), Why.OBSTACLE, Why.DROP)[
+        falls
+    ]
     # A lorry's tail or a barrier is nearer than the end of the ground under it.
     things = np.where(relief.raised, relief.ranges, np.float32(np.inf))
     at = things.argmin(axis=0), columns

@@ -15,8 +15,12 @@ class CloudSettings(Settings):
     )
     rectified: bool = setting(False, "The image is rectified: use camera_info's P, not K and D.")
     point_stride: int = setting(2, "Take every nth row and column.", (1, 64))
-    min_range: float = setting(0.1, "Metres along the optical axis.", (0.0, 1000.0))
-    max_range: float = setting(20.0, "Metres along the optical axis.", (0.0, 1000.0))
+    min_range: float = setting(
+        0.1, "The clouds leave out depth under this, in metres.", (0.0, 1000.0)
+    )
+    max_range: float = setting(
+        20.0, "Level metres from the camera, for map, scan and clouds.", (0.0, 1000.0)
+    )
     max_depth_gap: float = setting(0.1, "Seconds between a frame and its depth.", (0.0, 5.0))
     camera_height: float = setting(
         0.0, "Metres over the ground; 0 takes /tf_static or depth.", (0.0, 100.0)
