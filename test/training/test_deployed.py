@@ -39,7 +39,7 @@ def untrained(method, *overrides, options="", seed=0):
     torch.manual_seed(seed)
     recipe = tiny.recipe(method, *overrides, options=options)
     network = build_network(recipe, download=False)
-    network.branch.prototypes.copy_(
+    network.branch.prototypes.data.copy_(
         torch.nn.functional.normalize(torch.randn(11, recipe.network.width))
     )
     torch.optim.swa_utils.update_bn([channels_first(IMAGES[:, :64])], network)

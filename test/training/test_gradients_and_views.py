@@ -11,9 +11,7 @@ from training.losses.consistency import consistency_loss
 
 def reached_by(loss, options=""):
     """What the loss has a gradient for."""
-    method, batch = method_and_batch(
-        tiny.recipe("gamma_ssl", tiny.CLASS_MEANS, options=options)
-    )
+    method, batch = method_and_batch(tiny.recipe("gamma_ssl", tiny.CLASS_MEANS, options=options))
     images = {
         name: batch[name].float().requires_grad_()
         for name in ("source", "teacher_view", "student_view")
