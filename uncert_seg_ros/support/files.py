@@ -43,10 +43,14 @@ def locked(folder: Path, wait: bool = False) -> Iterator[None]:
     Without `wait`, raises BlockingIOError if another holds it.
     """
     while True:
-        folder.mkdir(parents=True, exist_ok=True)
+        try:
+            folder.mkdir(parents=True, exist_ok=True)
+        except FileExistsError as error:  # also if its last holder removes it meanwhile
+            if os.path.islink(error.filename) or os.path.isfile(error.filename):
+                raise
         with ExitStack() as stack:
             try:
-                stack.callback(os.close, descriptor := os.open(folder, os.O_RDONLY))
+                stack.callback(os.close, descriptor := os.open(folder, os.O_DIRECTORY))
                 fcntl.flock(descriptor, fcntl.LOCK_EX | (0 if wait else fcntl.LOCK_NB))
                 if not os.path.samestat(folder.stat(), os.fstat(descriptor)):
                     continue

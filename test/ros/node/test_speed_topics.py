@@ -152,8 +152,10 @@ def test_tf_static_and_odometry_give_a_map_a_reason_and_an_answer_to_each_comman
     planner, reverse = rig.create_publisher(Twist, "cmd_vel_in", 1), Twist()
     reverse.linear.x = -1.0
     rig.create_timer(0.05, lambda: planner.publish(reverse))
-    answer = Clearance(*reach(rig, "clearance", lambda figures: figures[0] < 0, blocked))
-    assert answer.limit <= 0.3 < answer.limit_past_unseen
+    # On a busy machine the first answers can be 0, for a late frame or late odometry.
+    reach(rig, "clearance", lambda x: x[0] < 0 and Clearance(*x).limit_past_unseen > 0.3, blocked)
+    answers = [Clearance(*message.data) for message in rig.heard["clearance"]]
+    assert all(answer.limit <= 0.3 for answer in answers if answer.forward < 0)
 
     kind, everything = message_type("tf2_msgs/TFMessage"), StaticTransforms()
     latched = QoSProfile(depth=9, durability=DurabilityPolicy.TRANSIENT_LOCAL)
