@@ -22,7 +22,14 @@ data:
   scales: [0.8, 1.35]
   class_centred_crops: 0.5
 network: {name: mobile, width: 48, unknown_head: true}
-teacher: {size: 308, steps: 1500}
+teacher:
+  size: 308
+  steps: 1500
+  source:  # a head on frozen features needs few frames
+    - {name: cityscapes, limit: 500, weight: 2, unknown_ids: [5]}
+    - {name: camvid, limit: 150, weight: 2}
+    - {name: kitti, limit: 80, weight: 2}
+    - {name: carla, limit: 40}
 stages:
   distil: &distil
     method: distillation
@@ -30,9 +37,9 @@ stages:
     batch_size: 4
     pseudo_labelled:
       - {name: idd_lite, split: unlabelled, weight: 1.6}
-      - {name: wide, weight: 0.5}
+      - {name: wide, limit: 900, weight: 1.2}
       - {name: camvid, split: dusk_unlabelled, weight: 3}
-      - {name: on_foot, trusted: [road, sidewalk], weight: 3}
+      - {name: on_foot, limit: 450, trusted: [road, sidewalk], weight: 4}
       - {name: outliers, unknown_subject: true, trusted: [vegetation, sky], weight: 1.4}
     pseudo_labelled_batch_size: 4
     learning_rate: 2e-3
@@ -79,6 +86,7 @@ stages:
 with_gpu:
   data: {crop: 256, scales: [0.88, 1.4]}
   teacher:
+    source: []
     fine_tune: true
     width: 128
     size: 392

@@ -1,12 +1,17 @@
-"""Plain things that need no photo: boxes, lumps, rings and sticks, as RGBA cut-outs."""
+"""Plain things that need no photo: boxes, lumps, rings and posts, as RGBA cut-outs."""
 
 import cv2
 import numpy as np
 
 CUTOUT_SIDE = 160
+_POSTS = 0.15  # their share
 
 
 def _outline(rng: np.random.Generator) -> np.ndarray:
+    if rng.random() < _POSTS:
+        half_width = rng.uniform(0.03, 0.11)
+        upright = np.array([[1, 1], [-1, 1], [-1, -1], [1, -1]]) * (half_width, 0.48)
+        return (upright + 0.5) * CUTOUT_SIDE
     corners = rng.choice([4, 4, 5, 6, 9, 24])
     angles = 2 * np.pi * (np.arange(corners) + 0.5 + rng.uniform(-0.2, 0.2, corners)) / corners
     radii = rng.uniform(rng.uniform(0.55, 1), 1, corners)

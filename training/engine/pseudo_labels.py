@@ -23,7 +23,7 @@ from training.data.image_set import ImageSet, Sample
 from training.data.subjects import with_unknown_subject
 from training.engine.checkpoints import load_checkpoint
 from training.networks.backbone import resize
-from training.networks.frames import device_for
+from training.networks.frames import device_for, in_precision_of
 from training.networks.segmentation import SegmentationNetwork, channels_first
 from training.recipes.data_schema import TeacherSpec
 from training.recipes.schema import Recipe
@@ -147,7 +147,7 @@ def _label(
         labels = drawn_labels(network, np.stack(list(frames.values())), unknown_subject)
         list(threads.map(_write_labels, frames, labels))
 
-    mixed = torch.autocast(device.type, torch.bfloat16, recipe.trainer.precision == "bf16-mixed")
+    mixed = in_precision_of(recipe)
     starts = range(0, len(paths), at_once)
     by_shape: dict[tuple[int, ...], dict[Path, np.ndarray]] = defaultdict(dict)
     with ThreadPoolExecutor() as threads, mixed, sdpa_kernel(_ATTENTION_FOR_ANY_SHAPE):

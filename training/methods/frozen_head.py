@@ -13,7 +13,7 @@ from training.data.batches import Batch, DrawExample, Example
 from training.data.crops import random_corner
 from training.data.pool import ImagePool
 from training.methods.method import Losses, Method, as_deployed
-from training.networks.frames import device_for, frame_tensor
+from training.networks.frames import device_for, frame_tensor, in_precision_of
 from uncert_seg_ros.perception.classes import VOID_ID
 from uncert_seg_ros.perception.scaling import scale_nearest
 
@@ -50,7 +50,7 @@ class FrozenHead(Method):
             assert labels is not None
             for direction in directions:
                 frame = frame_tensor(image[:, ::direction].copy(), network, self.recipe.data.size)
-                with as_deployed(network):
+                with as_deployed(network), in_precision_of(self.recipe):
                     levels = network.backbone.tokens(network.normalised(frame))  # type: ignore[operator]
                 tokens = torch.cat(levels, dim=1)[0].permute(1, 2, 0).half().cpu().numpy()
                 rows, columns = (_LABELS_A_TOKEN * side for side in tokens.shape[:2])

@@ -20,6 +20,12 @@ def device_for(recipe: Recipe) -> torch.device:
     return torch.device("cpu") if recipe.trainer.accelerator == "cpu" else best_device()
 
 
+def in_precision_of(recipe: Recipe) -> torch.autocast:
+    """For passes outside a training step, which Lightning does not cast."""
+    is_mixed = recipe.trainer.precision == "bf16-mixed"
+    return torch.autocast(device_for(recipe).type, torch.bfloat16, is_mixed)
+
+
 def milliseconds(action: Callable[[], object]) -> float:
     """The median of five calls: CPU time, or wall time where a GPU does the work."""
     on_gpu, times = torch.cuda.is_available(), []
