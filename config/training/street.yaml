@@ -21,7 +21,7 @@ data:
   crop: 224
   scales: [0.8, 1.35]
   class_centred_crops: 0.5
-network: {name: mobile, width: 48, unknown_head: true}
+network: {name: mobile, width: 48, unknown_head: true, frozen: stem}
 teacher:
   size: 308
   steps: 1500
@@ -85,6 +85,7 @@ stages:
     learning_rate: 5e-4
 with_gpu:
   data: {crop: 256, scales: [0.88, 1.4]}
+  network: {frozen: nothing}
   teacher:
     source: []
     fine_tune: true

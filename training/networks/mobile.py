@@ -3,6 +3,7 @@
 from typing import Any
 
 import timm
+import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
@@ -15,6 +16,16 @@ MOBILENET = "mobilenetv3_large_100.ra_in1k"
 def _separable(inputs: int, outputs: int, kernel: int = 3) -> nn.Sequential:
     spatial = conv_block(inputs, inputs, kernel, groups=inputs)
     return nn.Sequential(spatial, conv_block(inputs, outputs, 1))
+
+
+class _Depthwise(nn.Conv2d):
+    """It trains in FP32 on a CPU, where its backward pass in bfloat16 is five times as slow."""
+
+    def forward(self, maps: Tensor) -> Tensor:
+        if maps.is_cuda or maps.dtype != torch.bfloat16 or not maps.requires_grad:
+            return super().forward(maps)
+        with torch.autocast("cpu", enabled=False):
+            return super().forward(maps.float()).bfloat16()
 
 
 class _PooledExcitation(nn.Module):
@@ -62,6 +73,10 @@ class Mobile(Backbone):
                 _separable(192, 128, 5),
             ]
         )
+        for conv in self.modules():
+            is_depthwise = type(conv) is nn.Conv2d and conv.groups > 1
+            if is_depthwise and (conv.kernel_size, conv.stride) != ((3, 3), (1, 1)):
+                conv.__class__ = _Depthwise
 
     def stem(self) -> list[nn.Module]:
         """All up to stride 4, where a backward pass costs the most."""
