@@ -10,6 +10,8 @@ from uncert_seg_ros.driving.near_things import Things, nearest_ranges
 from uncert_seg_ros.driving.obstacles import (
     CONFIRMED,
     OBSTACLE,
+    ONE_FRAME,
+    RECALLED,
     TRUSTED_HEIGHT,
     Source,
     is_confirmed,
@@ -71,8 +73,12 @@ class _Meeting:
         self.is_hole = old["why"] == Why.UNSEEN.value
         self.error = _BEYOND + _ROWS * camera.range_error(ranges)
         self.spread = np.ceil(np.arctan2(_BESIDE, ranges) / camera.grid.step).astype(int)
-        beside = (columns + (self.spread * _SIDEWAYS).astype(int)).clip(0, self.count - 1)
+        beside = columns + (self.spread * _SIDEWAYS).astype(int)
+        beside = np.minimum(np.maximum(beside, 0), self.count - 1)
         self.beside = beside  # five bearings for each, with its own first
+        # A thing that plainly shows again was there while it was missed. Mere doubt starts anew.
+        self.is_plain = (view.is_plain & (view.credit == 1))[columns]
+        self.has_lapsed = (old["missed"] > _SHORTEST_PATIENCE) & ~is_confirmed(old) & ~self.is_plain
 
         # A foot near an old one is that obstacle again, and takes its place.
         ends = view.ranges[beside]
@@ -125,12 +131,11 @@ class _Meeting:
     def _earlier(self) -> np.ndarray:
         """For each bearing, for how long its obstacle has shown before."""
         shown, continued = self.old["shown"], self.same | (self.looming & self.still_shows)
-        earlier = self._greatest(self.columns[continued[0]], shown[continued[0]])
+        was_seen, continued = shown >= self.look.weight * 0.9, continued & ~self.has_lapsed
+        there = shown + self.old["missed"] * (was_seen & self.is_plain)
+        earlier = self._greatest(self.columns[continued[0]], there[continued[0]])
         # A thing that moves sideways counts at once, but has not been in its new place for long.
-        for least, which in (
-            (self.look.weight, shown >= self.look.weight * 0.9),
-            (CONFIRMED, is_confirmed(self.old)),
-        ):
+        for least, which in ((self.look.weight, was_seen), (CONFIRMED, is_confirmed(self.old))):
             columns = self.beside[continued & which]
             earlier[columns] = np.maximum(earlier[columns], least)
         return earlier
@@ -197,7 +202,7 @@ class _Meeting:
         view, is_farther = self.view, self.view.ranges[self.columns] > _HIPS[0] * self.ranges
         is_body = (self.why == Why.PERSON.value) | (self.why == Why.UNKNOWN_THING.value)
         is_body &= view.ranges < _HIPS[1] * self.ranges[self.is_person].min()
-        runs = np.diff(is_body, prepend=False).cumsum()
+        runs = np.concatenate([is_body[:1], is_body[1:] != is_body[:-1]]).cumsum()
         angles = (np.bincount(runs)[runs] * is_body)[self.columns] * view.camera.grid.step
         is_wide = angles * self.ranges > _BODY
         return np.asarray(self.is_person & is_confirmed(self.old) & is_wide & is_farther)
@@ -223,6 +228,7 @@ class _Meeting:
 
         # A thing that comes nearer hides where it was, and that is its second frame.
         is_fresh = (look.time - old["last_seen"] < 0.25) & ~is_confirmed(old) & ~self.is_hole
+        is_fresh &= ~self.has_lapsed
         is_hidden = view.blocked[columns] & ~is_passed & (ranges < ends + _CLOSING)
         shown += look.weight * view.credit[columns] * (is_fresh & (self.still_shows | is_hidden))
         old["last_seen"][self.still_shows | is_held] = look.time
@@ -235,4 +241,8 @@ class _Meeting:
         # Without odometry, what this frame shows of a near thing is better than what is assumed.
         is_renewed = (self.looms & was_near) | (self.still_shows & (look.slack is not None))
         gone = self.same.any(axis=0) | is_renewed | (is_flat & ~self.is_person)
-        return old.compress(~(gone | (old["missed"] > patience)))
+        gone |= self.has_lapsed & self.looms
+        # It stops blocking, but is remembered a little longer, in case it only flickers.
+        is_out = old["missed"] > patience
+        shown[is_out] = np.minimum(shown[is_out], ONE_FRAME)
+        return old.compress(~(gone | (is_out & (look.time - old["last_seen"] > RECALLED))))

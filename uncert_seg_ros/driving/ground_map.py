@@ -12,7 +12,15 @@ import numpy as np
 
 from uncert_seg_ros.driving.evidence import Look, updated
 from uncert_seg_ros.driving.footprint import Footprint
-from uncert_seg_ros.driving.obstacles import CONFIRMED, OBSTACLE, Source, is_confirmed, joined
+from uncert_seg_ros.driving.obstacles import (
+    CONFIRMED,
+    OBSTACLE,
+    ONE_FRAME,
+    RECALLED,
+    Source,
+    is_confirmed,
+    joined,
+)
 from uncert_seg_ros.geometry.ground_finder import MAX_REACH
 from uncert_seg_ros.geometry.ground_view import GroundView
 from uncert_seg_ros.geometry.middle import middle
@@ -26,7 +34,7 @@ _HIDDEN_LIFE, _BLIND_LIFE = (
     10,
     3,
 )  # ticks: in view but not sure; and past the next frame without odometry
-_LONGEST_FRAME, _PAUSE = 0.1, 0.6  # seconds: that one frame counts at most; of a gap in the frames
+_PAUSE = 0.6  # seconds of a gap in the frames
 _RIM = 2.0  # metres of the window beyond the camera's reach
 _ROOM, _FUNNEL = 0.3, 0.4  # metres beside the lane under the picture, and more for each ahead
 _RUN_OVER = 0.15  # metres inside the footprint, where no obstacle can be
@@ -142,7 +150,7 @@ class GroundMap:
             camera,
             time,
             # With no recent frame to contradict it, one is enough.
-            CONFIRMED if elapsed > _PAUSE else min(max(elapsed, 0.01), _LONGEST_FRAME),
+            CONFIRMED if elapsed > _PAUSE else min(max(elapsed, 0.01), ONE_FRAME),
             0.0 if assumed is not None else abs(moved.corner - self.corner) * self.cell,
             assumed,
             bumper=bumper_ranges(view, footprint),
@@ -162,7 +170,7 @@ class GroundMap:
             ticks = min(max(math.floor(time / _TICK) - math.floor(self.time / _TICK), 0), 255)
             kept = self.life[max(y, 0) : SIDE + min(y, 0), max(x, 0) : SIDE + min(x, 0)]
             aged = life[max(-y, 0) : SIDE + min(-y, 0), max(-x, 0) : SIDE + min(-x, 0)]
-            np.subtract(kept, np.minimum(kept, np.uint8(ticks)), out=aged)
+            cv2.subtract(kept, (ticks, 0, 0, 0), aged)  # it stops at 0
         return replace(self, corner=corner, life=life, time=time)
 
     def _free(
@@ -219,7 +227,8 @@ class GroundMap:
             | (points.real < _RUN_OVER - footprint.rear)
         )
         is_free = self.life.take((y >> 1) * SIDE + (x >> 1), mode="clip") > 0
-        is_weak = (obstacles["why"] == Why.UNSEEN.value) | (~is_confirmed(obstacles) & (age > 0.35))
+        is_weak = ~is_confirmed(obstacles) & (age > RECALLED)
+        is_weak |= obstacles["why"] == Why.UNSEEN.value
         kept &= ~(is_free & is_weak) & ((obstacles["source"] != Source.NEAREST.value) | (age < 0.5))
         index = np.flatnonzero(kept)
         keys = ((y * 2 * SIDE + x) * len(Source) + obstacles["source"])[index]

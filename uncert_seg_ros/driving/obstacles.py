@@ -20,6 +20,8 @@ OBSTACLE = np.dtype(
     align=True,
 )
 CONFIRMED = 0.15  # seconds of frames, so at least two
+ONE_FRAME = 0.1  # seconds for which a frame counts at most
+RECALLED = 0.55  # seconds within which a second sighting confirms the first
 TRUSTED_HEIGHT = 0.8  # the share of a thing's height that surely shows
 _BYTES = np.dtype((np.void, OBSTACLE.itemsize))
 

@@ -20,7 +20,7 @@ _MOST_TRIED = 3  # patches in one frame, since parallax takes time
 _LAST_ROWS, _BESIDE = 8, 1.3  # rows of the polar grid, and heights of the camera
 _FRINGE = 4  # rows
 _LIKELY = 0.4  # the mean chance of drivable ground, in doubt that sure ground does not surround
-_RETRIED, _REMEMBERED = 0.25, 0.6  # seconds after a mark was shown to be flat
+_RETRIED, _REMEMBERED = 0.25, 0.6  # seconds after a verdict; and after one of flat
 _SETTLED = 0.5  # seconds
 _SLACK, _MOST_REMEMBERED = 0.2, 40  # metres by which it may be off; patches
 
@@ -84,6 +84,7 @@ class FlatMarks:
         self.parallax = parallax
         self._excused: list[_Place] = []
         self._likely: list[_Place] = []
+        self._raised: list[_Place] = []
         self._since = math.inf  # when the frames with odometry began
 
     def __call__(
@@ -106,6 +107,8 @@ class FlatMarks:
         known = [old for old in self._excused if place and 0 <= time - old.time < _REMEMBERED]
         likely = [old for old in self._likely if 0 < time - old.time < _RETRIED]
         self._excused, self._likely = known[-_MOST_REMEMBERED:], list(likely)
+        raised = [old for old in self._raised if 0 < time - old.time < _RETRIED]
+        self._raised, here = list(raised), place or Placement()
 
         def excused_for(patch: Patch) -> float:
             """Seconds since it last was."""
@@ -133,8 +136,12 @@ class FlatMarks:
                 patches.append(patch)
         for patch in _candidates(picture, patches, doubted, chance, kinds, relief, way):
             age, verdict = excused_for(patch), Verdict.UNKNOWN
+            if age == math.inf and any(old.covers(patch, here) for old in raised):
+                continue
             if age >= _RETRIED:
                 verdict = self._verdict(patch, picture, relief)
+            if verdict == Verdict.RAISED:
+                self._raised.append(_Place.of(patch, here, time))
             if verdict == Verdict.LIKELY_FLAT and place:
                 self._likely.append(_Place.of(patch, place, time))
                 if any(old.has(place.outwards(patch.foot)) for old in likely):

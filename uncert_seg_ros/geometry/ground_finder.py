@@ -117,7 +117,7 @@ class GroundFinder:
         picture = Picture(prediction.coarse_image, camera, sure, sight.arrival)
         smallest = settings.min_obstacle_size
         doubt = self._marks(picture, robot, chance, kinds, relief, way, smallest)
-        return view_of(camera, doubt, kinds, labels, relief)
+        return view_of(camera, doubt, chance, kinds, labels, relief)
 
     @property
     def parallax(self) -> Parallax:

@@ -81,7 +81,7 @@ class Picture:
     def top(self) -> int:
         """The row of `grey` at which `halved` begins, a little over the ground that counts."""
         highest = self.pixels[self._near_rows - 1, :, 1].min() - 24
-        return int(np.clip(highest, 0, max(0, len(self.grey) - 32))) // 8 * 8
+        return int(max(0, min(highest, len(self.grey) - 32))) // 8 * 8
 
     @cached_property
     def halved(self) -> list[np.ndarray]:

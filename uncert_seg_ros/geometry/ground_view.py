@@ -17,6 +17,7 @@ _INTO_THING = 4  # rows from the end of the sure ground to where the label is th
 _SHOES = 0.35  # metres of a person of which the network is least sure
 _RIMS = (-3, 3)  # bearings over which the side of a thing is blurred into doubt
 _WEAK_CREDIT = 0.3  # of what is likely flat, or what only a noisy depth shows
+_NO_GROUND = 0.1  # the chance of drivable ground, under which a thing is plain
 _STANDS = np.array([why in (Why.PERSON, Why.OBSTACLE, Why.UNKNOWN_THING) for why in Why])
 
 
@@ -45,6 +46,7 @@ class GroundView:
     flat_marks: np.ndarray  # the farthest range at which a mark was shown to be flat, or 0
     hangs: np.ndarray  # what ends it does not touch the ground
     credit: np.ndarray  # for what share of a frame this sighting counts
+    is_plain: np.ndarray  # the network is sure that a thing stands there, and not only in doubt
     holes: np.ndarray | None = field(
         default=None, repr=False
     )  # cells before the end, without depth
@@ -77,13 +79,14 @@ class GroundView:
 def view_of(
     camera: Camera,
     doubt: Doubt,
+    chance: np.ndarray,
     kinds: np.ndarray,
     labels: np.ndarray,
     relief: Relief | None,
 ) -> GroundView:
     """Goes out along each bearing to its first cell that is in doubt, or off the ground by depth.
 
-    `kinds` says what each cell is if it is no ground.
+    `chance` is that of drivable ground, and `kinds` says what each cell is if it is no ground.
     """
     grid, first, reach = camera.grid, camera.watched.first, camera.reach
     count, columns, doubted = len(kinds), grid.columns, doubt.left
@@ -131,6 +134,7 @@ def view_of(
         marks,
         hangs=np.zeros(len(columns), bool),
         credit=np.where(doubt.likely_flat[np.minimum(foot, count - 1), columns], _WEAK_CREDIT, 1.0),
+        is_plain=(chance[body, columns] < _NO_GROUND) & _STANDS[why] & ~cut_off,
         person_distance=person_distance,
     )
     if relief is not None:

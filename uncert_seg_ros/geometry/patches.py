@@ -1,7 +1,7 @@
 """Patches of doubt on the polar grid, with their size on the ground."""
 
 import math
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -43,6 +43,13 @@ class Patch:
         return bool((cells[self.box] & self.cells).any())
 
 
+def _boxes(cells: np.ndarray, names: np.ndarray) -> dict[int, Sequence[int]]:
+    """Of each component, by its outline. OpenCV's own statistics take five times as long."""
+    outlines, tree = cv2.findContours(cells, cv2.RETR_CCOMP, cv2.CHAIN_APPROX_SIMPLE)
+    outer = (outlines[index] for index in np.flatnonzero(tree[0, :, 3] < 0))
+    return {names.item(*outline[0, 0, ::-1]): cv2.boundingRect(outline) for outline in outer}
+
+
 def patches_of(camera: Camera, cells: np.ndarray) -> Iterator[Patch]:
     """Those that begin within reach, end under the horizon, and are not very wide."""
     grid, watched = camera.grid, camera.watched.cells
@@ -50,8 +57,8 @@ def patches_of(camera: Camera, cells: np.ndarray) -> Iterator[Patch]:
     if not cells[:horizon].any():
         return
     cells = cells[:horizon].view(np.uint8)
-    _, names, boxes, _ = cv2.connectedComponentsWithStats(cells, ltype=cv2.CV_16U)
-    for name, (left, foot, columns, rows, _) in enumerate(boxes[1 : _MOST + 1].tolist(), 1):
+    names = cv2.connectedComponents(cells, ltype=cv2.CV_16U)[1]
+    for name, (left, foot, columns, rows) in sorted(_boxes(cells, names).items())[:_MOST]:
         if foot + rows >= horizon:
             continue
         middle = left + columns // 2
