@@ -20,7 +20,7 @@ gamma_ssl:
   dropout_views: {network: {dropout: 0.2}, stage: {perturbation: dropout, detach_head_view: false}}
   no_uniformity: {stage: {weights: {uniformity: 0}}}
   own_teacher: {stage: {teacher_momentum: 0}}
-  frozen_teacher: {stage: {teacher_momentum: 1}}
+  averaged_teacher: {stage: {teacher_momentum: 0.99}}
   class_mix: {stage: {class_mix: 0.5}}
   no_agreement: {stage: {weights: {agreement: 0}}}
   no_doubt: {stage: {weights: {doubt: 0}}}

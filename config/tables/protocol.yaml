@@ -21,7 +21,7 @@ parts:
       self_training: {recipe: protocol/self_training, overrides: [stages.adapt.class_mix=0.5], seeds: 1}
       batch_norm: {recipe: protocol/self_training, overrides: ["@batch_norm_only"], seeds: 1}
       own_teacher: {recipe: protocol/gamma_ssl, overrides: ["@own_teacher"], seeds: 1}
-      frozen_teacher: {recipe: protocol/gamma_ssl, overrides: ["@frozen_teacher"], seeds: 1}
+      averaged_teacher: {recipe: protocol/gamma_ssl, overrides: ["@averaged_teacher"], seeds: 1}
       class_mix: {recipe: protocol/gamma_ssl, overrides: ["@class_mix"], seeds: 1}
       authors: {recipe: protocol/authors, seeds: 1}
     rows:
@@ -31,18 +31,22 @@ parts:
       γ-SSL:
         {runs: [gamma_ssl], also: [softmax, cosine_softmax], against: &source [More source], plot: true}
       γ-SSL, its own teacher: {runs: [own_teacher], against: *source, plot: true}
-      γ-SSL, a frozen teacher: {runs: [frozen_teacher], against: *source, plot: true}
+      γ-SSL, an averaged teacher: {runs: [averaged_teacher], against: *source, plot: true}
       γ-SSL, class mix: {runs: [class_mix], against: *source}
       γ-SSL, the authors' form: {runs: [authors], also: [cosine_softmax], against: *source, plot: true}
   large_shift_longer:
     <<: *large
-    seeds: [0]
     runs:
-      gamma_ssl: {recipe: protocol/gamma_ssl, overrides: &long [stages.adapt.steps=2000, trainer.validate_every=250]}
-      source: {recipe: protocol/source, overrides: *long}
+      source: {recipe: protocol/source, overrides: &long [stages.adapt.steps=2000, trainer.validate_every=250]}
+      gamma_ssl: {recipe: protocol/gamma_ssl, overrides: *long}
+      averaged_teacher:
+        recipe: protocol/gamma_ssl
+        overrides: [stages.adapt.steps=2000, trainer.validate_every=250, "@averaged_teacher"]
+        seeds: 1
     rows:
       More source: {runs: [source], also: [softmax], plot: true}
-      γ-SSL: {runs: [gamma_ssl], against: *source, plot: true}
+      γ-SSL: {runs: [gamma_ssl], also: [cosine_softmax], against: *source, plot: true}
+      γ-SSL, an averaged teacher: {runs: [averaged_teacher], against: *source, plot: true}
   small_shift:
     overrides: ["data.held_out=[{name: idd_lite, split: val, limit: 16}]", trainer.validate_every=40]
     target:

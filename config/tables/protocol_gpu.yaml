@@ -17,7 +17,7 @@ parts:
       self_training: {overrides: [*long, stages.adapt.class_mix=0.5], seeds: null}
       batch_norm: {overrides: [*long, "@batch_norm_only"]}
       own_teacher: {overrides: [*long, "@own_teacher"]}
-      frozen_teacher: {overrides: [*long, "@frozen_teacher"]}
+      averaged_teacher: {overrides: [*long, "@averaged_teacher"]}
       class_mix: {overrides: [*long, "@class_mix"]}
       authors:
         overrides: ["stages={spread: {steps: 500, batch_size: 8}, consistency: {steps: 1500, batch_size: 8}}"]

@@ -8,6 +8,7 @@ from training.engine.checkpoints import Check, load_checkpoint
 from training.engine.run import train
 from training.engine.validation import clearly_worse
 from training.recipes.reading import load_recipe
+from uncert_seg_ros.support.errors import InputError
 
 IN_FOG = "{name: rendered, split: val, frames: 6, weather: fog}"
 
@@ -58,3 +59,21 @@ def test_the_end_is_held_against_the_best_start(miou, auroc, verdict):
         Check("first", 0, "b", "softmax", 0.9, 0.9, 0.99),
     ]
     assert clearly_worse(history, [Check("", 0, "a", "prototypes", 0.8, miou, auroc)]) == verdict
+
+
+def test_a_weak_model_that_loses_a_fifth_of_its_miou_has_collapsed():
+    history = [Check("first", 0, "a", "prototypes", 0.64, 0.235, 0.79)]
+    assert clearly_worse(history, [Check("", 0, "a", "prototypes", 0.62, 0.188, 0.78)])
+    assert not clearly_worse(history, [Check("", 0, "a", "prototypes", 0.63, 0.221, 0.8)])
+
+
+def test_the_teacher_is_frozen_only_where_it_has_been_trained(tmp_path, start):
+    stage = f"method: gamma_ssl, steps: 2, target: {tiny.FOG}"
+    only = f"stages={{pretrain: null, adapt: null, only: {{{stage}}}}}"
+    assert load_recipe("rendered").last_stage.teacher_momentum == 1
+    assert load_recipe("rendered", [only, f"init={start}"]).last_stage.teacher_momentum == 1
+    assert load_recipe("rendered", [only]).last_stage.teacher_momentum == 0.99
+    recipe = load_recipe("rendered", [tiny.DATA, only, f"init={start}"])
+    recipe.classes[0].name = "heaven"
+    with pytest.raises(InputError, match="lacks the class 'heaven'"):
+        train(recipe, tmp_path / "run")

@@ -39,6 +39,7 @@ from training.networks.segmentation import SegmentationNetwork
 from training.recipes.data_schema import TeacherSpec
 from training.recipes.reading import ShippedBase
 from training.recipes.schema import Recipe
+from training.recipes.stages import TeachingStage
 from uncert_seg_ros.support.errors import InputError
 from uncert_seg_ros.support.files import remove_drafts
 from uncert_seg_ros.support.ownership import sole_writer
@@ -208,7 +209,14 @@ def _first_network(recipe: Recipe, fresh: bool) -> SegmentationNetwork:
     torch.manual_seed(recipe.seed)
     network = build_network(recipe, download=fresh and recipe.init is None)
     if fresh and recipe.init:
-        left_new = warm_start(network, recipe, earlier_weights(recipe.init))
+        earlier = earlier_weights(recipe.init)
+        new_classes = [x for x in recipe.class_names if x not in earlier.class_names]
+        if new_classes and isinstance(first, TeachingStage) and first.has_frozen_teacher:
+            raise InputError(
+                f"stage {name} keeps {recipe.init} as its teacher, which lacks the class "
+                f"'{new_classes[0]}': put a distillation stage before it"
+            )
+        left_new = warm_start(network, recipe, earlier)
         log.info("warm start from %s; %d tensors start anew", recipe.init, len(left_new))
     return network.to(memory_format=torch.channels_last)  # type: ignore[call-overload]
 

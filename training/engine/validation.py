@@ -21,6 +21,7 @@ from uncert_seg_ros.metrics.tally import PixelCounter
 
 _FRAMES = 24  # of a set that has no `limit` of its own
 _CLEARLY = 0.06
+_CLEAR_SHARE = 0.15  # of a low mIoU, which has less room to fall
 
 
 def check_network(
@@ -64,7 +65,7 @@ def clearly_worse(history: Sequence[Check], ended: Sequence[Check]) -> str | Non
         if not starts:
             continue
         began = max(starts, key=lambda check: check.miou)
-        if end.miou < began.miou - _CLEARLY:
+        if began.miou - end.miou > np.clip(_CLEAR_SHARE * began.miou, _CLEARLY / 2, _CLEARLY):
             return f"mIoU on {end.set} fell from {began.miou:.2f} to {end.miou:.2f}"
         # The errors of a far better model may well be harder to tell.
         if end.auroc < began.auroc - _CLEARLY and end.miou < began.miou + _CLEARLY:

@@ -14,7 +14,7 @@ from training.recipes.data_schema import (
     TeacherSpec,
     key,
 )
-from training.recipes.stages import STAGES, StageSpec
+from training.recipes.stages import AVERAGED, STAGES, GammaSslStage, StageSpec
 from training.recipes.vocabularies import CLASS_PRESETS
 from uncert_seg_ros.perception.classes import UNCERTAIN_ID
 
@@ -97,6 +97,14 @@ class Recipe(Section):
             self.stages = {name: s for name, s in self.stages.items() if not s.unless_init}
         if not self.stages:
             raise ValueError("with 'init', 'unless_init' leaves no stage")
+        return self
+
+    @model_validator(mode="after")
+    def _untrained_teacher_learns(self) -> "Recipe":
+        first = next(iter(self.stages.values()))
+        is_untrained = not self.init and isinstance(first, GammaSslStage)
+        if is_untrained and "teacher_momentum" not in first.model_fields_set:
+            first.teacher_momentum = AVERAGED  # type: ignore[attr-defined]
         return self
 
     @model_validator(mode="after")

@@ -20,6 +20,7 @@ from training.recipes.data_schema import (
 Steps = Annotated[int, Field(ge=0)]
 BelowOne = Annotated[float, Field(ge=0, lt=1)]
 Zoom = tuple[Annotated[float, Field(gt=0, le=1)], Share]
+AVERAGED = 0.99  # a teacher's momentum
 
 
 class PseudoLabels(NamedTuple):
@@ -143,7 +144,7 @@ class TeachingStage(BranchStage, TargetStage):
         AugmentSpec(strong_student_colours=1), "`strong_student_colours` is 1 here"
     )
     teacher_momentum: Share = key(
-        0.99, "the teacher's weights: 0 the student's, 1 frozen, else averaged"
+        AVERAGED, "the teacher's weights: 0 the student's, 1 frozen, else averaged"
     )
     class_mix: BelowOne = key(0, "share of target crops with source classes pasted in")
     warm_up_steps: Steps = key(100, "the target's losses rise over these steps")
@@ -156,6 +157,10 @@ class TeachingStage(BranchStage, TargetStage):
     @property
     def has_slow_copy(self) -> bool:
         return self.teacher_momentum > 0
+
+    @property
+    def has_frozen_teacher(self) -> bool:
+        return self.has_slow_copy and self.teacher_momentum == 1
 
 
 class SupervisedStage(StageSpec):
@@ -195,6 +200,9 @@ class GammaSslWeights(BranchWeights):
 class GammaSslStage(TeachingStage):
     method: Literal["gamma_ssl"]
     weights: GammaSslWeights = key(GammaSslWeights(), "of the losses")
+    teacher_momentum: Share = key(
+        1, f"1 freezes the teacher; {AVERAGED} by default in a first stage without `init`"
+    )
     teacher: Path | None = key(None, "a run that pseudo-labels the target")
     detach_head_view: bool = key(
         True, "false: the head's view trains the encoder, and is the student's own"
