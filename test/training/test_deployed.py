@@ -158,7 +158,9 @@ def test_a_batch_of_several_shapes_gives_each_frame_its_own_result(model, monkey
     batched = Segmenter(model, onnx_runtime.Cuda(model, BackendSettings(), batch_size=2))
     frames = list(map(batched.prepare, [PICTURES[0], PICTURES[1][:, :80], *PICTURES[1:]]))
     alone = graphs.on_cpu(model)
-    for frame, outputs in zip(frames, batched.run_batch(frames), strict=True):
+    batches = [frames[0], frames[2]], [frames[1]], *([frame] for frame in frames[3:])
+    passes = (zip(batch, batched.run_batch(batch), strict=True) for batch in batches)
+    for frame, outputs in (pair for pairs in passes for pair in pairs):
         for found, expected in zip(outputs[1:], alone.run(frame)[1:], strict=True):
             np.testing.assert_allclose(found, expected, atol=1e-4)
     assert [shape[0] for shape in batched.backend.sessions] == [2, 2]

@@ -50,15 +50,15 @@ def differences(rgb: np.ndarray, usual: list[list[float]], expected_accuracy: fl
     )
 
 
-def _bar(peaks: np.ndarray) -> int:
-    lit = np.flatnonzero(peaks > _BAR_LEVEL)
-    if not lit.size:
+def _bar(lines: np.ndarray) -> int:
+    if lines[0].max() > _BAR_LEVEL or lines.max() <= _BAR_LEVEL:
         return 0
-    first, last = int(lit[0]), len(peaks) - 1 - int(lit[-1])
-    is_bar = 0 < min(first, last) <= _WIDEST_BAR * len(peaks) and abs(first - last) <= 2
+    lit = np.flatnonzero(lines.max(axis=1) > _BAR_LEVEL)
+    first, last = int(lit[0]), len(lines) - 1 - int(lit[-1])
+    is_bar = 0 < min(first, last) <= _WIDEST_BAR * len(lines) and abs(first - last) <= 2
     return max(first, last) if is_bar else 0
 
 
 def black_bars(rgb: np.ndarray) -> tuple[int, int]:
     """The rows and the columns that a letterbox or a border takes at each of two opposite edges."""
-    return _bar(rgb[:, ::8, 1].max(axis=1)), _bar(rgb[::8, :, 1].max(axis=0))
+    return _bar(rgb[:, ::8, 1]), _bar(rgb[::8, :, 1].T)

@@ -70,8 +70,8 @@ class Places:
 
     def distances(self, descriptors: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """For N×D descriptors, the distance to the nearest place, and its index."""
-        blocks = np.array_split(descriptors, len(descriptors) // _BLOCK + 1)
-        squared = np.vstack([_squared_distances(self.whiten(b), self.places) for b in blocks])
+        blocks = (descriptors[at : at + _BLOCK] for at in range(0, len(descriptors) + 1, _BLOCK))
+        squared = np.concatenate([_squared_distances(self.whiten(b), self.places) for b in blocks])
         return np.sqrt(squared.min(axis=1)), squared.argmin(axis=1)
 
     def locate(self, descriptors: np.ndarray) -> dict[str, np.ndarray]:

@@ -4,7 +4,7 @@ import hashlib
 import json
 import math
 from collections.abc import Iterable
-from dataclasses import asdict, dataclass, field, replace
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any, Literal
 
@@ -129,7 +129,7 @@ class ModelFile:
     @property
     def _metadata(self) -> str:
         """In the oldest version that holds it, so that an old file keeps its hash."""
-        stored = {k: v for k, v in asdict(self.info).items() if v or k not in _SINCE_VERSION}
+        stored = {k: v for k, v in vars(self.info).items() if v or k not in _SINCE_VERSION}
         version = max(_SINCE_VERSION.get(key, 1) for key in stored)
         if (self.info.calibration or {}).get("version"):  # earlier releases cannot read it
             version = 3

@@ -60,19 +60,15 @@ class Segmenter:
         return Prepared(np.ascontiguousarray(image), size)
 
     def run(self, frame: Prepared) -> Outputs:
-        return self._pass(frame.image[None])[0]
+        return self.run_batch([frame])[0]
 
     def run_batch(self, frames: Sequence[Prepared]) -> list[Outputs]:
-        """Frames of one shape share a pass, up to the back end's `batch_size`."""
-        shapes, most = [frame.image.shape for frame in frames], self.backend.batch_size
-        outputs: dict[int, Outputs] = {}
-        for shape in dict.fromkeys(shapes):
-            alike = [index for index, other in enumerate(shapes) if other == shape]
-            for start in range(0, len(alike), most):
-                batch = alike[start : start + most]
-                images = np.stack([frames[index].image for index in batch])
-                outputs.update(zip(batch, self._pass(images), strict=True))
-        return [outputs[index] for index in range(len(frames))]
+        """One pass, for frames of one shape, up to the back end's `batch_size`."""
+        images = frames[0].image[None] if len(frames) == 1 else np.stack([x.image for x in frames])
+        try:
+            return list(zip(*self.backend.run(images), strict=True))
+        except Exception as error:  # each runtime has its own, with no common base
+            raise InferenceError(f"inference failed: {one_line(error)}") from error
 
     def finish(self, frame: Prepared, outputs: Outputs) -> Prediction:
         if not all(np.isfinite(output).all() for output in outputs[1:]):
@@ -80,9 +76,3 @@ class Segmenter:
         labels, score, descriptor, *chances = outputs
         info = self.model.info
         return Prediction(frame.image, labels, score, descriptor, info, frame.size, *chances)
-
-    def _pass(self, images: np.ndarray) -> list[Outputs]:
-        try:
-            return list(zip(*self.backend.run(images), strict=True))
-        except Exception as error:  # each runtime has its own, with no common base
-            raise InferenceError(f"inference failed: {one_line(error)}") from error

@@ -46,7 +46,8 @@ class SharedSegmenter(Segmenter):
         with self._free_lanes:
             batch = self._batch_of(mine)
             try:
-                for result, outputs in zip(batch, self.run_batch([*batch.values()]), strict=True):
+                found = self.run_batch([*batch.values()]) if batch else []
+                for result, outputs in zip(batch, found, strict=True):
                     result.set_result(outputs)
             except Exception as error:  # each camera reports it
                 for result in batch:

@@ -28,7 +28,7 @@ class Report(Sink, Protocol):
 class Pages(NamedTuple):
     """What makes pages of results. They are written with them, so that neither is there alone."""
 
-    report: Callable[[Path, ReplayOptions, Parameters], Report]
+    report: Callable[[Path, ReplayOptions, Parameters, int], Report]
     write_index: Callable[[Path, list[dict[str, Any]]], None]
 
 
@@ -49,9 +49,11 @@ def replay(
         playback = Playback.open(path, options)
         recording, parameters = playback.recording, playback.parameters
         drive = DriveSummary(playback.segmenter.model.info, options.void, parameters)
-        reports = [pages.report(path, options, parameters)] if pages else []
+        # Where the length is sure, no picture is encoded only to be thinned out later.
+        count = (recording.count or 0) * (_is_whole(options) and not recording.is_video)
+        reports = [pages.report(path, options, parameters, count)] if pages else []
         with (
-            closing(SampleFile(folder, drive.people_ids)) as samples,
+            closing(SampleFile(folder, drive.people_ids, count)) as samples,
             _sinks(folder, playback, options) as sinks,
         ):
             _run(playback, options, drive, [samples, *sinks, *reports], bool(job))

@@ -1,5 +1,6 @@
 """samples.zip: a bounded number of a drive's frames, from which two replays can be compared."""
 
+import math
 import zipfile
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
@@ -15,6 +16,7 @@ from uncert_seg_ros.perception.classes import VOID_ID
 from uncert_seg_ros.perception.prediction import Prediction
 from uncert_seg_ros.perception.scaling import Size, scale_image, scale_nearest
 from uncert_seg_ros.pipeline.outcome import Outcome
+from uncert_seg_ros.pipeline.scheduler import in_order
 from uncert_seg_ros.replay.unknown_things import sure_ground, tested, with_things
 from uncert_seg_ros.support.errors import InputError, one_line
 
@@ -61,6 +63,11 @@ def encoded_pictures(found: Prediction | None, truth: np.ndarray | None = None) 
     return pictures
 
 
+def stride_for(overflow: float) -> int:
+    """What halving again and again comes to, for this many times as much as there is room for."""
+    return 1 << math.ceil(math.log2(max(1, overflow)))
+
+
 class _EveryNth(Generic[T]):
     """Keeps every nth frame, and halves them when it is full, whatever the frames show."""
 
@@ -78,9 +85,10 @@ class _EveryNth(Generic[T]):
 class SampleFile:
     """A Sink. The choice rests on the recording alone, so two models keep the same frames."""
 
-    def __init__(self, folder: Path, people_ids: Sequence[int] = ()) -> None:
+    def __init__(self, folder: Path, people_ids: Sequence[int] = (), count: int = 0) -> None:
         self._path, self._people_ids = folder / SAMPLE_FILE, people_ids
-        self._series = [_EveryNth[Pictures](n) for n in (_MOST, _MOST_LABELLED, _MOST_WITH_PEOPLE)]
+        sizes = (_MOST, stride_for(count / _MOST)), (_MOST_LABELLED, 1), (_MOST_WITH_PEOPLE, 1)
+        self._series = [_EveryNth[Pictures](*size) for size in sizes]
         self._for_things = _EveryNth[Prediction](_MOST_PASTED, _PASTED_EVERY)
         self._pasted: dict[int, Pictures] = {}
 
@@ -101,9 +109,10 @@ class SampleFile:
         self, segment: Callable[[np.ndarray], Prediction], drivable: Sequence[str]
     ) -> Iterator[dict[str, Any]]:
         """After the last frame: each thing that lay on sure ground, and whether it blocks."""
-        for frame, bare in self._for_things.kept:
-            picture, things = with_things(bare.coarse_image, frame)
-            pasted = replace(segment(picture), size=bare.size)
+        kept = self._for_things.kept
+        trials = ((frame, bare, *with_things(bare.coarse_image, frame)) for frame, bare in kept)
+        for (frame, bare, _, things), found in in_order(lambda trial: segment(trial[2]), trials):
+            pasted = replace(found, size=bare.size)
             self._pasted[frame] = encoded_pictures(pasted)
             grounds = (sure_ground(found, drivable) for found in (bare, pasted))
             yield from ({"frame": frame} | thing for thing in tested(things, *grounds))

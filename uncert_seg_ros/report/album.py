@@ -15,7 +15,7 @@ from uncert_seg_ros.perception.scaling import scale_nearest
 from uncert_seg_ros.pipeline.outcome import Outcome
 from uncert_seg_ros.pipeline.sensors import Readings
 from uncert_seg_ros.replay.frame_rows import FrameRow
-from uncert_seg_ros.replay.samples import encoded_pictures
+from uncert_seg_ros.replay.samples import encoded_pictures, stride_for
 from uncert_seg_ros.report.lanes import values_of
 from uncert_seg_ros.report.page import as_text
 
@@ -90,7 +90,8 @@ def _badness(outcome: Outcome, found: Prediction) -> tuple[bool, float]:
 class Album:
     """An event is a gap in the camera, or a change of the state or of a stop's cause."""
 
-    def __init__(self) -> None:
+    def __init__(self, expected: int = 0) -> None:
+        self._expected = expected  # frames; 0 if that is not known
         self._recent: deque[_Shot] = deque(maxlen=_MAX_HELD)
         self._near: dict[int, _Shot] = {}
         self._others: list[_Shot] = []
@@ -147,6 +148,8 @@ class Album:
             self._near_bytes = sum(x.size for x in kept)
 
     def _keep_regular(self, shot: _Shot) -> None:
+        if not self._count:  # the first frame may be larger than most
+            self._every = stride_for(0.7 * self._expected * shot.size / _OTHER_BYTES)
         if self._count % self._every == 0:
             self._others.append(shot)
             self._other_bytes += shot.size

@@ -29,10 +29,12 @@ _MAX_POINTS, _MAX_STRETCHES = 20_000, 500
 class DriveReport:
     """A Sink that halves its resolution whenever it is full."""
 
-    def __init__(self, path: Path, options: ReplayOptions, parameters: Parameters) -> None:
+    def __init__(
+        self, path: Path, options: ReplayOptions, parameters: Parameters, count: int = 0
+    ) -> None:
         self._commands, self._count = partial(command_templates, path, options, parameters), 0
         self._points: list[list[float]] = []
-        self._frames_per_point, self._album, self._lanes = 1, Album(), lanes()
+        self._frames_per_point, self._album, self._lanes = 1, Album(count), lanes()
         # Where frames merge into one point, the worse value of each column survives.
         self._worse = {"time": min, "state": max} | {
             lane.key: min if lane.low_is_bad else max for lane in self._lanes if lane.is_plotted

@@ -39,11 +39,6 @@ class Feed:
         self._on_message, self._depth, self._takes_latched = on_message, depth, takes_latched
         self._subscribe(*(_LATCHED if is_latched else _FITS_ALL))
 
-    @property
-    def _overridden(self) -> bool:
-        prefix = f"qos_overrides.{self.topic}.subscription."
-        return any(name.startswith(prefix) for name in overrides(self._node))
-
     def move_to(self, topic: str) -> None:
         if topic != self.topic:
             self.close()
@@ -51,6 +46,8 @@ class Feed:
             self._subscribe(*_FITS_ALL)
 
     def _subscribe(self, reliability: ReliabilityPolicy, durability: DurabilityPolicy) -> None:
+        prefix = f"qos_overrides.{self.topic}.subscription."
+        self._overridden = any(name.startswith(prefix) for name in overrides(self._node))
         self.subscription = self._node.create_subscription(
             self.kind,
             self.topic,

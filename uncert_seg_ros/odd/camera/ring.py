@@ -16,8 +16,8 @@ _DRAIN = 0.25  # so returns in a fifth of the frames, as under a wiper, are no f
 
 def _gap(now: np.ndarray, before: np.ndarray) -> float:
     """With each row exposed alike, since lamps that flicker draw bands that come back too."""
-    gains = (now.mean(axis=1, keepdims=True) + 1) / (before.mean(axis=1, keepdims=True) + 1)
-    return float(np.abs(now - gains * before).mean())
+    gains = (now.sum(axis=1) + now.shape[1]) / (before.sum(axis=1) + now.shape[1])
+    return float(np.abs(now - gains[:, None] * before).sum()) / now.size
 
 
 @dataclass

@@ -26,6 +26,7 @@ from uncert_seg_ros.support.errors import one_line
 
 _STOPPED = SpeedLimit(0.0, math.nan, math.nan, "there is no verdict", "stale")
 _LATE_BEAT = 0.1  # seconds: twice this without a beat is a stall
+_BEATS_A_LOOK = 3  # at the ROS graph, which takes about a millisecond
 
 
 class Wiring:
@@ -112,8 +113,9 @@ class Wiring:
             self._give_up(fatal)
         if self._live and self._inputs:
             (camera, sensors), wanted = self._inputs, self._publishers.wanted
-            camera.follow_publishers()
-            sensors.follow(depth_is_wanted=bool(wanted((*MAP_TOPICS, *CLOUD_NAMES))))
+            if self._beats % _BEATS_A_LOOK == 1:
+                camera.follow_publishers()
+                sensors.follow(depth_is_wanted=bool(wanted((*MAP_TOPICS, *CLOUD_NAMES))))
             self._live.sensors.has_depth |= has_depth(self._node)
             self._live.beat(partial(self._why_silent, camera), with_diagnostics)
             return
