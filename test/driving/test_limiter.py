@@ -544,3 +544,15 @@ def test_its_memory_does_not_grow_with_the_drive():
             robot.drive(*posts, speed=8.0, frames=1)
         sizes.append(len(json.dumps(robot.limiter.snapshot())))
     assert max(sizes[3:]) < 1.2 * max(sizes[:3])
+
+
+@pytest.mark.parametrize(("shown", "missed"), [(1, 4), (2, 4), (3, 4), (1, 2)])
+@pytest.mark.parametrize("first", [0, 2])
+def test_a_thing_that_is_missed_in_most_frames_is_still_not_hit(shown, missed, first):
+    robot, box, speed = Robot(max_speed=2.5), Box(10), 2.5
+    robot.drive(speed=speed, frames=2)
+    for frame in range(first, 70):
+        boxes = [box] * (frame % (shown + missed) < shown)
+        limit = robot.drive(*boxes, speed=speed, frames=1).speed_limit
+        speed = max(speed - 0.2, min(2.5, limit))
+    assert 5 < robot.place.real < box.ahead - 0.5 and speed < 0.05

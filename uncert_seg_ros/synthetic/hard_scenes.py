@@ -70,6 +70,11 @@ def _box(rng: Generator, along: float) -> Obstacle:
     return Obstacle(f"box, {100 * size:.0f} cm", faces, along, solid=True)
 
 
+def _post(rng: Generator, along: float) -> Obstacle:
+    faces = hazards.block(0.12, 0.12, 0, 1.1, rng.uniform(30, 220, 3))
+    return Obstacle("post", faces, along, solid=True)
+
+
 def _person(rng: Generator, along: float) -> Obstacle:
     return Obstacle("person", tuple(person_faces(rng, 0, 0, riding=False)), along)
 
@@ -226,9 +231,9 @@ def _depth_holes(rng: Generator) -> Scene:
 
 def _camouflage(rng: Generator) -> Scene:
     robot = _with_depth(rng, _shuttle(rng, rng.uniform(1.5, 3)))
-    box = _box(rng, _far(robot))
-    faces = tuple(replace(face, colour=_ASPHALT, roughness=0.16) for face in box.faces)
-    return _blocked(robot, replace(box, faces=faces), "that looks like asphalt")
+    thing = (_box if rng.random() < 0.5 else _post)(rng, _far(robot))
+    faces = tuple(replace(face, colour=_ASPHALT, roughness=0.16) for face in thing.faces)
+    return _blocked(robot, replace(thing, faces=faces), "that looks like asphalt")
 
 
 def _drop(rng: Generator) -> Scene:
@@ -269,10 +274,7 @@ def _lower_edge(rng: Generator) -> Scene:
 
 def _path_side(rng: Generator) -> Scene:
     robot, inside = _shuttle(rng, rng.uniform(2, 4)), rng.uniform(0.03, 0.12)
-    post = Obstacle(
-        "post", hazards.block(0.12, 0.12, 0, 1.1, _ASPHALT * 0.9), _far(robot), solid=True
-    )
-    obstacle = post if rng.random() < 0.5 else _person(rng, _far(robot))
+    obstacle = (_post if rng.random() < 0.5 else _person)(rng, _far(robot))
     aside = _side(rng) * (robot.width / 2 + obstacle.half_width - inside)
     robot = replace(robot, room=0.1)
     return _blocked(robot, replace(obstacle, aside=aside), f"{100 * inside:.0f} cm in the way")
