@@ -23,13 +23,14 @@ from benchmarks.odd_footage import image_set
 from uncert_seg_ros.driving.limiter import SpeedLimiter
 from uncert_seg_ros.geometry.ground_motion import GroundMotion, Picture
 from uncert_seg_ros.geometry.parallax import Parallax, Verdict, verdict_on
-from uncert_seg_ros.geometry.pose import Pose
+from uncert_seg_ros.geometry.pose import Placement, Pose
 from uncert_seg_ros.pipeline.outcome import Outcome
 from uncert_seg_ros.recordings.options import ReplayOptions
 from uncert_seg_ros.replay.judging import Playback
 
 CAR = {"robot_width": 1.8, "braking": 3.0, "max_speed": 5.0, "threads": 1}
 _PASSES, _LAPS, _BOX_SIZES = 3, 3, (0.1, 0.2, 0.4)
+_FREEING = Verdict.FLAT, Verdict.LIKELY_FLAT
 
 
 def _limiter(playback: Playback) -> SpeedLimiter:
@@ -94,28 +95,42 @@ def _with_box(motion: GroundMotion, size: float, face: np.ndarray, place: comple
 
 
 def boxes(playback: Playback, outcomes: list[Outcome]) -> str:
-    """They stand 7 to 13 m ahead, and move with the ground's motion as it was found."""
+    """They stand 7 to 13 m ahead, and move with the ground's motion as it was found.
+
+    One that is likely flat is tried again in the next two frames, as a second such verdict frees it.
+    """
     rng, parallax, counts = np.random.default_rng(0), Parallax(), Counter[object]()
     faces = [
         cv2.resize(x.read_image(), (32, 32), interpolation=cv2.INTER_AREA)
         for x in image_set("outliers").samples[::4]
     ]
+    likely: list[tuple[int, float, np.ndarray, complex]] = []  # frame, size, face and place
     for outcome in outcomes:
         if not (ground := outcome.ground) or outcome.prediction is None:
             continue
         view, has_odometry = ground.view, outcome.speed.driven_speed >= 0
         picture = Picture(outcome.prediction.coarse_image, view.camera, view.sure, outcome.time)
         parallax.look(picture, ground.robot if has_odometry else None)
-        if motion := parallax.ground_motion():
-            counts[0] += 1
-            for size in _BOX_SIZES:
-                face, place = (
-                    faces[rng.integers(len(faces))],
-                    complex(*rng.uniform((7, -0.5), (13, 0.5))),
-                )
-                counts[size, _with_box(motion, size, face, place)] += 1
+        if not (motion := parallax.ground_motion()):
+            continue
+        camera = ground.robot.then(view.camera.on_robot) if has_odometry else Placement()
+        earlier, likely = [x for x in likely if outcome.index - x[0] <= 2], []
+        for frame, size, face, place in earlier:
+            if _with_box(motion, size, face, camera.inwards(place)) in _FREEING:
+                counts[size, "twice"] += 1
+            else:
+                likely.append((frame, size, face, place))
+        counts[0] += 1
+        for size in _BOX_SIZES:
+            face, place = (
+                faces[rng.integers(len(faces))],
+                complex(*rng.uniform((7, -0.5), (13, 0.5))),
+            )
+            counts[size, verdict := _with_box(motion, size, face, place)] += 1
+            if verdict == Verdict.LIKELY_FLAT:
+                likely.append((outcome.index, size, face, camera.outwards(place)))
     return f"of {counts[0]} each, " + "; ".join(
-        f"{size} m: {counts[size, Verdict.FLAT]} flat, {counts[size, Verdict.LIKELY_FLAT]} likely"
+        f"{size} m: {counts[size, Verdict.FLAT]} freed at once, {counts[size, 'twice']} later"
         for size in _BOX_SIZES
     )
 

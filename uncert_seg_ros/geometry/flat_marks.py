@@ -67,7 +67,8 @@ def _way_cells(camera: Camera, way: np.ndarray) -> np.ndarray:
 
 def _is_last_chance(patch: Patch, camera: Camera) -> bool:
     """It is about to go under the picture, and a turn could take the robot there."""
-    return patch.box[0].start < _LAST_ROWS and abs(patch.foot.imag) < _BESIDE * camera.height
+    above_edge = patch.box[0].start - camera.watched.first[patch.box[1]].min()
+    return above_edge < _LAST_ROWS and abs(patch.foot.imag) < _BESIDE * camera.height
 
 
 def _is_fringe(patch: Patch, kinds: np.ndarray) -> bool:
