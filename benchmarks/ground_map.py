@@ -97,7 +97,7 @@ def _with_box(motion: GroundMotion, size: float, face: np.ndarray, place: comple
 def boxes(playback: Playback, outcomes: list[Outcome]) -> str:
     """They stand 7 to 13 m ahead, and move with the ground's motion as it was found.
 
-    One that is likely flat is tried again in the next two frames, as a second such verdict frees it.
+    One that is likely flat is tried in the next two frames, where a second verdict would free it.
     """
     rng, parallax, counts = np.random.default_rng(0), Parallax(), Counter[object]()
     faces = [

@@ -14,6 +14,7 @@ from training.adaptation.fitting import Fitting
 from training.adaptation.footage import Picked, SiteFootage, hold_back, read_footage
 from training.adaptation.lessons import prepare_lessons
 from training.adaptation.recipe import AdaptationRecipe
+from training.adaptation.spreading import Cells, Spreading
 from training.adaptation.teacher import View, best_roll
 from training.adaptation.trainable import network_of, with_weights
 from training.deployment.graphs import on_cpu
@@ -128,12 +129,35 @@ def lessons(model, teacher, streets):
     return prepare_lessons(picked(pictures, [patch]), teacher, model.info, [PERSON], recipe)
 
 
-def test_one_label_outweighs_a_sure_teacher_on_all_ground_of_its_look(lessons):
+def test_one_label_outweighs_a_sure_teacher_on_all_ground_of_its_look(lessons, teacher):
     for lesson in (x for x in lessons if x.kind == "unlabelled"):
-        said = lesson.logits[:-1].argmax(dim=0)
-        near = lesson.labels[36:][said[36:] == ROAD]
+        before = View(teacher, lesson.image.numpy(), 0).logits
+        said, taught = before[:-1].argmax(dim=0), lesson.logits[:-1].argmax(dim=0)
+        taught = torch.where(lesson.labels == VOID_ID, taught, lesson.labels)
+        near = taught[36:][said[36:] == ROAD]
         assert len(near) > 300 and (near == SIDEWALK).float().mean() > 0.5
-        assert lesson.follows_teacher[(said != ROAD) & (said != SIDEWALK)].all()
+        others = (said != ROAD) & (said != SIDEWALK)
+        assert lesson.follows_teacher[others].all()
+        assert torch.equal(lesson.logits[:, others], before.half()[:, others])
+
+
+@pytest.mark.parametrize("looks_tell", [True, False])
+def test_looks_spread_a_label_only_if_they_tell_it_in_other_frames(looks_tell):
+    torch.manual_seed(0)
+    labels = torch.tensor([0, 1]).repeat(50)
+
+    def frame():
+        """Each has its own look for the two classes, unless all share one."""
+        look = torch.ones(40) if looks_tell else torch.randn(40)
+        logits = torch.stack([torch.full((100,), 3.0), 3 * labels + torch.randn(100) - 1], dim=1)
+        looks = torch.randn(100, 40) + (labels[:, None] - 0.5) * look
+        return Cells(looks, logits, torch.full((100,), -9.0), labels)
+
+    frames = [frame() for _ in range(10)]
+    anchors = replace(frames[0], looks=frames[0].looks[:0], logits=frames[0].logits[:0])
+    anchors = replace(anchors, labels=labels[:0])
+    ridge = Spreading(frames, anchors, [])._best_ridge(frames, anchors)
+    assert (ridge == 0.5) == looks_tell
 
 
 def test_a_rough_polygon_never_turns_a_person_into_ground(model, teacher, streets):
@@ -146,20 +170,22 @@ def test_a_rough_polygon_never_turns_a_person_into_ground(model, teacher, street
 
 
 def crop_source(lessons, recipe):
-    return CropSource(lessons, recipe, 64, CLASSES, ["road"], torch.device("cpu"))
+    return CropSource(lessons, recipe, 32, CLASSES, ["road"], torch.device("cpu"))
 
 
-def test_a_pasted_thing_has_no_other_target(lessons):
-    source = crop_source(lessons, AdaptationRecipe(batch_size=32))
-    crops = source(0)
-    pasted = crops.unknown > 0
-    assert 0.2 < pasted.any(dim=2).any(dim=1).float().mean() < 0.9
-    assert not crops.teacher_weights[pasted].any() and not crops.label_weights[pasted].any()
+def test_frames_stay_whole_and_a_pasted_thing_has_no_other_target(lessons):
+    batch = crop_source(lessons, AdaptationRecipe(batch_size=32))(0)
+    assert {x.images.shape[1:3] for x in batch} == {x.image.shape[:2] for x in lessons}
+    assert np.mean([bool(crops.unknown.any()) for crops in batch]) > 0.5
+    assert np.mean([(crops.unknown > 0).float().mean() for crops in batch]) < 0.2
+    for crops in batch:
+        pasted = crops.unknown > 0
+        assert not crops.teacher_weights[pasted].any() and not crops.label_weights[pasted].any()
 
 
 def test_a_resumed_run_ends_with_the_same_weights(model, lessons, monkeypatch):
     monkeypatch.setattr("training.adaptation.fitting._SAVE_EVERY", 0)
-    recipe, states = AdaptationRecipe(steps=4, batch_size=2), []
+    recipe, states = AdaptationRecipe(steps=4, crop=64), []
     source, whole = crop_source(lessons, recipe), Fitting(network_of(model), recipe)
     whole.run(source, lambda: states.append(deepcopy(whole.state())))
     resumed = Fitting(network_of(model), recipe)

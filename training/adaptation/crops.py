@@ -1,4 +1,8 @@
-"""Batches of crops with unknown things pasted in. Each depends on the seed and its step alone."""
+"""Frames with unknown things pasted in. Each batch depends on the seed and its step alone.
+
+They are as whole as they can be. The network reads the whole scene, so it answers otherwise on a
+part of it, and would unlearn that difference in place of the site.
+"""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -23,8 +27,8 @@ _THINGS = 300
 _MOST_ZOOM = 1.4
 _MOST_LABEL_WEIGHT, _MOST_TEACHER_WEIGHT = 4, 3
 _PASTED = {
-    "large_outliers": 0.1,
-    "small_outliers": 0.5,
+    "large_outliers": 0.2,
+    "small_outliers": 0.9,
     "blanks": 0.02,
     "dense_fog": 0.02,
     "turned": 0.02,
@@ -72,12 +76,13 @@ class CropSource:
         self,
         lessons: Sequence[Lesson],
         recipe: AdaptationRecipe,
-        side: int,
+        multiple: int,
         classes: Sequence[str],
         ground: Sequence[str],
         device: torch.device,
     ) -> None:
-        self._lessons, self._recipe, self._side, self._device = lessons, recipe, side, device
+        self._lessons, self._recipe, self._device = lessons, recipe, device
+        self._longest = max(1, recipe.crop // multiple) * multiple
         kinds = np.array([lesson.kind for lesson in lessons])
         rest = max(1e-6, 1 - recipe.labelled_share - recipe.rehearsed_share)
         shares = {"labelled": recipe.labelled_share, "rehearsed": recipe.rehearsed_share}
@@ -92,35 +97,39 @@ class CropSource:
         self._paste.cutouts = _things(lessons, np.random.default_rng(recipe.seed))
         self._paste.to(device)
 
-    def _window(self, lesson: Lesson, rng: np.random.Generator) -> Tensor:
+    def _window(self, lesson: Lesson, size: np.ndarray, rng: np.random.Generator) -> Tensor:
         """Unless it is zoomed or turned, it lies on whole cells, and so blurs no logit."""
         sides = np.array(lesson.image.shape[1::-1])
-        zoom = _MOST_ZOOM ** rng.uniform(-1, 1) if lesson.kind == "labelled" else 1
-        side = min(self._side * zoom, sides.min())
-        corner = STRIDE * rng.integers((sides - side) // STRIDE + 1)
-        linear = turn(rng.choice([0, 0, lesson.roll])).numpy() * [rng.choice([-side, side]), side]
-        matrix = np.column_stack([linear, 2 * corner + side - sides]) / sides[:, None]
+        zoom = _MOST_ZOOM ** min(0, rng.uniform(-1, 1)) if lesson.kind == "labelled" else 1
+        part = size * zoom
+        corner = STRIDE * rng.integers((sides - part) // STRIDE + 1)
+        linear = turn(rng.choice([0, 0, lesson.roll])).numpy() * part * [rng.choice([-1, 1]), 1]
+        matrix = np.column_stack([linear, 2 * corner + part - sides]) / sides[:, None]
         return torch.tensor(matrix, dtype=torch.float32)
 
     def _crop(self, lesson: Lesson, rng: np.random.Generator) -> tuple[Tensor, ...]:
-        window, cells = self._window(lesson, rng), [self._side // STRIDE] * 2
+        size = [min(side, self._longest) for side in lesson.image.shape[:2]]
+        window, cells = self._window(lesson, np.array(size[::-1]), rng), [x // STRIDE for x in size]
         marks = torch.stack([VOID_ID - lesson.labels, lesson.follows_teacher])  # 0 past the edge
         image, logits, marks = (
             x[None].to(self._device).float()
             for x in (lesson.image.permute(2, 0, 1), lesson.logits, marks)
         )
-        image = resampled(image, window, [self._side] * 2, fill="reflection")
+        image = resampled(image, window, size, fill="reflection")
         marks = resampled(marks, window, cells, "nearest", "zeros")
         labels = (VOID_ID - marks[:, 0]).byte()
         return image.permute(0, 2, 3, 1), resampled(logits, window, cells), labels, marks[:, 1] > 0
 
-    def __call__(self, step: int) -> Crops:
+    def __call__(self, step: int) -> list[Crops]:
+        """One for each frame, since their sizes may differ."""
         recipe, rng = self._recipe, np.random.default_rng([self._recipe.seed, step])
         torch.manual_seed(int(rng.integers(2**62)))
         picks = rng.choice(len(self._lessons), recipe.batch_size, p=self._chances)
-        each = [self._crop(self._lessons[pick], rng) for pick in picks]
-        images, logits, labels, follows_teacher = map(torch.cat, zip(*each, strict=True))
-        colours = np.stack([draw_colour_change(recipe.jitter, rng) for _ in picks])
+        return [self._prepared(self._lessons[pick], rng) for pick in picks]
+
+    def _prepared(self, lesson: Lesson, rng: np.random.Generator) -> Crops:
+        images, logits, labels, follows_teacher = self._crop(lesson, rng)
+        colours = draw_colour_change(self._recipe.jitter, rng)[None]
         images = change_colours(images, torch.from_numpy(colours).to(self._device))
         said = logits[:, :-1].argmax(dim=1)
         scene = torch.where(labels == VOID_ID, said.byte(), labels)

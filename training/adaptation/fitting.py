@@ -1,7 +1,7 @@
 """Self-training under a frozen teacher, whose doubt is learnt as well as its labels.
 
-The heads and batch norm's statistics stay as they are, so that the model's calibrated chances
-keep their meaning.
+The teacher's own scores are the target, and the unknown head and batch norm's statistics stay as
+they are, so that the model's calibrated chances keep their meaning.
 """
 
 import logging
@@ -82,11 +82,16 @@ class Fitting:
         backbone = network.requires_grad_(False).backbone.requires_grad_(True)
         for part in backbone.stem() if recipe.encoder_rate_scale else [backbone.encoder]:
             part.requires_grad_(False)
-        encoder = set(backbone.encoder.parameters())
-        self._old = {p: p.detach().clone() for p in backbone.parameters() if p.requires_grad}
+        classifier = network.head if network.scoring == "softmax" else network.branch
+        scales = dict.fromkeys(backbone.parameters(), 1.0)
+        scales |= dict.fromkeys(backbone.encoder.parameters(), recipe.encoder_rate_scale)
+        scales |= dict.fromkeys(
+            classifier.requires_grad_().parameters(), recipe.classifier_rate_scale
+        )
+        self._old = {p: p.detach().clone() for p in scales if p.requires_grad}
         groups: list[dict[str, Any]] = [
-            {"params": [p for p in self._old if p not in encoder], "scale": 1},
-            {"params": [p for p in self._old if p in encoder], "scale": recipe.encoder_rate_scale},
+            {"params": [p for p in self._old if scales[p] == scale], "scale": scale}
+            for scale in dict.fromkeys(scales[p] for p in self._old)
         ]
         self._optimiser = torch.optim.Adam(groups, fused=True)
 
@@ -102,18 +107,19 @@ class Fitting:
         self._optimiser.load_state_dict(state["optimiser"])
         self.progress = Progress(**state["progress"])
 
-    def _step(self, crops: Crops, share: float, highest_rate: float) -> None:
+    def _step(self, batch: list[Crops], share: float, highest_rate: float) -> None:
         network, recipe = self._network, self._recipe
         rate = highest_rate * one_cycle(int(share * _SCHEDULE_POINTS), _SCHEDULE_POINTS)
         for group in self._optimiser.param_groups:
             group["lr"] = rate * group["scale"]
-        logits = logits_of(network, network.encode(channels_first(crops.images)))
-        logits = resize(logits, crops.labels.shape[1:]).contiguous()
-        loss = adaptation_loss(logits, crops, recipe, network.scoring == "prototypes")
-        if not loss.isfinite():
-            raise InputError("training diverged: lower the recipe's learning_rate")
         self._optimiser.zero_grad()
-        loss.backward()
+        for crops in batch:  # batch norm is fixed, so they need not pass together
+            logits = logits_of(network, network.encode(channels_first(crops.images)))
+            logits = resize(logits, crops.labels.shape[1:]).contiguous()
+            loss = adaptation_loss(logits, crops, recipe, network.scoring == "prototypes")
+            if not loss.isfinite():
+                raise InputError("training diverged: lower the recipe's learning_rate")
+            (loss / len(batch)).backward()
         torch.nn.utils.clip_grad_norm_(self._old, 2)
         self._optimiser.step()
         with torch.no_grad():

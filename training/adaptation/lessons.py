@@ -86,19 +86,20 @@ def prepare_lessons(
     for frame in labelled:
         view = View(teacher, frame.rgb, rolls[frame.drive])
         drawn.append(Cells.sampled(view, _drawn(np.asarray(frame.labels), view, people)))
-    spreading = Spreading(Cells.joined(drawn), Cells.joined(anchors), people) if drawn else None
+    spreading = Spreading(drawn, Cells.joined(anchors), people) if drawn else None
     if spreading:
         names = info.class_names
         for label, said in spreading.overruled.nonzero():
             log.info("The labels change some %s to %s.", names[said], names[label])
         for lesson in lessons:  # a site may look like these streets
-            labels = spreading(View(teacher, lesson.image.numpy(), 0))[0]
-            lesson.follows_teacher = (labels == VOID_ID) | (labels == lesson.logits[:-1].argmax(0))
+            corrected = spreading(View(teacher, lesson.image.numpy(), 0)).logits
+            lesson.follows_teacher = corrected[:-1].argmax(0) == lesson.logits[:-1].argmax(0)
     for frame in tqdm(chosen, "teacher", leave=False, disable=None):
         view = View(teacher, frame.rgb, rolls[frame.drive])
         lessons.append(lesson := _lesson("unlabelled", frame.rgb, rolls[frame.drive], view))
         if spreading:
-            lesson.labels, lesson.follows_teacher = spreading(view)
+            lesson.labels, logits, lesson.follows_teacher = spreading(view)
+            lesson.logits = logits.half()
         if frame.labels is not None:
             labels = _drawn(frame.labels, view, people)
             lesson.kind, lesson.labels = "labelled", labels.where(labels != VOID_ID, lesson.labels)

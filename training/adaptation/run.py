@@ -88,10 +88,9 @@ class _Adaptation:
         info, recipe = self._old.info, self._recipe
         log.info("The old model labels the frames.")
         lessons = prepare_lessons(footage.frames, self._teacher, info, self._people, recipe)
-        side = max(1, min(recipe.crop, info.input_size) // info.multiple) * info.multiple
         named = {*PAVED_CLASSES, *self._parameters.clouds.drivable_classes}
         ground = [name for name in info.class_names if name in named]
-        return CropSource(lessons, recipe, side, info.class_names, ground, best_device())
+        return CropSource(lessons, recipe, info.multiple, info.class_names, ground, best_device())
 
     def _trained(self, footage: SiteFootage) -> ModelFile:
         network = copy.deepcopy(self._teacher)

@@ -1,11 +1,13 @@
 """Spreading a few labels to all that looks like them, also against a teacher that is sure.
 
 A linear correction of the teacher's logits is fitted to the labels. It is held small, so that the
-teacher's own order of the cells survives: the surest road is the last to become sidewalk.
+teacher's own order of the cells survives: the surest road is the last to become sidewalk. Where
+the looks of some frames say little of the others, it is little more than a shift between classes.
 """
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
+from typing import NamedTuple
 
 import torch
 from torch import Tensor
@@ -14,10 +16,13 @@ from torch.nn import functional
 from training.adaptation.teacher import View
 from uncert_seg_ros.perception.classes import VOID_ID
 
+_CLEAR = 0.9  # the corrected chance from which a spread label counts like a drawn one
 _CELLS_A_CLASS = 100  # from each frame
 _CONTESTED = 0.15  # of a label's cells, at which the teacher must name the other class
 _LEAST_SPREAD = 0.017  # of a feature, so that a nearly constant one is not blown up
-_TEACHER_WEIGHT, _ANCHOR_WEIGHT, _RIDGE = 0.3, 0.3, 0.5
+_TEACHER_WEIGHT, _ANCHOR_WEIGHT = 0.3, 0.3
+_RIDGES, _FOLDS = (0.5, 5.0, 50.0), 5
+_AS_GOOD = 1.1  # times the least error: a few frames cannot tell these apart
 _SURE, _MOST_UNKNOWN, _LEAST_LIKENESS = 0.8, -2.0, 0.5  # a chance, a logit and a cosine
 
 
@@ -41,10 +46,17 @@ class Cells:
         return cls(*map(torch.cat, zip(*(vars(part).values() for part in parts), strict=True)))
 
 
-class Spreading:
-    """`drawn` have the user's labels, and `anchors` the teacher's own, from other scenes."""
+class Spread(NamedTuple):
+    labels: Tensor  # h×w, and void where none clearly spreads
+    logits: Tensor  # the teacher's, corrected
+    follows_teacher: Tensor
 
-    def __init__(self, drawn: Cells, anchors: Cells, protected: Sequence[int]) -> None:
+
+class Spreading:
+    """`frames` have the user's labels, and `anchors` the teacher's own, from other scenes."""
+
+    def __init__(self, frames: Sequence[Cells], anchors: Cells, protected: Sequence[int]) -> None:
+        drawn = Cells.joined(frames)
         classes, said = drawn.logits.shape[1], drawn.logits.argmax(dim=1)
         counts = torch.bincount(drawn.labels * classes + said, minlength=classes**2)
         counts = counts.view(classes, classes).float()
@@ -58,7 +70,7 @@ class Spreading:
         self._weights = counts.new_zeros(drawn.looks.shape[1] + 1, classes)
         self._doubts, self._protected = list(self._needless_doubts(drawn)), torch.tensor(protected)
         if self.overruled.any():
-            self._fit(drawn, anchors)
+            self._fit(drawn, anchors, self._best_ridge(frames, anchors))
 
     def _standard(self, looks: Tensor) -> Tensor:
         return (looks - self._mean) / self._spread
@@ -89,35 +101,55 @@ class Spreading:
         errors = functional.cross_entropy(logits, labels, reduction="none")
         return (errors / torch.bincount(labels)[labels].clamp_min(_CELLS_A_CLASS)).sum()
 
-    def _fit(self, drawn: Cells, anchors: Cells) -> None:
-        optimiser = torch.optim.LBFGS(
-            [self._weights.requires_grad_()], max_iter=40, line_search_fn="strong_wolfe"
-        )
+    def _best_ridge(self, frames: Sequence[Cells], anchors: Cells) -> float:
+        """The strongest that does well on frames that it was not fitted to."""
+        if len(frames) < 2 * _FOLDS:
+            return _RIDGES[0]
+
+        def error(ridge: float, fold: int) -> float:
+            others = [cells for index, cells in enumerate(frames) if index % _FOLDS != fold]
+            self._fit(Cells.joined(others), anchors, ridge)
+            return float(self._loss(Cells.joined(frames[fold::_FOLDS])))
+
+        errors = {ridge: sum(error(ridge, fold) for fold in range(_FOLDS)) for ridge in _RIDGES}
+        return max(ridge for ridge in _RIDGES if errors[ridge] <= _AS_GOOD * min(errors.values()))
+
+    def _fit(self, drawn: Cells, anchors: Cells, ridge: float) -> None:
+        self._weights = torch.zeros_like(self._weights, requires_grad=True)
+        optimiser = torch.optim.LBFGS([self._weights], max_iter=40, line_search_fn="strong_wolfe")
 
         def loss() -> Tensor:
             optimiser.zero_grad()
             total = self._loss(drawn) + _ANCHOR_WEIGHT * self._loss(anchors)
-            total = total + _RIDGE * self._weights[1:].square().sum()
+            total = total + ridge * self._weights[1:].square().sum()
             total.backward()
             return total
 
         optimiser.step(loss)
         self._weights.requires_grad_(False)
 
-    def __call__(self, view: View) -> tuple[Tensor, Tensor]:
-        """h×w labels, void where none spreads; and where the teacher is still followed.
-
-        No label spreads to an unknown thing. Doubt that looks a little like a label gets no target.
-        """
-        looks, logits = view.looks().flatten(1).T, view.logits.flatten(1).T
+    def __call__(self, view: View) -> Spread:
+        """No label spreads to an unknown thing. Doubt a little like a label gets no target."""
+        looks, logits = view.looks().flatten(1).T, view.logits.flatten(1).T.clone()
         classes, is_known = logits[:, :-1], logits[:, -1] < _MOST_UNKNOWN
         said, is_sure = classes.argmax(dim=1), is_known & self._is_sure(classes)
-        is_open = is_sure & self._is_contested[said]
-        labels = self._corrected(looks, classes).argmax(dim=1).masked_fill(~is_open, VOID_ID)
+        is_open, corrected = is_sure & self._is_contested[said], self._corrected(looks, classes)
+        chance, labels = corrected.softmax(dim=1).max(dim=1)
+        labels = labels.masked_fill(~is_open | (chance < _CLEAR), VOID_ID)
+        # The rivals get the corrected odds, and the best of them the teacher's own score.
+        behind = (corrected - corrected.amax(dim=1, keepdim=True)) / _TEACHER_WEIGHT
+        best, worst = classes.amax(dim=1, keepdim=True), classes.amin(dim=1, keepdim=True)
+        is_rival = self._rivals[said] & is_open[:, None]
+        classes[is_rival] = (best + behind).maximum(worst)[is_rival]
         directions = functional.normalize(self._standard(looks))
-        is_doubted = ~is_sure & ~torch.isin(said, self._protected)
+        is_doubted, is_left = (
+            ~is_sure & ~torch.isin(said, self._protected),
+            torch.zeros_like(is_open),
+        )
         for label, centre, least in self._doubts:
             likeness = directions @ centre
             labels[is_doubted & is_known & (likeness > least)] = label
-            is_open |= is_doubted & (likeness > least / 2)
-        return labels.byte().view(view.logits.shape[1:]), ~is_open.view(view.logits.shape[1:])
+            is_left |= is_doubted & (likeness > least / 2)
+        size = view.logits.shape[1:]
+        follows = ~is_left & (labels == VOID_ID)
+        return Spread(labels.byte().view(size), logits.T.reshape(-1, *size), follows.view(size))

@@ -263,5 +263,6 @@ class _Crops:
 
     def turn(self) -> None:
         for rows in self._chosen(self.spec.turned):
-            self.images[rows] = self.images[rows].rot90(int(self.rng.choice([1, 2, 2, 3])), (2, 3))
+            turned = self.images[rows].rot90(int(self.rng.choice([1, 2, 2, 3])), (2, 3))
+            self.images[rows] = functional.interpolate(turned, self.images.shape[2:])
             self._all_unknown(rows)

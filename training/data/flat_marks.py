@@ -16,7 +16,7 @@ def paint(images: Tensor, ground: Tensor, marks: Tensor) -> Tensor:
     width = log_uniform(images, 0.12, 0.9)
     sizes = torch.stack([width, width * log_uniform(images, 0.1, 0.5)], dim=1)
     turns = uniform(images, -0.15, 0.15).flatten()
-    mark = placed(marks, sizes, random_points(ground), turns, images.shape[-1])
+    mark = placed(marks, sizes, random_points(ground), turns, images.shape[2:])
     worn = (0.6 + 0.4 * clouds(images, 40)) * uniform(images, 0.4, 1.1)
     yellow = (
         images.new_ones(1, 3, 1, 1)
@@ -38,7 +38,7 @@ def inlay(images: Tensor, ground: Tensor, marks: Tensor, widths: tuple[float, fl
     width = below * log_uniform(images, *widths)
     flatness = (below * log_uniform(images, 0.5, 1.1)).clamp(0.1, 0.55)
     sizes, turns = torch.stack([width, width * flatness], dim=1), uniform(images, -0.06, 0.06)
-    change = placed(2 * marks - 1, sizes, centres, turns.flatten(), images.shape[-1])
+    change = placed(2 * marks - 1, sizes, centres, turns.flatten(), images.shape[2:])
     tint = uniform(images, 0.92, 1.08, 3) * uniform(images, 0.6, 1.1)
     return (images * (1 + change * tint * ground[:, None])).clamp(0, 1)
 

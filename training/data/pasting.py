@@ -1,8 +1,10 @@
 """Placing cut-outs in crops so that neither their edge nor their light gives them away.
 
 Images are N×3×H×W in 0 to 1, and cut-outs N×4×h×w with their alpha last. Points and sizes are
-N×2 with x first: points run from -1 to 1, and sizes are shares of the crop's sides.
+N×2 with x first: points run from -1 to 1, and sizes are shares of the crop's height.
 """
+
+from collections.abc import Sequence
 
 import torch
 from torch import Tensor
@@ -31,14 +33,17 @@ def horizon(ground: Tensor) -> Tensor:
     return 1 - 2 * ground.any(dim=2).cumsum(dim=1).clamp_max(1).float().mean(dim=1)
 
 
-def placed(maps: Tensor, sizes: Tensor, centres: Tensor, turns: Tensor, side: int) -> Tensor:
+def placed(
+    maps: Tensor, sizes: Tensor, centres: Tensor, turns: Tensor, shape: Sequence[int]
+) -> Tensor:
     """`maps` on empty crops, turned by N angles. A negative width mirrors."""
     cos, sin = turns.cos(), turns.sin()
     linear = torch.stack([cos, sin, -sin, cos], dim=1).view(-1, 2, 2) / sizes[..., None]
+    linear[..., 0] *= shape[1] / shape[0]
     matrix = torch.cat([linear, -linear @ centres[..., None]], dim=2)
-    grid = functional.affine_grid(matrix, [len(maps), 1, side, side], align_corners=False)
+    grid = functional.affine_grid(matrix, [len(maps), 1, *shape], align_corners=False)
     # Each takes the copy nearest to its size, or a small one would stand out by its aliasing.
-    shrink = (maps.shape[2] / (sizes[:, 1] * side)).view(-1, 1, 1, 1) * uniform(maps, 0.7, 1.6)
+    shrink = (maps.shape[2] / (sizes[:, 1] * shape[0])).view(-1, 1, 1, 1) * uniform(maps, 0.7, 1.6)
     found = functional.grid_sample(maps, grid, align_corners=False)
     for factor in (2, 4, 8, 16):
         maps = functional.avg_pool2d(maps, 2)
@@ -59,7 +64,7 @@ def paste(
         torch.stack([sizes[:, 0] * mirror, sizes[:, 1]], dim=1),
         centres,
         uniform(images, -most_turn, most_turn).flatten(),
-        images.shape[-1],
+        images.shape[2:],
     )
     alpha = thing[:, 3:]
     shadow = functional.avg_pool2d(functional.pad(alpha, (0, 0, 2, -2)), (3, 5), 1, (1, 2))

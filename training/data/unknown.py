@@ -34,9 +34,8 @@ def dense_fog(images: Tensor) -> tuple[Tensor, Tensor]:
 
 def blank(images: Tensor) -> tuple[Tensor, Tensor]:
     """A part of each image, or all of it, covered, saturated or garbled; and that part."""
-    down = ramp(images)
-    low = down > uniform(images, 0.3, 0.9)
-    stripe = (down.transpose(2, 3) - uniform(images, 0, 1)).abs() < uniform(images, 0.1, 0.4)
+    low, across = ramp(images) > uniform(images, 0.3, 0.9), ramp(images.mT).mT
+    stripe = (across - uniform(images, 0, 1)).abs() < uniform(images, 0.1, 0.4)
     smear = clouds(images, 3) > uniform(images, 0.45, 0.7)
     part = torch.where(coin(images, 0.5), smear, torch.where(coin(images, 0.5), low, stripe))
     part = (part | coin(images, 0.3)).float()
