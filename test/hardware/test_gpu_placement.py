@@ -23,12 +23,13 @@ RELEASES = {"humble": "onnxruntime-gpu==1.23.2", "newest": "onnxruntime-gpu"}
 def place(request, installed, tmp_path_factory):
     runtime = installed(f"gpu_{request.param}", "--no-deps", RELEASES[request.param])
     stubs, build = tmp_path_factory.mktemp("stubs"), runpy.run_path(HERE / "stub_cuda.py")["build"]
-    build(runtime / "onnxruntime/capi/libonnxruntime_providers_cuda.so", stubs)
+    library = "onnxruntime/capi/libonnxruntime_providers_{}.so"
+    build([runtime / library.format(name) for name in ("cuda", "tensorrt")], stubs)
     paths = {"LD_LIBRARY_PATH": str(stubs), "PYTHONPATH": f"{runtime}:{os.environ['PYTHONPATH']}"}
 
-    def placed(model, *options):
+    def placed(model, *options, script="place_graph.py"):
         model.write(path := stubs / "model.onnx")
-        command = [sys.executable, HERE / "place_graph.py", path, *options]
+        command = [sys.executable, HERE / script, path, *options]
         return subprocess.run(command, env=os.environ | paths, capture_output=True, text=True)
 
     return placed
@@ -69,4 +70,11 @@ def test_a_node_that_falls_to_the_cpu_would_be_noticed(place, graphs):
 
 def test_a_refused_option_would_be_noticed(place, graphs):
     done = place(graphs["shipped"], "no_such_option")
+    assert done.returncode and "no_such_option" in done.stdout + done.stderr
+
+
+def test_tensorrt_starts_with_our_options_and_not_with_a_wrong_one(place, graphs):
+    done = place(graphs["shipped"], script="start_tensorrt.py")
+    assert (done.returncode, done.stdout.strip()) == (0, "TensorRT starts"), done.stderr
+    done = place(graphs["shipped"], "no_such_option", script="start_tensorrt.py")
     assert done.returncode and "no_such_option" in done.stdout + done.stderr

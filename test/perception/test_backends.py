@@ -169,7 +169,7 @@ def test_engines_are_kept_apart_by_model_gpu_version_and_shape():
 
 
 def test_tensorrt_is_asked_for_no_precision_which_would_end_strong_typing():
-    assert not [name for name in onnx_runtime.tensorrt_options(Path()) if "fp" in name]
+    assert not [name for name in onnx_runtime.tensorrt_options(Path(), True) if "fp" in name]
 
 
 @pytest.mark.parametrize(("frame", "shapes"), [(None, []), ((480, 640), [4 / 3])])

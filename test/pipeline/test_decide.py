@@ -9,6 +9,7 @@ from incident import lens, mount, odometry
 from messages import depth_image
 
 from uncert_seg_ros.driving.interlock import GateSettings, Interlock
+from uncert_seg_ros.perception.model_file import ModelFile
 from uncert_seg_ros.pipeline.decide import Decider
 from uncert_seg_ros.pipeline.frame import Frame
 from uncert_seg_ros.pipeline.parameters import Parameters
@@ -20,6 +21,7 @@ from uncert_seg_ros.synthetic.harmless import noisy
 from uncert_seg_ros.synthetic.street_renderer import CAMERA_HEIGHT, render_street
 
 PERIOD, BEAT, FOCAL = 0.1, 1 / 12, 396.0
+GEOMETRY = {"tf_static": mount(CAMERA_HEIGHT), "camera_info": lens((360, 640), FOCAL)}
 
 
 @pytest.fixture(scope="module")
@@ -40,8 +42,8 @@ class Robot:
         self.now, self.live = 100.0, itertools.cycle(seen["live"])
         self.with_odom = with_odom
         self.depth = depth_image(seen["depth"]) if with_depth else None
-        self.sensors.hear("tf_static", mount(CAMERA_HEIGHT), self.now)
-        self.sensors.hear("camera_info", lens((360, 640), FOCAL), self.now)
+        for topic, message in GEOMETRY.items():
+            self.sensors.hear(topic, message, self.now)
         self.recover()
 
     def frame(self, seen=None, latency=0.0, **changes):
@@ -154,6 +156,41 @@ def test_without_its_depth_the_verdict_stands_and_the_limit_is_0_in_1_1_s(segmen
     status, speed = robot.stops_within(1.1, lambda: robot.frame(**stamp))
     assert status.state == "in_odd" and speed.limit_reason in ("stale", "no_geometry")
     assert "depth is stale" in robot.frame(**stamp).lack
+
+
+def test_a_building_engine_gives_no_verdict_for_as_long_as_it_takes(segmenter):
+    decider = Decider(segmenter.model, Parameters.of({}))
+    for now in (0, 0.5, 600):
+        status, speed = decider.between_frames((), now, "building an engine")
+        assert (status.state, status.reason, speed.speed_limit) == (
+            "unknown",
+            "building an engine",
+            0,
+        )
+
+
+def test_a_model_without_a_calibration_never_gives_a_verdict(robot):
+    model = robot.decider.model
+    bare = ModelFile.from_graph(
+        model.content, replace(model.info, calibration=None, other_sizes=None)
+    )
+    robot.decider = Decider(bare, robot.decider.parameters)
+    for outcome in (robot.frame() for _ in range(45)):
+        assert (outcome.status.state, outcome.speed.speed_limit) == ("unknown", 0)
+    assert "calibrat" in outcome.status.reason
+
+
+@pytest.mark.parametrize(
+    ("heard", "missing"), [("tf_static", "camera_info"), ("camera_info", "tf_static")]
+)
+def test_without_a_lens_or_a_mount_the_verdict_stands_and_the_limit_is_0_in_1_1_s(
+    robot, heard, missing
+):
+    robot.sensors = Sensors(robot.decider.parameters)
+    robot.sensors.hear(heard, GEOMETRY[heard], robot.now)
+    status, speed = robot.stops_within(1.1, robot.frame)
+    assert (status.state, speed.limit_reason) == ("in_odd", "no_geometry")
+    assert missing in robot.frame().lack
 
 
 def test_the_gate_closes_half_a_second_after_the_node_falls_silent():

@@ -128,7 +128,7 @@ def engine_folder(settings: BackendSettings, *identity: object) -> Path:
     return Path(settings.engine_cache or default).expanduser() / key
 
 
-def tensorrt_options(folder: Path) -> dict[str, str]:
+def tensorrt_options(folder: Path, cuda_graph: bool) -> dict[str, str]:
     # No shape profile is given, so the engine is built in the first run and not in the
     # constructor. Only a run releases the GIL, which the node's status needs meanwhile.
     # No precision is asked for: any such flag ends strong typing, and with it our FP32 islands.
@@ -138,6 +138,7 @@ def tensorrt_options(folder: Path) -> dict[str, str]:
         "trt_engine_cache_path": str(folder),
         "trt_timing_cache_enable": "True",
         "trt_timing_cache_path": str(folder),
+        "trt_cuda_graph_enable": str(cuda_graph),
     }
 
 
@@ -170,8 +171,5 @@ class TensorRt(Cuda):
             self.slow_step = (
                 f"building a TensorRT engine for {shape[2]}x{shape[1]}: it takes minutes"
             )
-        options = tensorrt_options(folder)
-        if cuda_graph:
-            options["trt_cuda_graph_enable"] = "True"
-        providers = [(TENSORRT, options), (CUDA, CUDA_OPTIONS)]
+        providers = [(TENSORRT, tensorrt_options(folder, cuda_graph)), (CUDA, CUDA_OPTIONS)]
         return open_session(self._content, providers, self._settings.threads)
