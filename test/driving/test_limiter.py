@@ -395,6 +395,14 @@ def test_depth_alone_stops_it_for_what_stands_up_drops_away_or_hangs_low(camera,
     assert found.limit_reason in (reason, "unknown_thing" if reason == "obstacle" else "")
 
 
+@pytest.mark.parametrize("top", [0.18, 0.22, 0.26])
+def test_depth_keeps_a_low_thing_of_which_only_the_top_is_left_in_the_picture(top):
+    robot, box = Robot(depth=True), Box(4, kind=ROAD, top=top)
+    robot.drive(box, speed=2.0, frames=11)
+    assert robot.place.real == pytest.approx(2.2, abs=0.01)
+    assert robot.drive(box, frames=20).speed_limit == 0
+
+
 def test_what_hangs_over_the_robot_and_a_gentle_hill_are_no_obstacle():
     beam = Box(8, 0, 4, top=1.6, bottom=1.4, kind=SKY)
     assert Robot(depth=True, robot_height=1.3).drive(beam, speed=1.0).speed_limit == 5

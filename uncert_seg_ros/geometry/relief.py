@@ -139,10 +139,14 @@ def relief_of(
     # And the ground is nowhere higher than the steepest slope from any nearer point.
     over_slope = heights - np.float32(_GRADE) * ranges + _FAR * ~measured
     lowest = np.minimum(_running(np.minimum, over_slope.copy()), 0)
-    stands = measured & is_high & (over_slope - lowest > step)
+    # A thing whose foot is under the picture shows too little of its face for that.
+    columns = np.arange(ranges.shape[1])
+    starts = np.float32(height) / np.maximum(slopes[watched.argmax(axis=0), columns], 1e-3)
+    is_cut_off = (ranges < starts) & (over_plane > off_plane) & (heights > step)
+    stands = measured & is_high & ((over_slope - lowest > step) | is_cut_off)
 
     is_ground = measured & ~stands
-    rows, columns = np.arange(len(ranges), dtype=np.int16)[:, None], np.arange(ranges.shape[1])
+    rows = np.arange(len(ranges), dtype=np.int16)[:, None]
     last = _running(np.maximum, (rows + np.int16(1)) * is_ground) - np.int16(1)
     index, is_known = last.astype(np.intp) * len(columns) + columns, last >= 0
     reached, level = ranges.take(index) * is_known, heights.take(index) * is_known
@@ -158,7 +162,6 @@ def relief_of(
     edges = cv2.dilate(sunken.view(np.uint8), np.ones((4 * _SMALLEST_PIT[1] + 1, 1), np.uint8))
     sunken &= _solid(is_low & measured if is_noisy else edges.view(bool), _SMALLEST_PIT)
 
-    starts = np.float32(height) / np.maximum(slopes[watched.argmax(axis=0), columns], 1e-3)
     hidden = np.float32(height) - level - slopes * (reached + starts * ~is_known)
     missing = watched & ~measured & ~is_white
     # A hole begins at its lowest row, though only a higher one shows that it is large.
