@@ -170,7 +170,7 @@ class GroundMap:
             ticks = min(max(math.floor(time / _TICK) - math.floor(self.time / _TICK), 0), 255)
             kept = self.life[max(y, 0) : SIDE + min(y, 0), max(x, 0) : SIDE + min(x, 0)]
             aged = life[max(-y, 0) : SIDE + min(-y, 0), max(-x, 0) : SIDE + min(-x, 0)]
-            cv2.subtract(kept, (ticks, 0, 0, 0), aged)  # it stops at 0
+            cv2.subtract(kept, np.array([ticks, 0, 0, 0], float), aged)  # it stops at 0
         return replace(self, corner=corner, life=life, time=time)
 
     def _free(

@@ -46,7 +46,7 @@ class Patch:
 def _boxes(cells: np.ndarray, names: np.ndarray) -> dict[int, Sequence[int]]:
     """Of each component, by its outline. OpenCV's own statistics take five times as long."""
     outlines, tree = cv2.findContours(cells, cv2.RETR_CCOMP, cv2.CHAIN_APPROX_SIMPLE)
-    outer = (outlines[index] for index in np.flatnonzero(tree[0, :, 3] < 0))
+    outer = (outlines[index] for index in np.flatnonzero(tree[0, :, 3] < 0).tolist())
     return {names.item(*outline[0, 0, ::-1]): cv2.boundingRect(outline) for outline in outer}
 
 
