@@ -170,7 +170,7 @@ def test_a_rough_polygon_never_turns_a_person_into_ground(model, teacher, street
 
 
 def crop_source(lessons, recipe):
-    return CropSource(lessons, recipe, 32, CLASSES, ["road"], torch.device("cpu"))
+    return CropSource(lessons, recipe, 32, CLASSES, ["road"], [], torch.device("cpu"))
 
 
 def test_frames_stay_whole_and_a_pasted_thing_has_no_other_target(lessons):

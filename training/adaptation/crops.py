@@ -25,9 +25,9 @@ from uncert_seg_ros.perception.classes import UNCERTAIN_ID, VOID_ID
 
 _THINGS = 300
 _MOST_ZOOM = 1.4
-_MOST_LABEL_WEIGHT, _MOST_TEACHER_WEIGHT = 4, 3
+_MOST_LABEL_WEIGHT, _MOST_TEACHER_WEIGHT = 12, 3
 _PASTED = {
-    "large_outliers": 0.2,
+    "large_outliers": 0.05,
     "small_outliers": 0.9,
     "blanks": 0.02,
     "dense_fog": 0.02,
@@ -45,13 +45,19 @@ class Crops:
     unknown: Tensor  # each cell's weight as a part of an unknown thing, or 0
 
 
-def _things(lessons: Sequence[Lesson], rng: np.random.Generator) -> Tensor:
-    """Half are filled with a piece of the footage, since real things are seldom plain."""
+def _things(lessons: Sequence[Lesson], people: list[int], rng: np.random.Generator) -> Tensor:
+    """Up to half are filled with a piece of the footage, since real things are seldom plain.
+
+    No piece shows a person, or the model would learn to doubt their clothes.
+    """
     things = [made_up_thing(rng) for _ in range(_THINGS)]
     for thing in things[::2]:
-        rgb = lessons[int(rng.integers(len(lessons)))].image.numpy()
+        rgb = (lesson := lessons[int(rng.integers(len(lessons)))]).image.numpy()
         side = rng.integers(min(rgb.shape[:2]) // 8, min(rgb.shape[:2]) // 2)
         top, left = rng.integers(len(rgb) // 2 - side + 1), rng.integers(rgb.shape[1] - side)
+        rows, columns = (slice(x // STRIDE, (x + side) // STRIDE + 1) for x in (top, left))
+        if np.isin(lesson.logits[:-1, rows, columns].argmax(dim=0), people).any():
+            continue
         piece = cv2.resize(rgb[top : top + side, left : left + side], (CUTOUT_SIDE, CUTOUT_SIDE))
         thing[..., :3] = piece // 2 + thing[..., :3] // 2
     return torch.from_numpy(np.stack(things)).permute(0, 3, 1, 2)
@@ -79,6 +85,7 @@ class CropSource:
         multiple: int,
         classes: Sequence[str],
         ground: Sequence[str],
+        people: list[int],
         device: torch.device,
     ) -> None:
         self._lessons, self._recipe, self._device = lessons, recipe, device
@@ -94,7 +101,7 @@ class CropSource:
         self._paste = Augmentation(
             AugmentSpec.model_validate({"ground": ground, **_PASTED}), classes
         )
-        self._paste.cutouts = _things(lessons, np.random.default_rng(recipe.seed))
+        self._paste.cutouts = _things(lessons, people, np.random.default_rng(recipe.seed))
         self._paste.to(device)
 
     def _window(self, lesson: Lesson, size: np.ndarray, rng: np.random.Generator) -> Tensor:

@@ -27,8 +27,8 @@ class AdaptationRecipe(Section):
     classifier_rate_scale: Weight = key(4, "The same for the layers that name the class.")
     pull: Weight = key(4, "Weight decay towards the old weights.")
     label_weight: Weight = key(0.5, "Of the labels, against the teacher.")
-    unknown_weight: Weight = key(2.5, "Of the pasted things, against the teacher.")
-    labelled_share: Share = key(0.2, "Of the frames in a step: with labels.")
+    unknown_weight: Weight = key(1.5, "Of the pasted things, against the teacher.")
+    labelled_share: Share = key(0.3, "Of the frames in a step: with labels.")
     rehearsed_share: Share = key(0.2, "Of them: rendered streets.")
     jitter: Share = key(0.2, "The strength of the colour changes.")
     most_roll: Annotated[float, Field(ge=0, le=45)] = key(

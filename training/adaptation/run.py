@@ -90,7 +90,9 @@ class _Adaptation:
         lessons = prepare_lessons(footage.frames, self._teacher, info, self._people, recipe)
         named = {*PAVED_CLASSES, *self._parameters.clouds.drivable_classes}
         ground = [name for name in info.class_names if name in named]
-        return CropSource(lessons, recipe, info.multiple, info.class_names, ground, best_device())
+        return CropSource(
+            lessons, recipe, info.multiple, info.class_names, ground, self._people, best_device()
+        )
 
     def _trained(self, footage: SiteFootage) -> ModelFile:
         network = copy.deepcopy(self._teacher)

@@ -16,7 +16,7 @@ from torch.nn import functional
 from training.adaptation.teacher import View
 from uncert_seg_ros.perception.classes import VOID_ID
 
-_CLEAR = 0.9  # the corrected chance from which a spread label counts like a drawn one
+_CLEAR = 0.9  # the chance from which a label spreads, where the looks say little
 _CELLS_A_CLASS = 100  # from each frame
 _CONTESTED = 0.15  # of a label's cells, at which the teacher must name the other class
 _LEAST_SPREAD = 0.017  # of a feature, so that a nearly constant one is not blown up
@@ -69,8 +69,10 @@ class Spreading:
         self._mean, self._spread = drawn.looks.mean(dim=0), drawn.looks.std(dim=0) + _LEAST_SPREAD
         self._weights = counts.new_zeros(drawn.looks.shape[1] + 1, classes)
         self._doubts, self._protected = list(self._needless_doubts(drawn)), torch.tensor(protected)
+        self._least_chance = 0.0
         if self.overruled.any():
-            self._fit(drawn, anchors, self._best_ridge(frames, anchors))
+            self._fit(drawn, anchors, ridge := self._best_ridge(frames, anchors))
+            self._least_chance = _CLEAR * (ridge > _RIDGES[0])
 
     def _standard(self, looks: Tensor) -> Tensor:
         return (looks - self._mean) / self._spread
@@ -135,7 +137,7 @@ class Spreading:
         said, is_sure = classes.argmax(dim=1), is_known & self._is_sure(classes)
         is_open, corrected = is_sure & self._is_contested[said], self._corrected(looks, classes)
         chance, labels = corrected.softmax(dim=1).max(dim=1)
-        labels = labels.masked_fill(~is_open | (chance < _CLEAR), VOID_ID)
+        labels = labels.masked_fill(~is_open | (chance < self._least_chance), VOID_ID)
         # The rivals get the corrected odds, and the best of them the teacher's own score.
         behind = (corrected - corrected.amax(dim=1, keepdim=True)) / _TEACHER_WEIGHT
         best, worst = classes.amax(dim=1, keepdim=True), classes.amin(dim=1, keepdim=True)
