@@ -48,7 +48,8 @@ def step(monkeypatch):
 def test_every_ablation_changes_what_a_step_learns(name, small_dino):
     network = [small_dino] * (name == "masked_ssl")
     options = {
-        "gamma_ssl": "augment: {turned: 1}, weights: {uniformity: 1}, teacher: labels",
+        "gamma_ssl": "augment: {turned: 1}, weights: {uniformity: 1}, teacher: labels, "
+        "teacher_momentum: 1",
         "self_training": "threshold: 0",
     }
 

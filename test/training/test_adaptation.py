@@ -9,7 +9,7 @@ import torch
 
 from training.adaptation import footage
 from training.adaptation.calibrating import with_gamma, with_odd
-from training.adaptation.crops import CropSource
+from training.adaptation.crops import CropSource, _things
 from training.adaptation.fitting import Fitting
 from training.adaptation.footage import Picked, SiteFootage, hold_back, read_footage
 from training.adaptation.lessons import prepare_lessons
@@ -181,6 +181,18 @@ def test_frames_stay_whole_and_a_pasted_thing_has_no_other_target(lessons):
     for crops in batch:
         pasted = crops.unknown > 0
         assert not crops.teacher_weights[pasted].any() and not crops.label_weights[pasted].any()
+
+
+def test_no_pasted_thing_is_filled_with_a_piece_of_a_person(lessons):
+    logits = torch.zeros_like(lessons[0].logits)
+    logits[PERSON] = 9
+
+    def things(grey, people):
+        lesson = replace(lessons[0], image=torch.full_like(lessons[0].image, grey), logits=logits)
+        return _things([lesson], people, np.random.default_rng(0))
+
+    assert things(0, [PERSON]).equal(things(255, [PERSON]))
+    assert not things(0, []).equal(things(255, []))
 
 
 def test_a_resumed_run_ends_with_the_same_weights(model, lessons, monkeypatch):

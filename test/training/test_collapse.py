@@ -24,12 +24,18 @@ def start(tmp_path_factory, dropout_run):
     return gone_on(dropout_run, tmp_path_factory.mktemp("start"), stage)
 
 
-def test_with_only_a_method_and_a_target_it_is_no_worse_than_more_source(tmp_path, start):
-    # Past the warm-up, and past the steps that the collapse check waits for.
-    adapted = gone_on(start, tmp_path / "a", f"method: gamma_ssl, steps: 110, target: {tiny.FOG}")
-    control = gone_on(start, tmp_path / "b", "method: distillation, steps: 110")
-    ours, theirs = (evaluate.evaluate(run, [IN_FOG])["results"][0] for run in (adapted, control))
-    assert load_checkpoint(adapted).collapse is None
+def test_with_only_a_method_and_a_target_it_is_no_worse_than_more_source(tmp_path):
+    """From the shipped weights, since a barely trained teacher has nothing to teach."""
+
+    def scored(name, stage):
+        # Past the warm-up, and past the steps that the collapse check waits for.
+        stages = f"stages={{adapt: null, only: {{steps: 110, batch_size: 4, {stage}}}}}"
+        run = train(load_recipe("protocol/shipped", [tiny.DATA, stages]), tmp_path / name)
+        return evaluate.evaluate(run, [IN_FOG])["results"][0], load_checkpoint(run).collapse
+
+    ours, collapse = scored("a", f"method: gamma_ssl, target: {tiny.FOG}")
+    theirs, _ = scored("b", "method: distillation")
+    assert collapse is None
     assert ours["miou"] > theirs["miou"] - 0.01 and ours["auroc"] > theirs["auroc"] - 0.02
     assert 0.3 < ours["certain_share"] < 1 and ours["certain_accuracy"] > ours["accuracy"]
 
