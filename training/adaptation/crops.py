@@ -24,7 +24,7 @@ from training.recipes.data_schema import AugmentSpec
 from uncert_seg_ros.perception.classes import UNCERTAIN_ID, VOID_ID
 
 _THINGS = 300
-_MOST_ZOOM = 1.4
+_MOST_ZOOM = 3  # the robot will come nearer to what was labelled
 _MOST_LABEL_WEIGHT, _MOST_TEACHER_WEIGHT = 12, 3
 _PASTED = {
     "large_outliers": 0.05,
