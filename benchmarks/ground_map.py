@@ -21,6 +21,7 @@ import numpy as np
 
 from benchmarks.odd_footage import image_set
 from uncert_seg_ros.driving.limiter import SpeedLimiter
+from uncert_seg_ros.geometry.flat_marks import LIKELY_VERDICTS, LIKELY_WITHIN
 from uncert_seg_ros.geometry.ground_motion import GroundMotion, Picture
 from uncert_seg_ros.geometry.parallax import Parallax, Verdict, verdict_on
 from uncert_seg_ros.geometry.pose import Placement, Pose
@@ -30,7 +31,6 @@ from uncert_seg_ros.replay.judging import Playback
 
 CAR = {"robot_width": 1.8, "braking": 3.0, "max_speed": 5.0, "threads": 1}
 _PASSES, _LAPS, _BOX_SIZES = 3, 3, (0.1, 0.2, 0.4)
-_FREEING = Verdict.FLAT, Verdict.LIKELY_FLAT
 
 
 def _limiter(playback: Playback) -> SpeedLimiter:
@@ -89,6 +89,8 @@ def _with_box(motion: GroundMotion, size: float, face: np.ndarray, place: comple
 
     pixels, quad = now.pixels.reshape(-1, 2), (here[:2] / here[2]).T
     pixels = pixels[((pixels > quad.min(axis=0) - 3) & (pixels < quad.max(axis=0) + 3)).all(axis=1)]
+    if not len(pixels):
+        return Verdict.UNKNOWN  # it has gone under the picture
     return verdict_on(
         replace(motion, now=drawn(now, here), earlier=drawn(motion.earlier, there)), pixels
     )
@@ -97,14 +99,14 @@ def _with_box(motion: GroundMotion, size: float, face: np.ndarray, place: comple
 def boxes(playback: Playback, outcomes: list[Outcome]) -> str:
     """They stand 7 to 13 m ahead, and move with the ground's motion as it was found.
 
-    One that is likely flat is tried in the next two frames, where a second verdict would free it.
+    One that is likely flat is tried in the next frames, where more such verdicts would free it.
     """
     rng, parallax, counts = np.random.default_rng(0), Parallax(), Counter[object]()
     faces = [
         cv2.resize(x.read_image(), (32, 32), interpolation=cv2.INTER_AREA)
         for x in image_set("outliers").samples[::4]
     ]
-    likely: list[tuple[int, float, np.ndarray, complex]] = []  # frame, size, face and place
+    likely: list[tuple[list[float], float, np.ndarray, complex]] = []  # times, size, face, place
     for outcome in outcomes:
         if not (ground := outcome.ground) or outcome.prediction is None:
             continue
@@ -114,12 +116,16 @@ def boxes(playback: Playback, outcomes: list[Outcome]) -> str:
         if not (motion := parallax.ground_motion()):
             continue
         camera = ground.robot.then(view.camera.on_robot) if has_odometry else Placement()
-        earlier, likely = [x for x in likely if outcome.index - x[0] <= 2], []
-        for frame, size, face, place in earlier:
-            if _with_box(motion, size, face, camera.inwards(place)) in _FREEING:
-                counts[size, "twice"] += 1
+        earlier, likely = likely, []
+        for times, size, face, place in earlier:
+            if not (times := [time for time in times if outcome.time - time < LIKELY_WITHIN]):
+                continue
+            verdict = _with_box(motion, size, face, camera.inwards(place))
+            times += [outcome.time] * (verdict == Verdict.LIKELY_FLAT)
+            if verdict == Verdict.FLAT or len(times) >= LIKELY_VERDICTS:
+                counts[size, "later"] += 1
             else:
-                likely.append((frame, size, face, place))
+                likely.append((times, size, face, place))
         counts[0] += 1
         for size in _BOX_SIZES:
             face, place = (
@@ -128,9 +134,9 @@ def boxes(playback: Playback, outcomes: list[Outcome]) -> str:
             )
             counts[size, verdict := _with_box(motion, size, face, place)] += 1
             if verdict == Verdict.LIKELY_FLAT:
-                likely.append((outcome.index, size, face, camera.outwards(place)))
+                likely.append(([outcome.time], size, face, camera.outwards(place)))
     return f"of {counts[0]} each, " + "; ".join(
-        f"{size} m: {counts[size, Verdict.FLAT]} freed at once, {counts[size, 'twice']} later"
+        f"{size} m: {counts[size, Verdict.FLAT]} freed at once, {counts[size, 'later']} later"
         for size in _BOX_SIZES
     )
 

@@ -21,6 +21,7 @@ _LAST_ROWS, _BESIDE = 8, 1.3  # rows of the polar grid, and heights of the camer
 _FRINGE = 4  # rows
 _LIKELY = 0.4  # the mean chance of drivable ground, in doubt that sure ground does not surround
 _RETRIED, _REMEMBERED = 0.25, 0.6  # seconds after a verdict; and after one of flat
+LIKELY_VERDICTS, LIKELY_WITHIN = 3, 0.45  # free a patch, in seconds; two can free a box of 20 cm
 _SETTLED = 0.5  # seconds
 _SLACK, _MOST_REMEMBERED = 0.2, 40  # metres by which it may be off; patches
 
@@ -106,7 +107,7 @@ class FlatMarks:
         self.parallax.look(picture, robot)
         place = robot and robot.then(camera.on_robot)
         known = [old for old in self._excused if place and 0 <= time - old.time < _REMEMBERED]
-        likely = [old for old in self._likely if 0 < time - old.time < _RETRIED]
+        likely = [old for old in self._likely if 0 < time - old.time < LIKELY_WITHIN]
         self._excused, self._likely = known[-_MOST_REMEMBERED:], list(likely)
         raised = [old for old in self._raised if 0 < time - old.time < _RETRIED]
         self._raised, here = list(raised), place or Placement()
@@ -145,7 +146,8 @@ class FlatMarks:
                 self._raised.append(_Place.of(patch, here, time))
             if verdict == Verdict.LIKELY_FLAT and place:
                 self._likely.append(_Place.of(patch, place, time))
-                if any(old.has(place.outwards(patch.foot)) for old in likely):
+                foot = place.outwards(patch.foot)
+                if len({old.time for old in likely if old.has(foot)}) + 1 >= LIKELY_VERDICTS:
                     verdict = Verdict.FLAT
             if verdict == Verdict.FLAT:
                 excuse(patch)

@@ -27,7 +27,7 @@ _PITCH_SPREAD = 0.02  # radians, of an estimate that counts
 _UNEVEN = (-1.5, -0.75, 0.0, 0.75, 1.5)  # pixels by which real ground departs from its plane
 _UNEVEN_NEAR = 0.4  # times the lowest plane's parallax scales these, where that is more than 1
 _LEAST_GAIN, _MOST_UNEXPLAINED = 0.5, 20.0  # grey levels
-_MOST_AGAINST, _LIKELY_AGAINST = 0.03, 0.15  # of the evidence for a flat mark
+_MOST_AGAINST, _LIKELY_AGAINST = 0.03, 0.1  # of the evidence for a flat mark
 _RIM = 4  # pixels
 _INVERSE = cv2.INTER_LINEAR | cv2.WARP_INVERSE_MAP
 
@@ -35,7 +35,7 @@ _INVERSE = cv2.INTER_LINEAR | cv2.WARP_INVERSE_MAP
 class Verdict(Enum):
     RAISED = auto()
     UNKNOWN = auto()
-    LIKELY_FLAT = auto()  # it takes a second frame that agrees
+    LIKELY_FLAT = auto()  # it takes more frames that agree
     FLAT = auto()
 
 
