@@ -88,14 +88,15 @@ def test_self_training_makes_the_target_more_accurate_than_batch_norm_alone(trai
 
 def test_masked_ssl_teaches_the_student_to_fill_in_hidden_patches(trained, dropout_run):
     @torch.no_grad()
-    def agreement(weight):
+    def error(weight):
         student = trained("masked_ssl", f"{SCHEDULE}restart: false, weight: {weight}", steps=25)
         images = frames_tensor(in_weather("fog"), student, 80)
         kept = torch.rand(8, 1, 5, 9, generator=torch.Generator().manual_seed(0)) < 0.5
         teacher = load_checkpoint(dropout_run).network().logits(images).argmax(dim=1)
-        return (student.head(student.encode(images, kept)).argmax(dim=1) == teacher).float().mean()
+        logits = student.head(student.encode(images, kept))
+        return torch.nn.functional.cross_entropy(logits, teacher)
 
-    assert agreement(1) > agreement(0) + 0.05
+    assert error(1) < 0.85 * error(0)
 
 
 def test_the_contrastive_loss_sets_outliers_apart(trained):

@@ -14,6 +14,7 @@ from uncert_seg_ros.report.drive_page import PAGES
 from uncert_seg_ros.support.ownership import owned_folder
 
 _ACCURACY_GATE, _DOUBT_GATE = "accuracy.change<-0.02", "unknown_things_blocked<0.75"
+_KEEPING_GATE = "disagreement>0.4"  # without labels, nothing can justify so great a change
 
 
 def with_model(options: ReplayOptions, model: Path | None) -> ReplayOptions:
@@ -37,6 +38,7 @@ def judge(
             replay(paths[stretch.drive], out, part, "adapt" * (len(paths) > 1), PAGES)
     old, new = models
     gates = [_ACCURACY_GATE] * any(stretch.labelled_frames for stretch in held_back)
+    gates += [_KEEPING_GATE] * (not options.labels)
     check = check_release(old, new, gates)
     blocked = check.comparison.figures.get("unknown_things_blocked", Compared()).new
     if check.comparison.count("unknown_things_of_both") or math.isnan(blocked):

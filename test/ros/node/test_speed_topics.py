@@ -217,4 +217,6 @@ def test_chances_are_built_only_when_wanted_and_a_corridor_without_a_limit_is_lo
         message = rig.heard[name][-1]
         assert (message.encoding, message.header in rig.sent) == ("mono8", True)
         assert np.abs(np.frombuffer(message.data, np.uint8) - 255 * chance.ravel()).max() < 2
+    rig.heard["diagnostics"].clear()  # it is logged with these, once a second
+    rig.until(lambda: len(rig.heard["diagnostics"]) > 2, clear[:1])
     assert rig.log.read_text().count("max_corridor_blob") == 1
