@@ -19,7 +19,7 @@ from sensor_msgs.msg import Image
 from std_msgs.msg import Header
 
 from uncert_seg_ros.perception.scaling import scale_image
-from uncert_seg_ros.ros.messages import image_message
+from uncert_seg_ros.ros.messages import MESSAGES
 from uncert_seg_ros.support.errors import exit_status
 from uncert_seg_ros.synthetic.rendered_drive import rendered_drive
 
@@ -36,7 +36,7 @@ _STAMP = slice(4, 12)  # of a serialised Image
 
 def _serialised(rgb: np.ndarray, damage: Mapping[str, object]) -> bytearray:
     """Once, since a real camera's driver would not spend the node's cores on it."""
-    message = image_message(rgb, Header(frame_id="damaged" if damage else "good"))
+    message = MESSAGES.image(rgb, Header(frame_id="damaged" if damage else "good"))
     for name, value in damage.items():
         setattr(message, name, value)
     return bytearray(serialize_message(message))

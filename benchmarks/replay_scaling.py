@@ -1,12 +1,14 @@
 """Replay's rate on 720p with the speed limit on, and its memory on a drive ten times as long.
 
-With --against, another checkout's replay takes turns with this one on the same bags.
+With --against, another checkout's replay takes turns with this one on the same bags. Each line
+is the fastest of a few runs.
 """
 
 import argparse
 import itertools
 import json
 import os
+import shutil
 import subprocess
 import sys
 import tempfile
@@ -57,7 +59,7 @@ def _write_bag(path: Path, pictures: list[np.ndarray], count: int, as_jpeg: bool
             writer.write("/image", index / _RATE, content)
 
 
-def _measure(recording: Path, out: Path, checkout: Path) -> str:
+def _measure(recording: Path, out: Path, checkout: Path) -> tuple[float, str]:
     """The whole command, with its imports, the loading of the model and the report."""
     arguments = recording, "--out", out, "--odom", "/odom", "--model", _HERE / "models/street.onnx"
     command = [sys.executable, "-m", "uncert_seg_ros", "replay", *map(str, arguments), *_FLAGS]
@@ -69,7 +71,8 @@ def _measure(recording: Path, out: Path, checkout: Path) -> str:
         raise SystemExit(f"the replay of {checkout} failed")
     count = json.loads((out / "summary.json").read_bytes())["figures"]["frames"]
     report = (out / "report.html").stat().st_size / 1e6
-    return (
+    shutil.rmtree(out)
+    return seconds, (
         f"{count} frames: {count / seconds:.1f} Hz, {1000 * cpu / count:.1f} ms of CPU a frame, "
         f"{used.ru_maxrss / 1000:.0f} MB, report {report:.1f} MB"
     )
@@ -82,6 +85,7 @@ def main() -> None:
         "more", nargs="*", type=Path, metavar="INPUT", help="also measure these bags with /odom"
     )
     parser.add_argument("--against", type=Path, help="a checkout of another release")
+    parser.add_argument("--rounds", type=int, default=3)
     args = parser.parse_args()
     pictures = [
         cv2.resize(frame.read(), (1280, 720)) for frame in rendered_drive(2, _RATE).frames()
@@ -92,9 +96,13 @@ def main() -> None:
         for kind, count in bags.items():
             _write_bag(folder / kind, pictures, count, as_jpeg=kind != "raw")
         for recording in (*(folder / kind for kind in bags), *args.more):
-            for number, checkout in enumerate(filter(None, (_HERE, args.against))):
-                line = _measure(recording.resolve(), folder / f"out{number}", checkout.resolve())
-                print(f"{checkout.name}, {recording.name}, {line}", flush=True)
+            checkouts = [path.resolve() for path in (_HERE, args.against) if path]
+            rounds = [
+                [_measure(recording.resolve(), folder / "out", x) for x in checkouts]
+                for _ in range(args.rounds)
+            ]
+            for checkout, *runs in zip(checkouts, *rounds, strict=True):
+                print(f"{checkout.name}, {recording.name}, {min(runs)[1]}", flush=True)
     segmenter, cycle = Segmenter.load(backend="cpu"), itertools.cycle(pictures)
     rate = 1000 / durations(lambda: segmenter(next(cycle)), args.frames).mean()
     print(f"Segmenter alone, one frame at a time: {rate:.1f} Hz")

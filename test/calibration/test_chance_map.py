@@ -6,7 +6,8 @@ import numpy as np
 import pytest
 from sklearn.linear_model import LogisticRegression
 
-from uncert_seg_ros.calibration.chances import fit_class_chances, fit_unknown_chance
+from training.deployment.unknown_chance import fit_unknown_chance
+from uncert_seg_ros.calibration.chances import fit_class_chances
 
 CLASSES, SIDE = 4, 48
 

@@ -3,10 +3,10 @@ import pytest
 from sklearn import metrics as reference
 from sklearn.isotonic import IsotonicRegression
 
+from training.studies.error_metrics import Sparsification, auce, observed_coverages
 from uncert_seg_ros import InputError
 from uncert_seg_ros.metrics.accuracy_map import fit_accuracy_map
-from uncert_seg_ros.metrics.reliability import auce, ece, observed_coverages, reliability_sums
-from uncert_seg_ros.metrics.sparsification import Sparsification
+from uncert_seg_ros.metrics.reliability import ece, reliability_sums
 from uncert_seg_ros.metrics.tally import PixelCounter
 from uncert_seg_ros.metrics.thresholds import gamma_for_precision, gamma_for_share
 

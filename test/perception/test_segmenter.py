@@ -10,7 +10,8 @@ from uncert_seg_ros.synthetic.street_renderer import render_street
 
 
 def test_importing_loads_neither_torch_nor_ros():
-    code = "import sys, uncert_seg_ros.__main__\n"
+    code = "import sys, uncert_seg_ros.__main__ as cli\n"
+    code += "for name, _ in cli._COMMANDS.values(): __import__(f'uncert_seg_ros.{name}')\n"
     code += "assert not {'torch', 'rclpy', 'onnx'} & set(sys.modules)"
     subprocess.run([sys.executable, "-c", code], check=True)
 

@@ -9,15 +9,20 @@ from uncert_seg_ros.pipeline.scheduler import Scheduler, Stream, in_order
 PATIENCE = 60
 
 
-def test_items_overlap_and_their_results_keep_their_order():
-    together = threading.Barrier(3, timeout=PATIENCE)
+@pytest.mark.parametrize(("cores", "busy"), [(1, 1), (2, 2), (3, 3), (12, 4)])
+def test_items_overlap_on_a_thread_a_core_and_keep_their_order(cores, busy, monkeypatch):
+    monkeypatch.setattr("cv2.getNumberOfCPUs", lambda: cores)
+    together, threads = threading.Barrier(busy, timeout=PATIENCE), set()
 
     def work(item):
-        together.wait()
-        time.sleep(0.01 * (2 - item % 3))  # the last of each three is ready first
+        threads.add(threading.current_thread())
+        if item < busy:
+            together.wait()
+            time.sleep(0.01 * (busy - item))  # the last of them is ready first
         return -item
 
-    assert list(in_order(work, range(3))) == [(item, -item) for item in range(3)]
+    assert list(in_order(work, range(30))) == [(item, -item) for item in range(30)]
+    assert len(threads) == busy and threading.current_thread() in threads
     assert list(in_order(str, range(500))) == [(item, str(item)) for item in range(500)]
 
 
@@ -43,7 +48,7 @@ def test_it_reads_only_a_few_ahead_and_leaves_no_thread_when_abandoned():
     results = in_order(str, items)
     next(results)
     results.close()
-    assert next(items) <= 5
+    assert next(items) <= 6
     assert set(threading.enumerate()) <= before
 
 

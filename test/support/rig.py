@@ -20,7 +20,7 @@ from std_msgs.msg import Bool, Header
 
 from uncert_seg_ros.pipeline.topics import LABEL_TOPICS
 from uncert_seg_ros.recordings.message_types import typestore
-from uncert_seg_ros.ros.messages import image_message, message_type
+from uncert_seg_ros.ros.messages import MESSAGES, message_type
 
 IMAGE_OUTPUTS = (*LABEL_TOPICS, "overlay")
 FAULTY_NODE = [str(Path(__file__).with_name("faulty_node.py"))]
@@ -102,7 +102,7 @@ class Rig(Node):
             self.spinner.spin_once(0.01)
 
     def send(self, frame, stamp=None):
-        message = frame if hasattr(frame, "header") else image_message(frame, Header())
+        message = frame if hasattr(frame, "header") else MESSAGES.image(frame, Header())
         message.header = Header(stamp=stamp or self.get_clock().now().to_msg(), frame_id="lens")
         self.sent.append(message.header)
         self.with_each_frame(message.header)

@@ -10,9 +10,10 @@ import numpy as np
 from training.data.image_set import ImageSet
 from training.deployment.graphs import on_cpu
 from training.deployment.predictor import Predictor, image_tallies, total
+from training.deployment.unknown_chance import fit_unknown_chance
 from training.recipes.vocabularies import ANOMALY_CLASSES
 from uncert_seg_ros.calibration import score_fitting
-from uncert_seg_ros.calibration.chances import ChanceMap, fit_class_chances, fit_unknown_chance
+from uncert_seg_ros.calibration.chances import ChanceMap, fit_class_chances
 from uncert_seg_ros.metrics.thresholds import gamma_for_precision
 from uncert_seg_ros.perception.classes import UNCERTAIN_ID, VOID_ID
 from uncert_seg_ros.perception.model_file import ModelFile

@@ -27,8 +27,13 @@ from training.studies.common import (
 from training.studies.depth_data import DepthSet
 from training.studies.depth_network import filled
 from training.studies.depth_training import DepthRecipe, as_tensors, train_depth
-from uncert_seg_ros.metrics.reliability import NOMINAL_COVERAGES, auce, observed_coverages
-from uncert_seg_ros.metrics.sparsification import REMOVED_SHARES, Sparsification
+from training.studies.error_metrics import (
+    NOMINAL_COVERAGES,
+    Sparsification,
+    auce,
+    observed_coverages,
+)
+from uncert_seg_ros.metrics.sparsification import REMOVED_SHARES
 
 _TEST_PIXELS = 500_000
 _QUICK = ["steps=60", "crop=64", "rendered_frames=12", "test_on=rendered"]

@@ -36,9 +36,10 @@ from training.studies.common import (
     study_main,
     write_results,
 )
+from training.studies.error_metrics import Sparsification
 from uncert_seg_ros.metrics.detection import ratio
 from uncert_seg_ros.metrics.reliability import ece, reliability_sums
-from uncert_seg_ros.metrics.sparsification import REMOVED_SHARES, Sparsification
+from uncert_seg_ros.metrics.sparsification import REMOVED_SHARES
 from uncert_seg_ros.metrics.tally import PixelCounter
 from uncert_seg_ros.perception.classes import VOID_ID
 

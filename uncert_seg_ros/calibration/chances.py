@@ -9,7 +9,6 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from uncert_seg_ros.perception.classes import UNCERTAIN_ID
 from uncert_seg_ros.perception.segmenter import Segmenter
 
 _VALUES = 12_000_000  # that are kept of all frames together
@@ -17,7 +16,6 @@ _MAX_PIXELS_A_FRAME = 2000
 _LEAST_PIXELS = 100  # of a class; with fewer, its chance is not fitted
 _STEPS, _BATCH, _RATE = 500, 1024, 0.03
 _PRIOR_FRAMES = 0.5  # how hard the matrix is held at a plain temperature
-_LEAST_UNKNOWN_LOGIT = -2  # below, the missed middles of a few large things would set the slope
 _TINY = 1e-30
 
 
@@ -50,7 +48,7 @@ class _Pixels:
         return np.asarray((self.shares[:, None] @ chances)[:, 0].clip(1e-4, 1 - 1e-4))
 
 
-def _sigmoid(logits: np.ndarray) -> np.ndarray:
+def sigmoid(logits: np.ndarray) -> np.ndarray:
     return np.asarray(0.5 + 0.5 * np.tanh(logits / 2))
 
 
@@ -137,7 +135,7 @@ def fit_class_chances(
         known = np.ones_like(chances[0])
         if len(chances) > classes:
             logit = np.log(chances[classes]) - np.log(chances[:classes].sum(axis=0))
-            known -= _sigmoid(unknown[0] * logit + unknown[1])
+            known -= sigmoid(unknown[0] * logit + unknown[1])
         parts.append(vars(_sampled(chances[:classes], known, truth, each, rng)))
     if not parts:
         return None
@@ -153,31 +151,3 @@ def fit_class_chances(
     change[~is_seen] = change[is_seen].mean(axis=0)
     matrix = sharpness * (np.eye(classes) + change[:, :-1]) @ (np.eye(classes) - 1 / classes)
     return ChanceMap(matrix.astype(np.float32), change[:, -1], *unknown)
-
-
-def fit_unknown_chance(
-    segmenter: Segmenter, frames: Iterable[tuple[np.ndarray, np.ndarray]]
-) -> tuple[float, float] | None:
-    """The slope and the shift, from frames with masks: 254 unknown, 255 void, and else known.
-
-    Only frames that show an unknown thing count, so the chance does not rest on how rare they are.
-    None if there are none, or if the model does not tell them from the rest.
-    """
-    edges, counts = np.linspace(_LEAST_UNKNOWN_LOGIT, 16, 73), np.zeros((2, 72))
-    for rgb, truth in frames:
-        if (truth == UNCERTAIN_ID).any():
-            chances = np.asarray(segmenter(rgb).unknown).clip(2e-7, 1 - 2e-7)
-            logits = np.log(chances / (1 - chances))
-            kinds = truth < UNCERTAIN_ID, truth == UNCERTAIN_ID
-            found = np.stack([np.histogram(logits[kind], edges)[0] for kind in kinds])
-            # Each frame has one vote, or a single picture that is strange throughout would decide.
-            counts += found / max(found.sum(), 1)
-    if not counts.any(axis=1).all():
-        return None
-    inputs = np.stack([(edges[1:] + edges[:-1]) / 2, np.ones(72)], axis=1)
-    fitted, (unknown, total) = np.zeros(2), np.stack([counts[1], counts.sum(axis=0)]) / counts.sum()
-    for _ in range(50):  # Newton's method; the small ridge keeps a perfect split finite
-        chance = _sigmoid(inputs @ fitted)
-        curvature = inputs.T * (total * chance * (1 - chance)) @ inputs + 1e-5 * np.eye(2)
-        fitted += np.linalg.solve(curvature, inputs.T @ (unknown - total * chance) - 1e-5 * fitted)
-    return (float(fitted[0]), float(fitted[1])) if fitted[0] > 0 else None

@@ -61,5 +61,5 @@ class Camera:
     def shares(self, points: np.ndarray) -> np.ndarray:
         """N×2 shares of the picture, for points on the ground as the camera's frame has them."""
         lean = np.interp(np.angle(points), self.grid.bearings, self.lean)
-        level = np.c_[points.real, points.imag, lean * np.abs(points) - self.height]
+        level = np.array([points.real, points.imag, lean * np.abs(points) - self.height]).T
         return shares_of(level @ self.grid.to_level, self.grid.lens)

@@ -2,7 +2,7 @@
 
 import math
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, lru_cache
 from typing import Any
 
 import numpy as np
@@ -60,6 +60,7 @@ class Mount:
             object.__setattr__(self, name, tuple(map(float, getattr(self, name))))
 
     @classmethod
+    @lru_cache(maxsize=8)  # each frame asks for it, and for its angles
     def looking(
         cls,
         height: float,

@@ -1,12 +1,8 @@
-"""Whether confidences mean what they say: ECE for classes, AUCE for regression."""
-
-from statistics import NormalDist
+"""Whether confidences mean what they say: the expected calibration error."""
 
 import numpy as np
 
-from uncert_seg_ros.metrics.detection import area_under, ratio
-
-NOMINAL_COVERAGES = np.arange(1, 100) / 100
+from uncert_seg_ros.metrics.detection import ratio
 
 
 def reliability_sums(confidence: np.ndarray, accurate: np.ndarray) -> np.ndarray:
@@ -18,14 +14,3 @@ def reliability_sums(confidence: np.ndarray, accurate: np.ndarray) -> np.ndarray
 
 def ece(sums: np.ndarray) -> float:
     return float(ratio(np.abs(sums[1] - sums[2]).sum(), sums[0].sum()))
-
-
-def observed_coverages(error: np.ndarray, variance: np.ndarray) -> np.ndarray:
-    """The share of errors inside each nominal Gaussian interval."""
-    half_widths = [NormalDist().inv_cdf((1 + share) / 2) for share in NOMINAL_COVERAGES]
-    deviations = np.sort(np.abs(error / np.sqrt(variance)), axis=None)
-    return np.searchsorted(deviations, half_widths, side="right") / deviations.size
-
-
-def auce(coverages: np.ndarray) -> float:
-    return area_under(np.abs(coverages - NOMINAL_COVERAGES), NOMINAL_COVERAGES)

@@ -11,6 +11,7 @@ import numpy as np
 
 from uncert_seg_ros.odd.appearance import appearance, black_bars
 from uncert_seg_ros.odd.settings import MonitorSettings
+from uncert_seg_ros.odd.signals.featureless import contrast
 from uncert_seg_ros.odd.signals.signal import View
 from uncert_seg_ros.odd.signals.table import SIGNALS
 from uncert_seg_ros.perception.image_files import open_image
@@ -29,7 +30,7 @@ class FrameStatistics:
 
     @cached_property
     def contrast(self) -> float:
-        return float(self.thumbnail.std())
+        return contrast(self.thumbnail)
 
     @cached_property
     def appearance(self) -> np.ndarray:

@@ -35,6 +35,7 @@ class SharedSegmenter(Segmenter):
 
         `more` is for `open_backend`.
         """
+        cv2.setNumThreads(1)  # its idle threads spin on the cores that the network needs
         threads = (settings.threads or cv2.getNumberOfCPUs()) // LANES  # knows a container's quota
         backend = open_backend(model, replace(settings, threads=max(1, threads)), **more)
         return cls(model, backend, LANES if threads and backend.on_cpu else 1)

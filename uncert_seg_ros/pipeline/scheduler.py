@@ -8,10 +8,13 @@ from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import Future
 from typing import Any, Generic, TypeVar
 
+import cv2
+
 Item = TypeVar("Item")
 Result = TypeVar("Result")
 
 LANES = 2  # passes at once on a CPU: a second thread in one pass adds under half
+_AHEAD = 6  # items of a recording that are under way at once
 _SILENT = 1.0  # seconds after which a stream's share of the threads goes to the others
 _PATIENCE = 2.0  # seconds that closing waits for work that may hang
 
@@ -27,9 +30,12 @@ class Scheduler:
         self.streams: list[Stream[Any, Any]] = []
         self.closed = False
         self._threads: list[threading.Thread] = []
+        self._places = 1
 
-    def start(self, threads: int) -> None:
+    def start(self, threads: int, places: int = 0) -> None:
+        """`places` is for the items under way, with results not yet taken; else one a thread."""
         with self.changed:
+            self._places = places or threads
             for stream in self.streams:  # the wait for a model to load was no hang
                 stream.waiting_since = time.monotonic()
             for _ in range(threads):
@@ -47,17 +53,18 @@ class Scheduler:
 
     def _next(self) -> "Stream[Any, Any] | None":
         live = sum(time.monotonic() - stream.last_offer < _SILENT for stream in self.streams)
-        share = max(1, len(self._threads) // max(1, live))
+        share = max(1, self._places // max(1, live))
         ready = [x for x in self.streams if x.waiting and len(x.under_way) < share]
         return min(ready, key=lambda stream: stream.waiting_since, default=None)
 
-    def _serve(self) -> None:
+    def work_until(self, is_done: Callable[[], object]) -> None:
         while True:
             with self.changed:
-                while not (stream := self._next()):
-                    if self.closed:
-                        return
+                if is_done():
+                    return
+                if not (stream := self._next()):
                     self.changed.wait()
+                    continue
                 item, result = stream.waiting.popleft(), Future[Any]()
                 stream.under_way.append((stream.waiting_since, result))
             try:
@@ -66,6 +73,9 @@ class Scheduler:
                 result.set_exception(error)
             with self.changed:
                 self.changed.notify_all()
+
+    def _serve(self) -> None:
+        self.work_until(lambda: self.closed)
 
 
 class Stream(Generic[Item, Result]):
@@ -87,6 +97,9 @@ class Stream(Generic[Item, Result]):
     def closed(self) -> bool:
         return self not in self._scheduler.streams
 
+    def has_result(self) -> bool:
+        return bool(self.under_way) and self.under_way[0][1].done()
+
     def offer(self, item: Item) -> bool:
         """Returns whether an older item was dropped for this one, which takes over its turn."""
         with self._scheduler.changed:
@@ -101,9 +114,7 @@ class Stream(Generic[Item, Result]):
         """It waits for each result, until the stream is closed."""
         while True:
             with (changed := self._scheduler.changed):
-                changed.wait_for(
-                    lambda: self.closed or (self.under_way and self.under_way[0][1].done())
-                )
+                changed.wait_for(lambda: self.closed or self.has_result())
                 if self.closed:
                     return
                 _, result = self.under_way.popleft()
@@ -124,19 +135,19 @@ class Stream(Generic[Item, Result]):
 def in_order(
     work: Callable[[Item], Result], items: Iterable[Item]
 ) -> Iterator[tuple[Item, Result]]:
-    """Each item with `work(item)`, which runs on other threads, a few at once.
+    """Each item with `work(item)`, of which a few run at once.
 
-    `items` is read in the caller's thread, a few ahead. An error is raised where a plain loop
-    would raise it.
+    The caller's thread reads `items` a few ahead, and works too while it has no result: more busy
+    threads than cores would empty each other's caches. An error comes as in a plain loop.
     """
-    threads, scheduler = LANES + 1, Scheduler()  # one more decodes meanwhile
-    stream = Stream(scheduler, work, room=threads + 1)
-    pending: deque[Item] = deque()
-    scheduler.start(threads)
+    scheduler, pending = Scheduler(), deque[Item]()
+    stream = Stream(scheduler, work, room=_AHEAD)
+    scheduler.start(min(LANES + 1, cv2.getNumberOfCPUs() - 1), _AHEAD)  # one more decodes
     results = iter(stream)
 
     def finished(but_last: int) -> Iterator[tuple[Item, Result]]:
         while len(pending) > but_last:
+            scheduler.work_until(stream.has_result)
             yield pending.popleft(), next(results)
 
     unread = iter(items)
@@ -150,6 +161,6 @@ def in_order(
                     return
                 raise
             stream.offer(pending[-1])
-            yield from finished(but_last=threads)
+            yield from finished(but_last=_AHEAD - 1)
     finally:
         stream.close(patience=None)

@@ -3,8 +3,6 @@
 from pathlib import Path
 from typing import Any
 
-from rosbags.rosbag2 import Writer
-
 from uncert_seg_ros.pipeline.messages import Message, Messages
 from uncert_seg_ros.recordings.message_types import typestore
 from uncert_seg_ros.support.errors import InputError
@@ -26,6 +24,8 @@ def check_bag_path(folder: Path) -> None:
 
 class BagWriter:
     def __init__(self, folder: Path) -> None:
+        from rosbags.rosbag2 import Writer  # it is slow to load, and most replays write no bag
+
         check_bag_path(folder)
         self._writer = Writer(folder, version=8)
         self._writer.open()

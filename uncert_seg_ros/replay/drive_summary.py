@@ -76,8 +76,8 @@ class DriveSummary:
             self._unreadable += 1
             return outcome
         values = [status.figure(name) for name in self._signals]
-        self._sums += np.nan_to_num(values)
-        self._measured += np.isfinite(values)
+        self._measured += (is_measured := np.isfinite(values))
+        self._sums += np.where(is_measured, values, 0)
         self._inside += bool(status.inside)
         kinds = (
             2 * prediction.coarse_labels[_EVERY].astype(int) + prediction.coarse_uncertain[_EVERY]

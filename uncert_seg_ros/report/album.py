@@ -123,6 +123,8 @@ class Album:
             self._rank(shot, _badness(outcome, outcome.prediction))
         shot.lighten()
         self._recent.append(shot)
+        while row.time - self._recent[0].outcome.time > self._reach + 1e-6:
+            self._recent.popleft()
 
     def entries(self) -> tuple[list[dict[str, Any]], list[int]]:
         """The frames in their order, and the numbers of the worst."""

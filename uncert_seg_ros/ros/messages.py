@@ -29,4 +29,3 @@ def message(kind: str, /, **fields: object) -> Message:
 
 
 MESSAGES = Messages(message)
-image_message, diagnostic_message = MESSAGES.image, MESSAGES.diagnostic

@@ -9,7 +9,7 @@ from sensor_msgs.msg import Image
 from std_msgs.msg import Header
 
 from uncert_seg_ros.perception.scaling import scale_image
-from uncert_seg_ros.ros.messages import image_message
+from uncert_seg_ros.ros.messages import MESSAGES
 
 
 def test_cameras_share_a_model_and_keep_their_own_topics_verdicts_and_faults(
@@ -32,7 +32,7 @@ def test_cameras_share_a_model_and_keep_their_own_topics_verdicts_and_faults(
         for name, lens in lenses.items():
             frames = films.get(name, clear)
             header = Header(stamp=rig.get_clock().now().to_msg(), frame_id=str(len(sent) % 30))
-            message = image_message(frames[len(sent) % 30], header)
+            message = MESSAGES.image(frames[len(sent) % 30], header)
             message.step -= name not in films  # unreadable
             lens.publish(message)
         sent.append(None)

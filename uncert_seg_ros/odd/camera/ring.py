@@ -14,10 +14,10 @@ _RETURN = 0.25  # of that jump: how near to an older picture it must land
 _DRAIN = 0.25  # so returns in a fifth of the frames, as under a wiper, are no fault
 
 
-def _gap(now: np.ndarray, before: np.ndarray) -> float:
+def _gaps(now: np.ndarray, before: np.ndarray) -> np.ndarray:
     """With each row exposed alike, since lamps that flicker draw bands that come back too."""
-    gains = (now.sum(axis=1) + now.shape[1]) / (before.sum(axis=1) + now.shape[1])
-    return float(np.abs(now - gains[:, None] * before).sum()) / now.size
+    gains = (now.sum(axis=1) + now.shape[1]) / (before.sum(axis=2) + now.shape[1])
+    return np.asarray(np.abs(now - gains[..., None] * before).sum(axis=(1, 2)) / now.size)
 
 
 @dataclass
@@ -46,6 +46,5 @@ class Ring(Fault):
     def _jumps_back(self, look: np.ndarray) -> bool:
         if len(self.thumbnails) < 2:
             return False
-        *older, last = (unpacked(text, look) for text in self.thumbnails)
-        jump = _gap(look, last)
-        return jump >= _LEAST_JUMP and any(_gap(look, old) < _RETURN * jump for old in older)
+        *older, jump = _gaps(look, np.array([unpacked(text, look) for text in self.thumbnails]))
+        return bool(jump >= _LEAST_JUMP and min(older) < _RETURN * jump)

@@ -2,8 +2,15 @@
 
 from typing import Any
 
+import cv2
+import numpy as np
+
 from uncert_seg_ros.odd.settings import MonitorSettings
 from uncert_seg_ros.odd.signals.signal import Limits, Reading, Signal, View, all_or_nothing
+
+
+def contrast(thumbnail: np.ndarray) -> float:
+    return float(cv2.meanStdDev(thumbnail)[1].item())
 
 
 class Featureless(Signal):
@@ -14,7 +21,7 @@ class Featureless(Signal):
     is_share = may_slow = widens = tells_appearance = False
 
     def measure(self, view: View) -> float:
-        return float(view.thumbnail.std())
+        return contrast(view.thumbnail)
 
     def limit(self, limits: Limits, settings: MonitorSettings) -> float:
         return settings.min_contrast

@@ -3,7 +3,6 @@
 from collections.abc import Callable, Iterator, Sequence
 from typing import Any
 
-import cv2
 from rclpy.node import Node
 
 from uncert_seg_ros.pipeline.parameters import NodeSettings, camera_info_beside
@@ -27,7 +26,6 @@ class SegmentNode(Node):
 
 def camera_nodes(kind: Callable[[int, list[str]], Any]) -> Iterator[Any]:
     """Each of `cameras` gets the node, in its own namespace, that its own process would have."""
-    cv2.setNumThreads(1)  # its idle threads spin on the cores that the network needs
     asker = Node(NODE_NAME, start_parameter_services=False, enable_rosout=False, **DECLARES_GIVEN)
     given, space = overrides(asker), asker.get_namespace().rstrip("/")
     asker.destroy_node()
