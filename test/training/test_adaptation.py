@@ -10,14 +10,17 @@ import torch
 from training.adaptation import footage
 from training.adaptation.calibrating import with_gamma, with_odd
 from training.adaptation.crops import CropSource, _things
-from training.adaptation.fitting import Fitting
+from training.adaptation.fitting import Fitting, _teacher_errors
 from training.adaptation.footage import Picked, SiteFootage, hold_back, read_footage
+from training.adaptation.judging import failed_if_unmeasured
 from training.adaptation.lessons import prepare_lessons
 from training.adaptation.recipe import AdaptationRecipe
 from training.adaptation.spreading import Cells, Spreading
 from training.adaptation.teacher import View, best_roll
 from training.adaptation.trainable import network_of, with_weights
 from training.deployment.graphs import on_cpu
+from uncert_seg_ros.comparison.gates import Finding
+from uncert_seg_ros.comparison.release_check import ReleaseCheck
 from uncert_seg_ros.odd.calibration import Calibration
 from uncert_seg_ros.perception.classes import STREET_CLASSES, VOID_ID
 from uncert_seg_ros.perception.model_file import ModelFile
@@ -181,6 +184,31 @@ def test_frames_stay_whole_and_a_pasted_thing_has_no_other_target(lessons):
     for crops in batch:
         pasted = crops.unknown > 0
         assert not crops.teacher_weights[pasted].any() and not crops.label_weights[pasted].any()
+
+
+@pytest.mark.parametrize(("roll", "sides"), [(0, {1, -1}), (20, {1})])
+def test_a_rolled_frame_is_mirrored_only_once_it_is_level(lessons, roll, sides):
+    source, rng = crop_source(lessons, AdaptationRecipe()), np.random.default_rng(0)
+    lesson = replace(lessons[0], roll=roll)
+    windows = [source._window(lesson, np.array([64, 64]), rng) for _ in range(40)]
+    assert {int(x[0, 0].sign()) for x in windows if not x[0, 1]} == sides
+    assert {int(x[0, 0].sign()) for x in windows} == {1, -1}
+
+
+@pytest.mark.parametrize(("teachers", "rises"), [([9.0, 2.0], True), ([2.0, 9.0], False)])
+def test_only_the_teachers_own_class_is_taught_to_be_sure(teachers, rises):
+    """A shift of all classes leaves their chances alone, and moves only the score."""
+    shift = torch.zeros((), requires_grad=True)
+    logits = torch.cat([torch.tensor([5.0, 4.0]) + shift, torch.zeros(1)])
+    taught = torch.tensor([*teachers, 0.0])
+    _teacher_errors(logits.view(1, 3, 1, 1), taught.view(1, 3, 1, 1)).sum().backward()
+    assert shift.grad == pytest.approx(-1 if rises else 1, abs=1e-4)
+
+
+@pytest.mark.parametrize(("other", "passes"), [("passed", True), ("unmeasured", False)])
+def test_a_model_that_no_gate_could_measure_does_not_pass(other, passes):
+    findings = [Finding("stops", "unmeasured", ""), Finding("people", other, "")]
+    assert failed_if_unmeasured(ReleaseCheck(None, [], findings)).passed == passes
 
 
 def test_no_pasted_thing_is_filled_with_a_piece_of_a_person(lessons):

@@ -110,7 +110,9 @@ class CropSource:
         zoom = _MOST_ZOOM ** min(0, rng.uniform(-1, 1)) if lesson.kind == "labelled" else 1
         part = size * zoom
         corner = STRIDE * rng.integers((sides - part) // STRIDE + 1)
-        linear = turn(rng.choice([0, 0, lesson.roll])).numpy() * part * [rng.choice([-1, 1]), 1]
+        roll, mirror = rng.choice([0, 0, lesson.roll]), rng.choice([-1, 1])
+        # A rolled frame's mirror image is that of another camera.
+        linear = turn(roll).numpy() * part * [mirror if roll == lesson.roll else 1, 1]
         matrix = np.column_stack([linear, 2 * corner + part - sides]) / sides[:, None]
         return torch.tensor(matrix, dtype=torch.float32)
 

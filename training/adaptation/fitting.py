@@ -43,9 +43,9 @@ def _teacher_errors(logits: Tensor, taught: Tensor) -> Tensor:
     """The same chances, the same score, and the same chance of an unknown thing."""
     own, wanted = ((x[:, :-1] / _SOFTNESS).log_softmax(dim=1) for x in (logits, taught))
     classes = _SOFTNESS**2 * (wanted.exp() * (wanted - own)).sum(dim=1)
-    best = functional.smooth_l1_loss(
-        logits[:, :-1].amax(1), taught[:, :-1].amax(1), reduction="none"
-    )
+    # The teacher's score for the class that is chosen, so a wrong choice is not taught to be sure.
+    score, chosen = logits[:, :-1].max(dim=1, keepdim=True)
+    best = functional.smooth_l1_loss(score, taught.gather(1, chosen), reduction="none")[:, 0]
     unknown = functional.binary_cross_entropy_with_logits(
         logits[:, -1], taught[:, -1].sigmoid(), reduction="none"
     )

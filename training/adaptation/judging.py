@@ -6,6 +6,7 @@ from dataclasses import replace
 from pathlib import Path
 
 from training.adaptation.footage import HeldBack
+from uncert_seg_ros.comparison.gates import Finding
 from uncert_seg_ros.comparison.pooling import Compared
 from uncert_seg_ros.comparison.release_check import ReleaseCheck, check_release
 from uncert_seg_ros.recordings.options import ReplayOptions
@@ -19,6 +20,14 @@ _KEEPING_GATE = "disagreement>0.4"  # without labels, nothing can justify so gre
 
 def with_model(options: ReplayOptions, model: Path | None) -> ReplayOptions:
     return replace(options, parameters={**options.parameters, "model": str(model or "")})
+
+
+def failed_if_unmeasured(check: ReleaseCheck) -> ReleaseCheck:
+    if any(finding.outcome != "unmeasured" for finding in check.findings):
+        return check
+    text = "No gate could be measured on the held-back stretches: give more footage or labels."
+    blind = Finding("results", "failed", text, title="The two results can be compared")
+    return replace(check, findings=[blind, *check.findings])
 
 
 def judge(
@@ -41,7 +50,7 @@ def judge(
     gates += [_KEEPING_GATE] * (not options.labels)
     check = check_release(old, new, gates)
     blocked = check.comparison.figures.get("unknown_things_blocked", Compared()).new
-    if check.comparison.count("unknown_things_of_both") or math.isnan(blocked):
-        return check
-    # The old model is sure of none of the new one's ground, so it is no yardstick for doubt there.
-    return check_release(old, new, [*gates, _DOUBT_GATE])
+    if not (check.comparison.count("unknown_things_of_both") or math.isnan(blocked)):
+        # The old model is sure of none of the new one's ground, so it is no yardstick there.
+        check = check_release(old, new, [*gates, _DOUBT_GATE])
+    return failed_if_unmeasured(check)
