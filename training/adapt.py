@@ -45,7 +45,8 @@ def main(argv: Sequence[str] | None = None) -> int:
         if result.check.passed:
             print(args.out)
         else:
-            print(f"The new model failed, so {args.out} was not written. It is {result.model}.")
+            print(f"The new model is worse, or could not be judged, so {args.out} was not written.")
+            print(f"It is kept as {result.model}.")
         return int(not result.check.passed)
 
     return exit_status(command)
