@@ -132,17 +132,19 @@ def _pavement(segmenter: Segmenter, split: str) -> Figures:
     Its `val` is the stretch that adapting holds back.
     """
     name, *frames = ("pavement1", 0, None, 6) if split == "test" else ("pavement2", 540, 800, 12)
-    watch, inside, called = OddWatch(segmenter.model, MonitorSettings()), [], np.zeros((2, 256))
+    watch, inside, called = OddWatch(segmenter.model, MonitorSettings()), [], np.zeros((3, 256))
     for frame in islice(open_recording(data(f"clips/{name}.mp4")).frames(), *frames):
         found = segmenter(frame.read())
         inside.append(watch.observe(found, frame.stamp, frame.stamp).state == "in_odd")
         height, width = found.size
         pavement = found.labels[height * 3 // 4 :, width // 3 :]
-        carriageway = found.labels[height * 35 // 100 : height * 45 // 100, : width // 8]
-        called += [np.bincount(x.ravel(), minlength=256) for x in (pavement, carriageway)]
-    sidewalk = called[:, SIDEWALK] / called[:, [ROAD, SIDEWALK]].sum(axis=1)
+        by_kerb = np.s_[height * 35 // 100 : height * 45 // 100, : width // 8]
+        boxes = pavement, found.labels[by_kerb], found.certain_labels[by_kerb]
+        called += [np.bincount(x.ravel(), minlength=256) for x in boxes]
+    sidewalk = called[:, SIDEWALK] / called[[0, 1, 1]][:, [ROAD, SIDEWALK]].sum(axis=1)
     figures = {"pavement is sidewalk": sidewalk[0], "in the ODD": float(np.mean(inside))}
-    return figures | ({"carriageway is road": 1 - sidewalk[1]} if split == "test" else {})
+    carriageway = {"carriageway is road": 1 - sidewalk[1], "is certain sidewalk": sidewalk[2]}
+    return figures | (carriageway if split == "test" else {})
 
 
 @cache
