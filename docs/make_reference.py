@@ -86,11 +86,11 @@ def parameters() -> Iterator[str]:
     yield "\nThe gate also reads the robot's size and braking."
 
 
-def _parser(main: Callable[..., Any]) -> argparse.ArgumentParser:
+def _parser(main: Callable[..., Any], *words: str) -> argparse.ArgumentParser:
     parser = argparse.ArgumentParser
     stopped = patch.object(parser, "parse_known_args", autospec=True, side_effect=SystemExit)
     with stopped as parse, suppress(SystemExit):
-        main([])
+        main(words)
     return parse.call_args.args[0]
 
 
@@ -110,7 +110,8 @@ def _described(parameter: str) -> str:
 
 
 def commands() -> Iterator[str]:
-    parsers = [*_parser(uncert_seg)._actions[-1].choices.values()]
+    names = _parser(uncert_seg)._actions[-1].choices  # only the one that is named gets its flags
+    parsers = [_parser(uncert_seg, name)._actions[-1].choices[name] for name in names]
     for name in ("adapt", "train", "export", "evaluate", "table"):
         parsers.append(_parser(import_module(f"training.{name}").main))
     flags = [_flags(parser) for parser in parsers]

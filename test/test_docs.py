@@ -50,6 +50,14 @@ def test_the_reference_is_what_make_reference_writes():
     assert generator["current"]() == generator["PAGE"].read_text("utf-8")
 
 
+def test_the_reference_has_every_flag_of_a_command():
+    reference = (ROOT / "docs/reference.md").read_text("utf-8")
+    sources = [*ROOT.glob("uncert_seg_ros/commands/*.py"), *ROOT.glob("uncert_seg_ros/ros/*/*.py")]
+    code = "".join(source.read_text("utf-8") for source in sources)
+    flags = set(re.findall(r'add_argument\(\s*"(--[\w-]+)"', code))
+    assert len(flags) > 40 and not {flag for flag in flags if f"`{flag}`" not in reference}
+
+
 def test_the_reference_has_every_section_of_a_recipe():
     listed = runpy.run_path(str(ROOT / "docs/make_reference.py"))["RECIPE_SECTIONS"].values()
     for module in (schema, data_schema, stages):

@@ -16,10 +16,7 @@ _COMMANDS = {
     "adopt": ("commands.adopt", "make a model file of your own segmentation graph"),
     "play": ("ros.tools.play_command", "publish a recording as a camera"),
     "compare": ("commands.compare", "set two replays side by side"),
-    "simulate": (
-        "commands.simulate",
-        "drive the rendered street in closed loop, and count hits",
-    ),
+    "simulate": ("commands.simulate", "drive the rendered street in closed loop, and count hits"),
     "bench": ("commands.bench", "measure the speed on this machine"),
     "engine": ("commands.engine", "build the TensorRT engine ahead of time"),
     "doctor": ("commands.doctor", "find what is wrong with this install"),
@@ -36,9 +33,10 @@ class _Parser(argparse.ArgumentParser):
 def main(argv: Sequence[str] | None = None) -> int:
     parser = _Parser("uncert-seg", description="Segmentation that says when not to trust it.")
     choices = parser.add_subparsers(dest="command", required=True, metavar="COMMAND")
+    named = [word for word in (sys.argv[1:] if argv is None else argv) if word in _COMMANDS]
     for name, (module, purpose) in _COMMANDS.items():
         own = choices.add_parser(name, help=purpose, description=purpose)
-        if name in (sys.argv[1:] if argv is None else argv)[:1]:  # the others only take time
+        if name in named[:1]:  # loading the others would only take time
             (command := import_module(f"uncert_seg_ros.{module}")).add_arguments(own)
     args = parser.parse_args(argv)
     # Standard error is kept for the one line that names a fault.

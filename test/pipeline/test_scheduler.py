@@ -43,6 +43,16 @@ def test_an_error_comes_after_the_results_before_it(failing):
     assert found == list(range(5))
 
 
+def test_an_interrupt_of_the_callers_own_work_is_not_lost(monkeypatch):
+    monkeypatch.setattr("cv2.getNumberOfCPUs", lambda: 1)
+
+    def work(item):
+        raise KeyboardInterrupt
+
+    with pytest.raises(KeyboardInterrupt):
+        list(in_order(work, range(100)))
+
+
 def test_it_reads_only_a_few_ahead_and_leaves_no_thread_when_abandoned():
     items, before = iter(range(1000)), set(threading.enumerate())
     results = in_order(str, items)
