@@ -11,6 +11,7 @@ import numpy as np
 
 from uncert_seg_ros.calibration.fitting import MIN_DISTINCT_FRAMES
 from uncert_seg_ros.odd.frame_statistics import is_near_copy, thumbnail
+from uncert_seg_ros.odd.signals.featureless import contrast
 from uncert_seg_ros.perception.classes import VOID_ID
 from uncert_seg_ros.perception.model_file import ModelInfo
 from uncert_seg_ros.perception.scaling import scale_image, scale_nearest
@@ -105,7 +106,7 @@ class _Reader:
             size = info.network_size((rgb.shape[0], rgb.shape[1]))
             if truth is None:
                 look = thumbnail(rgb)
-                if look.std() < self._least_contrast or (
+                if contrast(look) < self._least_contrast or (
                     last is not None and is_near_copy(look, last)
                 ):
                     continue

@@ -6,9 +6,8 @@ from dataclasses import replace
 from pathlib import Path
 
 from training.adaptation.footage import HeldBack
-from uncert_seg_ros.comparison.gates import Finding
 from uncert_seg_ros.comparison.pooling import Compared
-from uncert_seg_ros.comparison.release_check import ReleaseCheck, check_release
+from uncert_seg_ros.comparison.release_check import ReleaseCheck, check_release, incomparable
 from uncert_seg_ros.recordings.options import ReplayOptions
 from uncert_seg_ros.replay.drive import replay
 from uncert_seg_ros.report.drive_page import PAGES
@@ -26,8 +25,7 @@ def failed_if_unmeasured(check: ReleaseCheck) -> ReleaseCheck:
     if any(finding.outcome != "unmeasured" for finding in check.findings):
         return check
     text = "No gate could be measured on the held-back stretches: give more footage or labels."
-    blind = Finding("results", "failed", text, title="The two results can be compared")
-    return replace(check, findings=[blind, *check.findings])
+    return replace(check, findings=[incomparable(text), *check.findings])
 
 
 def judge(

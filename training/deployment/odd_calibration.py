@@ -19,6 +19,7 @@ from uncert_seg_ros.calibration.screening import usable
 from uncert_seg_ros.calibration.sensitivity import alarming_severities
 from uncert_seg_ros.odd.frame_statistics import FrameMeter, is_near_copy, thumbnail
 from uncert_seg_ros.odd.settings import MonitorSettings
+from uncert_seg_ros.odd.signals.featureless import contrast
 from uncert_seg_ros.perception.model_file import ModelFile
 from uncert_seg_ros.perception.segmenter import Segmenter
 from uncert_seg_ros.support.errors import InputError
@@ -31,7 +32,7 @@ def _has_variety(sets: Sequence[ImageSet]) -> bool:
     distinct, last, least_contrast = 0, None, MonitorSettings().min_contrast
     for sample in (sample for image_set in sets for sample in image_set.samples):
         look = thumbnail(sample.read_image())
-        if look.std() >= least_contrast and (last is None or not is_near_copy(look, last)):
+        if contrast(look) >= least_contrast and (last is None or not is_near_copy(look, last)):
             distinct, last = distinct + 1, look
         if distinct >= MIN_DISTINCT_FRAMES:
             return True

@@ -38,6 +38,10 @@ class ReleaseCheck:
         return "The new model passes. Every gate passed."
 
 
+def incomparable(why: str) -> Finding:
+    return Finding("results", "failed", why, title="The two results can be compared")
+
+
 def _given_findings(gate: Gate, comparison: Comparison) -> list[Finding]:
     gate.check_figure([*FIGURES, *PAIR_FIGURES], ["iou", "agreement"], "see docs/reference.md")
     if gate.kind not in ("", "*", *comparison.classes):
@@ -61,7 +65,6 @@ def check_release(
     findings = [finding for gate in gates for finding in _given_findings(gate, comparison)]
     findings += [default_finding(name, comparison) for name in DEFAULT_GATES if name not in skipped]
     if findings:
-        title = "The two results can be compared"
-        findings[:0] = [Finding("results", "failed", x, title=title) for x in comparison.faults()]
+        findings[:0] = map(incomparable, comparison.faults())
     findings.sort(key=lambda finding: ("failed", "passed", "unmeasured").index(finding.outcome))
     return ReleaseCheck(comparison, fail_on, findings)

@@ -107,6 +107,7 @@ class ChangeMeter:
         now, before = without_clock(samples), without_clock(earlier[-1])
         is_duplicate, tiles = np.array_equal(now, before), _tiles(samples)
         self.samples = [self.samples[0 if is_duplicate else -1], packed(samples)]
+        # A tile has 144 samples, so a byte holds their count.
         equal = _tiles(samples == earlier[-1]).sum(axis=2, dtype=np.uint8) / tiles.shape[2]
         texture = tiles.max(axis=2) - tiles.min(axis=2)
         textured = texture > _TEXTURE
